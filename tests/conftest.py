@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+from hypothesis import settings
+from PIL import Image
+
+import vlmcd
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def random_picture(seed=0, size=(96, 72)):
+    blocks = np.random.default_rng(seed).integers(0, 256, (6, 8, 3), dtype=np.uint8)
+    return Image.fromarray(blocks).resize(size, Image.Resampling.BICUBIC)
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    from tests.tiny import smolvlm
+
+    return smolvlm.build(tmp_path_factory.mktemp("models") / "tiny-smolvlm")
+
+
+@pytest.fixture(scope="session")
+def tiny(tiny_folder):
+    return vlmcd.load(tiny_folder, precision="full")
+
+
+@pytest.fixture(scope="session")
+def photo(tmp_path_factory):
+    path = tmp_path_factory.mktemp("pictures") / "photo.png"
+    random_picture().save(path)
+    return path

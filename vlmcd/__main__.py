@@ -1,0 +1,3 @@
+from vlmcd.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Results as plain data, which open and render without a model."""

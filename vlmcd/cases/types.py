@@ -1,0 +1,156 @@
+"""A case: the inputs, the settings, the model's identity and every recorded step."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from PIL import Image
+from pydantic import BaseModel, ConfigDict, Field
+
+from vlmcd.settings import Box, DistanceName, Precision, Settings, Style
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, allow_inf_nan=False)
+
+
+class ModelInfo(Record):
+    id: str  # a Hub id, or a folder's name without its path
+    revision: str | None = None
+    family: str
+    precision: Precision  # as asked for
+    arithmetic: str  # what that meant on this machine
+    device: str
+    versions: dict[str, str] = {}
+
+
+class Token(Record):
+    id: int
+    text: str  # with its leading space, if it has one
+    probability: float
+
+
+class Candidate(Record):
+    """A token's probability at one step: for the original, for the contrast, and after the rule."""
+
+    id: int
+    text: str
+    original: float
+    contrast: float | None
+    final: float
+    kept: bool  # passed the cutoff
+
+
+class Step(Record):
+    token: int
+    text: str  # what this step added to the text: empty for an end token or part of a character
+    view: str | None  # the contrast used at this step
+    end_probability: float
+    moved: float  # the probability mass that the rule moved, from 0 to 1
+    changed: bool  # the rule changed which token is likeliest
+    candidates: tuple[Candidate, ...]  # the chosen token is always among them
+
+
+class Text(Record):
+    steps: tuple[Step, ...] = ()
+    ended: bool = False  # by itself, and not at the cap
+
+    @property
+    def text(self) -> str:
+        return "".join(step.text for step in self.steps).strip()
+
+    @property
+    def tokens(self) -> list[int]:
+        return [step.token for step in self.steps]
+
+    @property
+    def words(self) -> int:
+        return len(self.text.split())
+
+
+class ViewResult(Record):
+    name: str
+    picture: Image.Image = Field(exclude=True, repr=False)  # as the model got it
+    boxes: tuple[Box, ...] = ()
+    distance: float  # by the case's distance setting
+    distances: dict[DistanceName, float]
+    top: tuple[Token, ...]
+    probabilities: tuple[float, ...] = Field(repr=False)  # one for each of the case's `first_tokens`
+
+
+class Case(Record):
+    image: Image.Image = Field(exclude=True, repr=False)
+    prompt: str  # as the model got it
+    settings: Settings
+    model: ModelInfo
+    notice: str = ""  # anything that the reader must know, such as a method that did not apply
+    pending: tuple[str, ...] = ()  # while running: the views that are still to be encoded
+    done: bool = True
+    seconds: float = 0.0  # the model time that this result needs alone, on a new picture
+    created: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    title: str = ""
+    notes: str = ""
+    tags: tuple[str, ...] = ()
+
+
+class AskCase(Case):
+    kind: Literal["ask"] = "ask"
+    question: str  # as typed
+    style: Style | None = None
+    method: str
+    truth: str = ""
+    # The original's likeliest first tokens and each view's own top ones, by the original's probability.
+    first_tokens: tuple[Token, ...] = Field((), repr=False)
+    views: list[ViewResult] = []
+    plain: Text = Field(Text(), repr=False)
+    contrasted: Text = Field(Text(), repr=False)
+
+    @property
+    def answer(self) -> str:
+        return self.contrasted.text
+
+    @property
+    def plain_answer(self) -> str:
+        return self.plain.text
+
+    @property
+    def selected(self) -> str | None:
+        return self.contrasted.steps[0].view if self.contrasted.steps else None
+
+    def summary(self) -> dict[str, Any]:
+        """What `--json` and the HTTP API give."""
+        views = [view.model_dump(mode="json", include={"name", "distance", "top"}) for view in self.views]
+        return {
+            "answer": self.answer,
+            "plain_answer": self.plain_answer,
+            "selected": self.selected,
+            "views": views,
+            **self.model_dump(mode="json", include={"question", "prompt", "method", "notice", "model"}),
+        }
+
+
+class AdapterIdentity(Record):
+    name: str
+    step: int
+    digest: str  # SHA-256 of its weights file
+
+
+class Caption(Text):
+    prompt: str
+    min_tokens: int = 0  # how long the end was blocked
+
+
+class CaptionCase(Case):
+    kind: Literal["caption"] = "caption"
+    adapter: AdapterIdentity | None = None
+    objects: tuple[str, ...] | None = None  # the COCO classes that are really there, if known
+    captions: dict[str, Caption] = {}
+
+    def summary(self) -> dict[str, Any]:
+        """What `--json` and the HTTP API give."""
+        captions = {
+            name: {"text": c.text, "ended": c.ended, "words": c.words} for name, c in self.captions.items()
+        }
+        return {
+            "captions": captions,
+            **self.model_dump(mode="json", include={"prompt", "adapter", "notice", "model"}),
+        }

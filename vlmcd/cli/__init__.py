@@ -1,0 +1,33 @@
+"""The `vlmcd` command: argument parsing and printing only. Commands import torch when they run."""
+
+import sys
+
+import typer
+
+from vlmcd.cli import ask, caption
+from vlmcd.cli.common import errors
+from vlmcd.errors import VlmcdError
+
+app = typer.Typer(
+    help="See a vision-language model hallucinate, and what VSCoDe and EOS debiasing do about it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(ask.ask)
+app.command()(caption.caption)
+
+
+def main() -> None:
+    try:
+        app()
+    except VlmcdError as error:
+        errors.print(str(error))
+        sys.exit(1)
+    except OSError as error:
+        where = f": {error.filename}" if error.filename else ""
+        errors.print(f"{error.strerror or error}{where}.")
+        sys.exit(1)
+    except MemoryError:
+        errors.print("The machine ran out of memory: close other programs, or use a smaller model.")
+        sys.exit(1)

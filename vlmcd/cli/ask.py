@@ -1,0 +1,74 @@
+"""`vlmcd ask`."""
+
+from pathlib import Path
+from typing import Annotated, cast
+
+import typer
+from rich.table import Table
+
+import vlmcd
+from vlmcd.cases.types import AskCase
+from vlmcd.cli import common
+from vlmcd.cli.common import output, printable
+from vlmcd.decoding.methods import METHODS
+from vlmcd.images import load_image
+from vlmcd.settings import ASK_PRESETS, DEFAULT_MODEL, Precision, checked_text, look_up, with_style
+
+
+def print_case(case: AskCase) -> None:
+    table = Table("", "View", f"Distance ({case.settings.distance})", "Likeliest first tokens", box=None)
+    for view in case.views:
+        tokens = "  ".join(f"{token.text!r} {token.probability:.0%}" for token in view.top[:3])
+        selected = view.name == case.selected
+        table.add_row(
+            ">" * selected, view.name, f"{view.distance:.3f}", tokens, style="bold" if selected else ""
+        )
+    output.print(table, "")
+    answers = Table.grid(padding=(0, 2))
+    answers.add_row("Plain", printable(case.plain_answer))
+    if case.method != "plain":
+        title = METHODS[case.method].title
+        several = case.selected and len(case.views) > 2
+        answers.add_row(
+            f"{title} ({case.selected})" if several else title, printable(case.answer), style="bold"
+        )
+    output.print(answers)
+    if case.notice:
+        output.print(f"\n{case.notice}")
+
+
+def ask(
+    image: Path,
+    question: str,
+    method: Annotated[str, typer.Option(help=f"One of {', '.join(METHODS)}.")] = "vscode",
+    style: Annotated[
+        str | None, typer.Option(help="Adds a suffix: yes-no, one-word, letter or free.")
+    ] = None,
+    model: common.ModelOption = DEFAULT_MODEL,
+    precision: common.PrecisionOption = "auto",
+    preset: common.PresetOption = "default",
+    seed: common.SeedOption = None,
+    pairs: common.SetOption = None,
+    save: Annotated[Path | None, typer.Option(help="Also save the case to this .zip file.")] = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Ask about a picture, and see the plain answer beside the contrasted one."""
+    # Bad input is refused before the wait for the model.
+    picture = load_image(image)
+    with_style(checked_text(question), style)
+    look_up("method", method, METHODS)
+    settings = look_up("preset", preset, ASK_PRESETS).changed(**common.parse_settings(pairs, seed=seed))
+
+    loaded = vlmcd.load(model, cast(Precision, precision))
+    with common.progress_bar() as bar:
+        task = bar.add_task("Views")
+        for (case,) in loaded.stream_answers(picture, question, [method], style=style, **dict(settings)):
+            bar.update(task, completed=len(case.views), total=len(case.views) + len(case.pending))
+    if as_json:
+        common.print_json(case.summary())
+    else:
+        print_case(case)
+    if save:
+        from vlmcd.cases.file import save_case
+
+        save_case(case, save)

@@ -1,0 +1,88 @@
+"""`vlmcd caption`."""
+
+from pathlib import Path
+from typing import Annotated, Any, cast
+
+import typer
+from rich.table import Table
+
+import vlmcd
+from vlmcd.cases.types import CaptionCase
+from vlmcd.cli import common
+from vlmcd.cli.common import errors, output, printable
+from vlmcd.debias.adapter import Adapter
+from vlmcd.debias.variants import VARIANTS
+from vlmcd.errors import VlmcdError
+from vlmcd.images import load_image
+from vlmcd.settings import CAPTION_PRESETS, DEFAULT_MODEL, Precision, look_up
+
+PICTURES_PER_BATCH = 8
+
+
+def print_case(path: Path, case: CaptionCase) -> None:
+    output.print(printable(str(path)), style="bold")
+    table = Table.grid(padding=(0, 2))
+    for name, text in case.captions.items():
+        length = f"{text.words} words" + ("" if text.ended else ", cut off")
+        table.add_row(VARIANTS[name].title, length, printable(text.text))
+    output.print(table, "")
+
+
+def caption(
+    images: Annotated[list[Path], typer.Argument(metavar="IMAGE...")],
+    variants: Annotated[str | None, typer.Option(help=f"Some of {','.join(VARIANTS)}.")] = None,
+    adapter: Annotated[Path | None, typer.Option(help="A folder from `vlmcd debias`.")] = None,
+    prompt: Annotated[str | None, typer.Option(help="Instead of the adapter's own prompt.")] = None,
+    model: common.ModelOption = DEFAULT_MODEL,
+    precision: common.PrecisionOption = "auto",
+    preset: common.PresetOption = "default",
+    seed: common.SeedOption = None,
+    pairs: common.SetOption = None,
+    save: Annotated[
+        Path | None,
+        typer.Option(help="Also save to this .zip file; several pictures get NAME-1.zip and so on."),
+    ] = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Compare the base, EOS-blocked and debiased captions of one or more pictures."""
+    settings = look_up("preset", preset, CAPTION_PRESETS).changed(**common.parse_settings(pairs, seed=seed))
+    names = None if variants is None else variants.replace(",", " ").split()
+    for name in names or []:
+        look_up("caption variant", name, VARIANTS)
+    options = {"adapter": Adapter.open(adapter) if adapter else None, "prompt": prompt, **dict(settings)}
+
+    loaded, results, notice = None, {}, ""
+    with common.progress_bar() as bar:
+        task = bar.add_task("Pictures", total=len(images))
+        for start in range(0, len(images), PICTURES_PER_BATCH):
+            pictures = {}
+            for index, path in enumerate(images[start : start + PICTURES_PER_BATCH], start):
+                try:
+                    pictures[index] = load_image(path)
+                except VlmcdError as error:  # one bad file must not cost the others their captions
+                    if len(images) == 1:
+                        raise
+                    errors.print(printable(str(error)))
+                    results[index] = dict[str, Any](image=str(path), error=str(error))
+            if not pictures:
+                continue
+            loaded = loaded or vlmcd.load(model, cast(Precision, precision))
+            for index, case in zip(
+                pictures, loaded.captions(list(pictures.values()), names, **options), strict=True
+            ):
+                results[index], notice = {"image": str(images[index]), **case.summary()}, case.notice
+                if not as_json:
+                    print_case(images[index], case)
+                if save:
+                    from vlmcd.cases.file import save_case
+
+                    save_case(case, save if len(images) == 1 else save.with_stem(f"{save.stem}-{index + 1}"))
+            bar.update(task, completed=len(results))
+    if notice:
+        errors.print(notice)
+    if as_json:
+        common.print_json(
+            results[0] if len(images) == 1 else {"results": [results[i] for i in sorted(results)]}
+        )
+    if any("error" in result for result in results.values()):
+        raise typer.Exit(1)

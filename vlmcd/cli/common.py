@@ -1,0 +1,59 @@
+"""What the commands share: consoles, and the options that mean the same everywhere."""
+
+import json
+import re
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from vlmcd.errors import VlmcdError
+
+# No markup: text from a user or a model must stay text.
+output = Console(markup=False, emoji=False, highlight=False)
+errors = Console(markup=False, emoji=False, highlight=False, stderr=True, soft_wrap=True)
+
+ModelOption = Annotated[str, typer.Option(envvar="VLMCD_MODEL", help="A Hub id or a folder.")]
+PrecisionOption = Annotated[
+    str, typer.Option(envvar="VLMCD_PRECISION", help="auto, full, half, 8bit or 4bit.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+SeedOption = Annotated[int | None, typer.Option(help="Fixes the random views and the sampling.")]
+PresetOption = Annotated[str, typer.Option(help="default, or paper for the paper's way of decoding.")]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Any setting, such as alpha=0.5 or views=color,edge."),
+]
+
+
+def parse_settings(pairs: list[str] | None, **flags: Any) -> dict[str, Any]:
+    """The `--set` pairs and those flags that were given. `Settings` converts and checks the values."""
+    values: dict[str, Any] = {}
+    for pair in pairs or []:
+        name, equals, value = (part.strip() for part in pair.partition("="))
+        if not equals:
+            raise VlmcdError(f"--set takes NAME=VALUE, such as alpha=0.5, and not {pair!r}.")
+        values[name.replace("-", "_")] = value
+    values |= {name: value for name, value in flags.items() if value is not None}
+    for name in values.keys() & {"views", "coreset"}:
+        values[name] = values[name].lower().replace(",", " ").split()
+    if "boxes" in values:
+        values["boxes"] = [box.split(",") for box in values["boxes"].split(";")]
+    return values
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, which a terminal would obey."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value))
+
+
+def progress_bar() -> Progress:
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
+    return Progress(
+        *columns, TimeRemainingColumn(), console=errors, transient=True, disable=not errors.is_terminal
+    )

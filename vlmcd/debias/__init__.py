@@ -1,0 +1,1 @@
+"""EOS debiasing: the trainer, the adapter format and the shipped adapters."""

@@ -1,0 +1,1 @@
+"""Loading and running models. Only this package knows a family's quirks."""

@@ -1,0 +1,1 @@
+"""Faster arithmetic for CPUs, which precision `auto` switches on."""

@@ -1,0 +1,124 @@
+"""What a model family must tell us. The defaults suit a causal language model with image placeholders."""
+
+import re
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from vlmcd.models.streams import Decoder, Prompt
+
+Pixels = dict[str, Any]  # the image processor's output, with its normalised "pixel_values"
+ZERO_WIDTH_SPACE = "\u200b"
+
+
+@dataclass(frozen=True)
+class Features:
+    """The frozen vision encoder's output for one view."""
+
+    hidden: Tensor
+    layout: Hashable = None  # what the prompt must know of the picture, such as its grid of tiles
+
+
+class Family(ABC):
+    name: ClassVar[str]
+    model_types: ClassVar[tuple[str, ...]]  # `model_type` in config.json
+    caption_prompt: ClassVar[str] = "Write a short caption."
+    detail_prompt: ClassVar[str] = "Describe this image in detail."
+    bridge_reads_text: ClassVar[bool] = False
+    can_tile: ClassVar[bool] = False
+
+    def __init__(self, model: Any, processor: Any) -> None:
+        self.model, self.processor, self.tokenizer = model, processor, processor.tokenizer
+
+    @property
+    @abstractmethod
+    def bridge(self) -> nn.Module:
+        """All that lies between the vision encoder and the language model: what debiasing trains."""
+
+    @property
+    @abstractmethod
+    def decoder(self) -> Decoder: ...
+
+    @abstractmethod
+    def encode(self, pixels: Pixels) -> Tensor:
+        """Runs the vision encoder, but not the bridge."""
+
+    @abstractmethod
+    def token_ids(self, text: str, layout: Hashable) -> list[int]:
+        """The whole prompt, with one placeholder for each image token."""
+
+    def speed_up_on_cpu(self) -> str | None:
+        """Swaps in faster float32 stand-ins, and says which."""
+        return None
+
+    def preprocess(self, picture: Image.Image, tiling: bool) -> Pixels:
+        return dict(self.processor.image_processor(images=[picture], return_tensors="pt"))
+
+    def layout(self, pixels: Pixels) -> Hashable:
+        return None
+
+    def planes(self, pixels: Pixels) -> Tensor:
+        """The whole normalised picture, [3, height, width]."""
+        return pixels["pixel_values"].flatten(0, -4)[-1]
+
+    def shown(self, pixels: Pixels) -> Image.Image:
+        """The picture that the model got."""
+        source = self.processor.image_processor
+        rgb = self.planes(pixels).permute(1, 2, 0) * torch.tensor(source.image_std) + torch.tensor(
+            source.image_mean
+        )
+        return Image.fromarray((rgb * 255).round().clamp(0, 255).byte().contiguous().numpy())
+
+    def image_tokens(self, features: Features, text: str, bridge: nn.Module) -> Tensor:
+        """[tokens, width], through this bridge: the model's own, or an adapted copy."""
+        weight = next(bridge.parameters())
+        return bridge(features.hidden.to(weight.device, weight.dtype)).flatten(0, -2)
+
+    def prompt(self, image_tokens: Tensor, layout: Hashable, text: str) -> Prompt:
+        embedding = self.model.get_input_embeddings()
+        ids = torch.tensor(self.token_ids(self.as_plain_text(text), layout), device=embedding.weight.device)
+        is_image = ids == self.model.config.image_token_id
+        embeds = embedding(ids.masked_fill(is_image, 0))
+        embeds = embeds.masked_scatter(is_image[:, None], image_tokens.to(embeds))
+        shared = 0 if self.bridge_reads_text else min(int(is_image.nonzero()[-1]) + 1, len(ids) - 1)
+        return Prompt(embeds, torch.arange(len(ids)), shared)
+
+    def chat(self, text: str) -> str:
+        """The model's own template around one picture and one message."""
+        message = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": text}]}
+        return self.processor.apply_chat_template([message], add_generation_prompt=True, tokenize=False)
+
+    @cached_property
+    def end_tokens(self) -> list[int]:
+        ends = self.model.generation_config.eos_token_id
+        ends = self.tokenizer.eos_token_id if ends is None else ends
+        return list(ends) if isinstance(ends, list) else [ends]
+
+    @property
+    def context_length(self) -> int:
+        return self.model.config.get_text_config().max_position_embeddings
+
+    @cached_property
+    def _control_token_start(self) -> re.Pattern[str]:
+        added = self.tokenizer.added_tokens_decoder.values()
+        controls = [t.content for t in added if len(t.content) > 1 and (t.special or t.content[0] == "<")]
+        return re.compile(f"(?={'|'.join(map(re.escape, controls))})(.)", re.DOTALL)
+
+    def as_plain_text(self, text: str) -> str:
+        """Splits a typed `<image>` or the like with an invisible character, so that it stays text."""
+        return self._control_token_start.sub(rf"\1{ZERO_WIDTH_SPACE}", text)
+
+    def beam_search(self, prompt: Prompt, **options: Any) -> list[int]:
+        """From embeddings, so that repeats are counted among the written tokens only, as in our loop."""
+        embeds = prompt.embeds[None]
+        mask = torch.ones(embeds.shape[:2], dtype=torch.long, device=embeds.device)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Passing .* with `inputs_embeds`")
+            return self.model.generate(inputs_embeds=embeds, attention_mask=mask, **options)[0].tolist()

@@ -1,0 +1,133 @@
+"""Every setting of a request, with its default and range. The page, the command and Python share them."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from vlmcd.errors import VlmcdError
+
+ViewName = Literal["color", "flip", "crop", "erase", "sharp", "edge", "noise"]
+DistanceName = Literal["l2", "l1", "l3", "linf", "cosine", "kl", "emd"]
+Style = Literal["yes-no", "one-word", "letter", "free"]
+Precision = Literal["auto", "full", "half", "8bit", "4bit"]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Box = tuple[Fraction, Fraction, Fraction, Fraction]  # left, top, right, bottom, as shares of the picture
+Row = TypeVar("Row")
+
+VIEWS: tuple[ViewName, ...] = get_args(ViewName)
+DISTANCE_NAMES: tuple[DistanceName, ...] = get_args(DistanceName)
+DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+MAX_CHARACTERS = 2000
+MAX_NEW_TOKENS = 512
+
+STYLE_SUFFIXES: dict[Style, str] = {
+    "yes-no": "Please answer yes or no.",
+    "one-word": "Answer with a single word.",
+    "letter": "Answer with the option's letter.",
+    "free": "",
+}
+
+
+class Checked(BaseModel):
+    """Immutable values whose faults come out as one sentence."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def checked(cls, **values: Any) -> Self:
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            if fault["type"] == "extra_forbidden":
+                raise VlmcdError(f"There is no setting called {fault['loc'][0]}.") from None
+            reason = fault["msg"].removeprefix("Value error, ").replace("Input", "it")
+            subject = f"The setting {fault['loc'][0]} is" if fault["loc"] else "The settings are"
+            raise VlmcdError(f"{subject} not valid: {reason}.") from None
+
+    def changed(self, **values: Any) -> Self:
+        return self.checked(**{**dict(self), **values})
+
+
+class Settings(Checked):
+    # Contrast
+    alpha: float = Field(1.0, ge=0, le=10, description="How hard to push away from the contrast view.")
+    beta: float = Field(
+        0.1, ge=0, le=1, description="Keep tokens at least this likely, relative to the best."
+    )
+    distance: DistanceName = Field("l2", description="How a view's distance from the original is measured.")
+    views: tuple[ViewName, ...] = Field(VIEWS, description="The views that VSCoDe chooses from.")
+    coreset: tuple[ViewName, ...] = Field(
+        ("color", "flip", "crop", "edge"), description="The views that the coreset method chooses from."
+    )
+    boxes: tuple[Box, ...] = Field((), max_length=100, description="What CRG blacks out; none means detect.")
+
+    # Views
+    crop_side: float = Field(0.5, ge=0.05, le=1, description="The crop's share of each side.")
+    erase_side: float = Field(0.5, ge=0.05, le=1, description="The erased box's share of each side.")
+    sharpness: float = Field(8.0, ge=0, le=50, description="0 blurs, 1 changes nothing, more sharpens.")
+    noise_step: int = Field(500, ge=0, le=999, description="The diffusion step of the noise view.")
+    tiling: bool = Field(False, description="Use SmolVLM's own high-resolution tiles (much slower).")
+
+    # Choosing each token
+    sample: bool = Field(False, description="Draw tokens at random instead of taking the likeliest.")
+    temperature: float = Field(1.0, ge=0.01, le=10, description="Flattens or sharpens sampling.")
+    top_k: int = Field(0, ge=0, description="Sample among this many tokens; 0 means all.")
+    top_p: float = Field(1.0, gt=0, le=1, description="Sample among the tokens that hold this much mass.")
+    seed: int = Field(0, ge=0, lt=2**32, description="Fixes the random views and the sampling.")
+    max_new_tokens: int = Field(64, ge=1, le=MAX_NEW_TOKENS, description="The cap on the text's length.")
+    no_repeat_ngram: int = Field(0, ge=0, le=10, description="Ban repeats of this many tokens; 0 is off.")
+    repetition_penalty: float = Field(1.0, ge=1, le=10, description="Discourages used tokens; 1 is off.")
+    beams: int = Field(1, ge=1, le=10, description="Beam search, for captions without contrast.")
+
+    @field_validator("views", "coreset")
+    @classmethod
+    def _in_standard_order(cls, views: tuple[ViewName, ...]) -> tuple[ViewName, ...]:
+        if not views:
+            raise ValueError("it needs at least one view")
+        return tuple(view for view in VIEWS if view in views)
+
+    @field_validator("boxes")
+    @classmethod
+    def _with_area(cls, boxes: tuple[Box, ...]) -> tuple[Box, ...]:
+        if any(left >= right or top >= bottom for left, top, right, bottom in boxes):
+            raise ValueError("a box is left, top, right, bottom, with left < right and top < bottom")
+        return boxes
+
+    @model_validator(mode="after")
+    def _one_search(self) -> Self:
+        if self.sample and self.beams > 1:
+            raise ValueError("choose either sampling or beams")
+        return self
+
+
+ASK_PRESETS = {"default": Settings(), "paper": Settings(sample=True)}
+CAPTION_PRESETS = {
+    "default": Settings(max_new_tokens=128, no_repeat_ngram=3),
+    "paper": Settings(max_new_tokens=128, no_repeat_ngram=3, repetition_penalty=1.5, beams=5),
+}
+
+
+def look_up(kind: str, name: str, table: Mapping[Any, Row]) -> Row:
+    """The table's row for a name that a user typed."""
+    if not isinstance(name, str) or name.strip().lower() not in table:
+        raise VlmcdError(f"There is no {kind} called {name!r}: choose from {', '.join(table)}.")
+    return table[name.strip().lower()]
+
+
+def checked_text(text: str | None, kind: str = "question") -> str:
+    if not isinstance(text, str) or not text.strip():
+        raise VlmcdError(f"The {kind} is empty: type one first.")
+    if len(text) > MAX_CHARACTERS:
+        raise VlmcdError(f"The {kind} has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}.")
+    return text.encode(errors="replace").decode()  # half an emoji would crash the tokenizer
+
+
+def with_style(question: str, style: str | None) -> str:
+    """The question followed by the style's suffix, unless it is already there."""
+    suffix = look_up("answer style", style or "free", STYLE_SUFFIXES)
+    if suffix.rstrip(".").lower() in question.lower():
+        return question
+    separator = "\n" if "\n" in question.strip() else " "
+    return f"{question.rstrip()}{separator}{suffix}"

@@ -1,0 +1,1 @@
+"""Asking and captioning: requests become groups of streams, and their steps become cases."""

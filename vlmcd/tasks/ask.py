@@ -1,0 +1,116 @@
+"""Answers questions. All that are asked together share their views, their prefills and one batch."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from PIL import Image
+
+from vlmcd.augment import derive_seed, make_views
+from vlmcd.cases.types import AskCase
+from vlmcd.decoding.loop import Group
+from vlmcd.decoding.methods import ICD_PREFIX, METHODS
+from vlmcd.errors import VlmcdError
+from vlmcd.models.backend import Backend, Ready, Source
+from vlmcd.models.detector import find_boxes
+from vlmcd.settings import VIEWS, Settings, checked_text, look_up, with_style
+from vlmcd.tasks.first_token import describe_views
+from vlmcd.tasks.recording import write
+
+NOTHING_TO_MASK = "CRG found nothing to mask, so its answer is the plain one: give it a box to black out."
+
+
+@dataclass(frozen=True)
+class Question:
+    picture: Image.Image  # from `load_image`
+    text: str
+    method: str = "vscode"
+    style: str | None = None
+    settings: Settings = field(default_factory=Settings)
+    show: tuple[str, ...] = ()  # views to record beside those that the method uses
+
+
+@dataclass
+class Plan:
+    case: AskCase
+    sources: dict[str, Source]
+    plain: Group
+    contrasted: Group
+
+    def update(self, **values: Any) -> None:
+        self.case = self.case.model_copy(update=values)
+
+
+def plan(backend: Backend, question: Question) -> Plan:
+    method, settings = look_up("method", question.method, METHODS), question.settings
+    text, notice = checked_text(question.text), ""
+    prompt = with_style(text, question.style)
+    if settings.beams > 1:
+        raise VlmcdError("Beam search is for captions only: set beams to 1.")
+    if method is METHODS["crg"] and not settings.boxes:
+        settings = settings.changed(boxes=find_boxes(question.picture, text))
+    views = make_views(question.picture, settings)
+    # With the bare seed, every question of a benchmark would draw the same random numbers.
+    seed = derive_seed(settings.seed, views["original"].key, prompt)
+    names = method.contrasts(settings, seed)
+    if method is METHODS["crg"] and not settings.boxes:
+        names, notice = (), NOTHING_TO_MASK
+
+    def source(name: str) -> Source:
+        if name == "confused":
+            return Source(views["original"], ICD_PREFIX + prompt)
+        return Source(views[name], prompt)
+
+    shown = [look_up("view", name, {view: view for view in VIEWS}) for name in question.show]
+    sources = {name: source(name) for name in ("original", *shown, *names)}
+    plain = Group(sources["original"], METHODS["plain"], question.settings, seed)
+    case = AskCase(
+        image=question.picture,
+        question=text,
+        style=question.style and question.style.strip().lower(),  # type: ignore[arg-type]
+        prompt=prompt,
+        method=question.method.strip().lower(),
+        settings=settings,
+        model=backend.info,
+        notice=notice,
+        pending=tuple(sources),
+        done=False,
+    )
+    contrasts = tuple((name, sources[name]) for name in names)
+    return Plan(case, sources, plain, replace(plain, method=method, contrasts=contrasts))
+
+
+def answer(backend: Backend, questions: Sequence[Question], live: bool = True) -> Iterator[list[AskCase]]:
+    """Yields a case for each question: if `live`, after every view and token, and in any case when done."""
+    plans = [plan(backend, question) for question in questions]
+    ready: dict[Source, Ready] = {}
+
+    def describe(one: Plan) -> None:
+        finished = {name: source for name, source in one.sources.items() if source in ready}
+        if "original" in finished and len(finished) > len(one.case.views):
+            tokens, views = describe_views(
+                backend.family.tokenizer, finished, ready, one.case.settings.distance
+            )
+            pending = tuple(name for name in one.sources if name not in finished)
+            one.update(first_tokens=tokens, views=views, pending=pending)
+
+    if live:
+        yield [one.case for one in plans]
+    for streams in backend.prefill(source for one in plans for source in one.sources.values()):
+        ready |= streams
+        if live:
+            for one in plans:
+                describe(one)
+            yield [one.case for one in plans]
+
+    for recorders in write(backend, [group for one in plans for group in (one.plain, one.contrasted)], ready):
+        for one in plans:
+            one.update(plain=recorders[one.plain].text, contrasted=recorders[one.contrasted].text)
+        if live:
+            yield [one.case for one in plans]
+
+    for one in plans:
+        describe(one)
+        used = [one.sources["original"], *(source for _, source in one.contrasted.contrasts)]
+        one.update(done=True, seconds=recorders[one.contrasted].seconds + sum(ready[s].seconds for s in used))
+    yield [one.case for one in plans]
