@@ -1,0 +1,49 @@
+"""The user's own table of image, question and answer, with an optional category."""
+
+import re
+import unicodedata
+from pathlib import Path
+
+from vlmcd.evaluate.files import choose_file, picture_folder
+from vlmcd.evaluate.items import Item, Verdict
+from vlmcd.evaluate.records import IMAGE_NAMES, read_records
+from vlmcd.evaluate.vqa import ARTICLES, NUMBER_WORDS
+
+_COLUMNS = {"image": IMAGE_NAMES, "question": ("prompt", "text"), "answer": ("answers", "label", "truth")}
+_SAME_WORDS = NUMBER_WORDS | {"true": "yes", "false": "no", "grey": "gray"}
+_NUMBER = re.compile(r"((?<!\w)-?\d+(?:[.,]\d+)*)")
+
+
+def read(data: Path, images: Path | None = None) -> list[Item]:
+    """Read CSV, TSV, JSON Lines or a JSON array. In JSON, `answer` may list several accepted answers."""
+    file = choose_file(data, "questions", "*.csv", "*.tsv", "*.jsonl", "*.json")
+    records = read_records(file, _COLUMNS)
+    folder = picture_folder(file, {record.picture() for record in records}, images)
+    items = []
+    for number, record in enumerate(records, 1):
+        if not (truth := record.texts("answer")):
+            raise record.fault("`answer` is missing or empty")
+        name, category = record.picture(), record.category()
+        items.append(Item(str(number), name, folder / name, record.text("question"), category, truth))
+    return items
+
+
+def normalise(answer: str) -> str:
+    """Unlike VQA's normalisation, this keeps a minus sign and an answer that is just the letter A."""
+    words = []
+    for index, part in enumerate(_NUMBER.split(unicodedata.normalize("NFKC", answer).casefold())):
+        if index % 2:
+            words.append(re.sub(r"\.0{1,2}$", "", part))  # spreadsheets write 2 as 2.0 or 2.00
+        else:
+            words += "".join(" " if unicodedata.category(c).startswith("P") else c for c in part).split()
+    words = [word for word in words if word not in ARTICLES] or words
+    return " ".join(_SAME_WORDS.get(word, word) for word in words)
+
+
+def judge(item: Item, text: str) -> Verdict:
+    """Right if equal to an accepted answer, once normalised. For yes or no, the first word decides."""
+    said, accepted = normalise(text), {normalise(truth) for truth in item.truth}
+    if accepted <= {"yes", "no"}:
+        first_word = said.partition(" ")[0]
+        said = first_word if first_word in ("yes", "no") else ""
+    return Verdict(said or None, float(bool(said) and said in accepted))

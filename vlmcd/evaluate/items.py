@@ -1,0 +1,60 @@
+"""What every benchmark is read into, and what its scorer is given."""
+
+import base64
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image
+
+from vlmcd.errors import VlmcdError
+from vlmcd.images import load_image, load_image_bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """One question about one picture."""
+
+    id: str  # unique in its benchmark
+    picture: str  # equal for items that share a picture
+    source: Path | str = field(repr=False)  # the picture's file, or its bytes in base64
+    prompt: str  # without the answer style's suffix
+    category: str
+    truth: tuple[str, ...]  # the right answer, the accepted answers, or the reference captions
+    group: str | None = None  # equal for items that are scored together, so keep or drop them together
+    options: tuple[str, ...] = ()  # the texts of options A, B, ...
+    objects: frozenset[str] | None = None  # the COCO classes in the picture, where they are known
+
+    def open_picture(self) -> Image.Image:
+        if isinstance(self.source, Path):
+            return load_image(self.source)
+        name = f"The picture of question {self.id}"
+        try:
+            return load_image_bytes(base64.b64decode(self.source), name)
+        except ValueError as error:
+            raise VlmcdError(f"{name} is not valid base64.") from error
+
+
+class Answer(NamedTuple):
+    """What a model said to an item."""
+
+    item: Item
+    text: str
+    margin: float | None = None  # how far the first token favours yes over no, on any rising scale
+    seed: int = 0  # tells apart several answers to one item
+
+
+class Verdict(NamedTuple):
+    parsed: str | None  # None when the text holds no answer of the kind asked for
+    score: float  # from 0 to 1, by the benchmark's official rule
+
+
+def checked(items: list[Item], data: Path) -> list[Item]:
+    """A reader's last step: there are items, and their ids are unique."""
+    if not items:
+        raise VlmcdError(f"{data} holds no questions.")
+    [(commonest, count)] = Counter(item.id for item in items).most_common(1)
+    if count > 1:
+        raise VlmcdError(f"{data} has {count} questions with the id {commonest}: each needs its own.")
+    return items
