@@ -1,0 +1,104 @@
+"""The server's settings, defined once: each is a `VLMCD_*` variable and a flag of `vlmcd serve`."""
+
+import ipaddress
+import os
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from platformdirs import user_data_path
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from vlmcd.errors import VlmcdError
+from vlmcd.settings import DEFAULT_MODEL, Precision
+
+
+def on_space() -> bool:
+    return bool(os.environ.get("SPACE_ID"))
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class ServerConfig(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="VLMCD_", env_ignore_empty=True, frozen=True, allow_inf_nan=False
+    )
+
+    model: str = Field(DEFAULT_MODEL, min_length=1, description="The default model: a Hub id or a folder.")
+    allowed_models: Annotated[tuple[str, ...], NoDecode] = Field(
+        (), description="Other models that visitors may pick, separated by commas."
+    )
+    precision: Precision = Field("auto", description="auto, full, half, 8bit or 4bit.")
+    memory_budget: float | None = Field(
+        None, gt=0, description="Gigabytes for all loaded models together; by default, most of the memory."
+    )
+    host: str = Field(
+        default_factory=lambda: "0.0.0.0" if on_space() else "127.0.0.1",
+        min_length=1,
+        description="The address to listen on: 127.0.0.1 is this machine only, 0.0.0.0 is everybody.",
+    )
+    port: int = Field(7860, ge=1, le=65535, description="The port to listen on.")
+    login: str | None = Field(None, repr=False, description="Ask visitors for this USER:PASSWORD.")
+    queue_size: int = Field(64, ge=1, description="How many requests may wait for a model.")
+    data_dir: Path = Field(
+        default_factory=lambda: user_data_path("vlmcd"), description="Where the page saves its work."
+    )
+
+    @classmethod
+    def checked(cls, **flags: Any) -> Self:
+        """From the flags that are not None, and then the variables. A fault comes out as one sentence."""
+        try:
+            return cls(**{name: value for name, value in flags.items() if value is not None})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            reason = fault["msg"].removeprefix("Value error, ").replace("Input", "it")
+            raise VlmcdError(f"The setting {fault['loc'][0]} is not valid: {reason}.") from None
+
+    @field_validator("allowed_models", mode="before")
+    @classmethod
+    def _split(cls, names: Any) -> Any:
+        if isinstance(names, str):
+            return tuple(name.strip() for name in names.split(",") if name.strip())
+        return names
+
+    @field_validator("login")
+    @classmethod
+    def _user_and_password(cls, login: str | None) -> str | None:
+        if login is not None and not all(login.partition(":")):
+            raise ValueError("it should be USER:PASSWORD")
+        return login
+
+    @property
+    def auth(self) -> tuple[str, str] | None:
+        user, _, password = (self.login or "").partition(":")
+        return (user, password) if user else None
+
+    @property
+    def shared(self) -> bool:
+        """Whether the page's users may be other people than the machine's owner."""
+        return on_space() or not is_loopback(self.host)
+
+    @property
+    def offered_models(self) -> tuple[str, ...]:
+        """The host's list, with the default first."""
+        return tuple(dict.fromkeys((self.model, *self.allowed_models)))
+
+    def check_model(self, name: str | None) -> str:
+        """The model that a visitor's choice stands for. No choice stands for the default."""
+        if name is not None and not isinstance(name, str):
+            raise VlmcdError("A model is chosen by its name.")
+        name = (name or "").strip() or self.model
+        if self.shared and name not in self.offered_models:
+            raise VlmcdError("This server does not offer that model: pick one from the Models tab.")
+        return name
+
+    def check_precision(self, precision: str | None) -> str:
+        """Visitors keep the host's precision, as another would load the model a second time."""
+        if self.shared and precision and precision != self.precision:
+            raise VlmcdError(f"This server runs its models at precision {self.precision} only.")
+        return precision or self.precision
