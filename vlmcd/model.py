@@ -2,13 +2,15 @@
 
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 from PIL import Image
 
 from vlmcd.cases.types import AskCase, CaptionCase, ModelInfo
-from vlmcd.debias.adapter import Adapter, shipped_adapters
+from vlmcd.debias.adapter import RECIPES, Adapter, LogRow, shipped_adapters
+from vlmcd.debias.trainer import Outcome, Trainer
 from vlmcd.images import load_image
 from vlmcd.models.backend import Backend
 from vlmcd.settings import ASK_PRESETS, CAPTION_PRESETS, look_up
@@ -87,3 +89,16 @@ class Model:
         chosen = look_up("preset", preset, CAPTION_PRESETS).changed(**settings)
         request = CaptionRequest(variants, adapter or self.adapter, prompt, chosen)
         return caption(self.backend, [load_image(image) for image in images], request)
+
+    def debias(
+        self,
+        folder: str | os.PathLike[str],
+        out: str | os.PathLike[str],
+        *,
+        preset: str = "default",
+        on_step: Callable[[LogRow], None] | None = None,
+        **recipe: Any,
+    ) -> Outcome:
+        """Trains an EOS adapter into `out`, or resumes the run that is there. This model does not change."""
+        chosen = look_up("preset", preset, RECIPES).changed(**recipe)
+        return Trainer(self.backend, Path(folder), Path(out), chosen).run(on_step)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from vlmcd.cli import ask, caption
+from vlmcd.cli import ask, caption, debias
 from vlmcd.cli.common import errors
 from vlmcd.errors import VlmcdError
 
@@ -16,6 +16,7 @@ app = typer.Typer(
 )
 app.command()(ask.ask)
 app.command()(caption.caption)
+app.command()(debias.debias)
 
 
 def main() -> None:

@@ -28,6 +28,7 @@ class Recipe(Checked):
     explore: Literal["sampling", "contrastive-search"] = "sampling"
     top_k: int = Field(5, ge=1, le=100)
     temperature: float = Field(0.7, ge=0.01, le=10)
+    no_repeat_ngram: int = Field(0, ge=0, le=10)
     degeneration_penalty: float = Field(0.7, ge=0, le=1)  # contrastive search's alpha
     max_new_tokens: int = Field(96, ge=2, le=MAX_NEW_TOKENS)
     target_tokens: int = Field(48, ge=1, le=MAX_NEW_TOKENS)
@@ -123,7 +124,7 @@ class Adapter:
 
     def stages(self) -> list["Adapter"]:
         """The earlier stages saved inside this adapter's folder, in order, and then itself."""
-        earlier = [Adapter.open(folder) for folder in self.folder.glob("step-*")]
+        earlier = [Adapter.open(info) for info in self.folder.glob(f"step-*/{INFO_FILE}")]
         return [
             *sorted((a for a in earlier if a.info.step < self.info.step), key=lambda a: a.info.step),
             self,

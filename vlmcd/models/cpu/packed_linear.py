@@ -4,6 +4,9 @@ Writing a token is bound by reading the weights, so half the bytes is about half
 weights are published in 16 bits, so next to nothing is lost.
 """
 
+from functools import cached_property
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -16,14 +19,31 @@ def available() -> bool:
 class PackedLinear(nn.Module):
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
-        self.weight = nn.Parameter(linear.weight.detach().half(), requires_grad=False)
-        self.bias = linear.bias
         self.packed = torch.ops.quantized.linear_prepack_fp16(linear.weight.detach(), linear.bias)
 
+    @cached_property
+    def transposed(self) -> Any:
+        """Only training needs it."""
+        weight, _ = torch.ops.quantized.linear_unpack_fp16(self.packed)
+        return torch.ops.quantized.linear_prepack_fp16(weight.T.contiguous(), None)
+
     def forward(self, x: Tensor) -> Tensor:
-        if x.requires_grad:  # the packed product has no gradient
-            return nn.functional.linear(x, self.weight.float(), self.bias)
+        if x.requires_grad:
+            return FrozenProduct.apply(x, self)
         return torch.ops.quantized.linear_dynamic_fp16(x, self.packed)
+
+
+class FrozenProduct(torch.autograd.Function):
+    """Passes gradients through a packed layer, whose own weights never train."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, layer: PackedLinear) -> Tensor:
+        ctx.layer = layer
+        return layer(x.detach())
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return torch.ops.quantized.linear_dynamic_fp16(gradients[0], ctx.layer.transposed), None
 
 
 def pack(module: nn.Module) -> None:
