@@ -1,15 +1,25 @@
 """See a vision-language model hallucinate, and what contrastive decoding and EOS debiasing do about it."""
 
 import os
-from typing import TYPE_CHECKING
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from vlmcd.errors import VlmcdError
 from vlmcd.settings import DEFAULT_MODEL, Precision, Settings
 
 if TYPE_CHECKING:
+    from vlmcd.cases.file import open_case, save_case
     from vlmcd.model import Model
 
-__all__ = ["Settings", "VlmcdError", "load"]
+__all__ = ["Settings", "VlmcdError", "load", "open_case", "save_case"]
+
+_IMPORTED_ON_USE = {"open_case": "vlmcd.cases.file", "save_case": "vlmcd.cases.file"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _IMPORTED_ON_USE:
+        raise AttributeError(f"module 'vlmcd' has no attribute {name!r}")
+    return getattr(import_module(_IMPORTED_ON_USE[name]), name)
 
 
 def load(model: str | os.PathLike[str] = DEFAULT_MODEL, precision: Precision = "auto") -> "Model":

@@ -1,0 +1,121 @@
+"""A case as versioned JSON that names its pictures. Where the pictures are kept is the caller's affair."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from PIL import Image
+
+from vlmcd.cases.types import AskCase, CaptionCase, Text
+from vlmcd.debias.variants import VARIANTS
+from vlmcd.decoding.methods import METHODS
+from vlmcd.errors import VlmcdError
+from vlmcd.settings import DISTANCE_NAMES, MAX_NEW_TOKENS
+
+AnyCase = AskCase | CaptionCase
+
+FORMAT, FORMAT_VERSION = "vlmcd-case", 1
+MAX_VIEWS, MAX_FIRST_TOKENS, MAX_CANDIDATES = 24, 1000, 50
+MAX_TITLE, MAX_NOTES, MAX_TAGS, MAX_TAG, MAX_TRUTH = 200, 10_000, 20, 50, 2000
+
+
+def damaged(name: str) -> VlmcdError:
+    return VlmcdError(f"{name} is damaged, or is not a vlmcd case.")
+
+
+def dump_document(case: AnyCase, put: Callable[[str, Image.Image], str]) -> bytes:
+    """`put` gets a label and a picture, keeps the picture and returns its file's name."""
+    if not case.done:
+        raise VlmcdError("This result is not finished: run it to the end first.")
+    check_annotations(case)
+    fields = case.model_dump(mode="json") | {"image": put("image", case.image)}
+    if isinstance(case, AskCase):
+        for number, (view, entry) in enumerate(zip(case.views, fields["views"], strict=True)):
+            entry["picture"] = put(f"views/{number}", view.picture)
+    document = {"format": FORMAT, "format_version": FORMAT_VERSION, "case": fields}
+    return json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+
+
+def load_document(data: bytes, get: Callable[[str], Image.Image], name: str) -> AnyCase:
+    """`get` turns a file's name into its picture. `name` stands for the case in messages."""
+    try:
+        fields = _fields(json.loads(data), name)
+        json.dumps(fields, ensure_ascii=False).encode()  # JSON can spell half a character; no page can
+        views = fields.get("views", [])
+        if len(views) > MAX_VIEWS:
+            raise damaged(name)
+        fields["image"] = get(fields["image"])
+        for view in views:
+            view["picture"] = get(view["picture"])
+        case = (AskCase if fields["kind"] == "ask" else CaptionCase).model_validate(fields)
+        check_annotations(case)
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        raise damaged(name) from error
+    known = case.method in METHODS if isinstance(case, AskCase) else case.captions.keys() <= VARIANTS.keys()
+    if not known:
+        raise VlmcdError(f"{name} uses a method that this vlmcd does not have: upgrade to open it.")
+    if not _consistent(case):
+        raise damaged(name)
+    return case
+
+
+def check_annotations(case: AnyCase) -> None:
+    counts = [
+        ("title has", len(case.title), "characters", MAX_TITLE),
+        ("notes have", len(case.notes), "characters", MAX_NOTES),
+        ("case has", len(case.tags), "tags", MAX_TAGS),
+        ("longest tag has", max(map(len, case.tags), default=0), "characters", MAX_TAG),
+        ("true answer has", len(case.truth) if isinstance(case, AskCase) else 0, "characters", MAX_TRUTH),
+    ]
+    for subject, count, unit, limit in counts:
+        if count > limit:
+            raise VlmcdError(f"The {subject} {count:,} {unit}, and the limit is {limit:,}.")
+
+
+def _fields(document: dict[str, Any], name: str) -> dict[str, Any]:
+    if document["format"] != FORMAT or document["format_version"] < 1:
+        raise damaged(name)
+    if document["format_version"] > FORMAT_VERSION:
+        raise VlmcdError(f"{name} was saved by a newer vlmcd: upgrade to open it.")
+    return document["case"]
+
+
+def _consistent(case: AnyCase) -> bool:
+    """What the types cannot say, and everything that draws a case relies on."""
+    if not case.done or case.pending:
+        return False
+    if isinstance(case, CaptionCase):
+        return bool(case.captions) and all(map(_plausible, case.captions.values()))
+    names = [view.name for view in case.views]
+    return (
+        names[:1] == ["original"]
+        and len(set(names)) == len(names)
+        and 0 < len(case.first_tokens) <= MAX_FIRST_TOKENS
+        and _plausible(case.plain)
+        and _plausible(case.contrasted)
+        and all(step.view in (None, *names) for step in case.contrasted.steps)
+        and all(
+            view.distances.keys() == set(DISTANCE_NAMES)
+            and all(0 <= distance < 1e9 for distance in (view.distance, *view.distances.values()))
+            and 0 < len(view.top) <= MAX_CANDIDATES
+            and {token.id for token in view.top} <= {token.id for token in case.first_tokens}
+            and len(view.probabilities) == len(case.first_tokens)
+            and max(view.probabilities) > 1e-9
+            and _shares(*view.probabilities, *(token.probability for token in view.top))
+            for view in case.views
+        )
+    )
+
+
+def _plausible(text: Text) -> bool:
+    return 0 < len(text.steps) <= MAX_NEW_TOKENS and all(
+        len(step.candidates) <= MAX_CANDIDATES
+        and any(c.id == step.token for c in step.candidates)
+        and _shares(step.end_probability, step.moved)
+        and all(_shares(c.original, c.contrast or 0, c.final) for c in step.candidates)
+        for step in text.steps
+    )
+
+
+def _shares(*values: float) -> bool:
+    return all(0 <= value <= 1.001 for value in values)  # a float32 sum can pass 1

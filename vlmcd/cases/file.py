@@ -1,0 +1,102 @@
+"""The case file: a zip with case.json and PNG pictures. It is read in memory, and never unpacked."""
+
+import io
+import os
+import zipfile
+from pathlib import Path, PureWindowsPath
+
+from PIL import Image
+
+from vlmcd.cases.atomic import write_atomically
+from vlmcd.cases.document import AnyCase, damaged, dump_document, load_document
+from vlmcd.errors import VlmcdError
+
+DOCUMENT = "case.json"
+MAX_BYTES = 100_000_000  # of the file, and of what it unpacks to
+MAX_DOCUMENT_BYTES = 20_000_000
+MAX_PIXELS = 50_000_000  # of all the pictures together
+
+
+def case_bytes(case: AnyCase) -> bytes:
+    """The contents of the case's file."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+
+        def put(label: str, picture: Image.Image) -> str:
+            with archive.open(f"{label}.png", "w") as member:
+                picture.save(member, "PNG", compress_level=3, icc_profile=None)  # pixels and nothing else
+            return f"{label}.png"
+
+        archive.writestr(DOCUMENT, dump_document(case, put), zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def save_case(case: AnyCase, path: str | os.PathLike[str]) -> Path:
+    """Writes the case to one .zip file, whole or not at all."""
+    write_atomically(Path(path), case_bytes(case))
+    return Path(path)
+
+
+def open_case(path: str | os.PathLike[str]) -> AnyCase:
+    """Reads a saved case. No model is needed."""
+    path = Path(path)
+    try:
+        if not path.is_file():
+            raise VlmcdError(f"{path.name or path} {'is not a file' if path.exists() else 'does not exist'}.")
+        with path.open("rb") as file:
+            data = file.read(min(path.stat().st_size, MAX_BYTES) + 1)
+    except OSError as error:
+        raise VlmcdError(f"{path.name} cannot be read: {str(error.strerror).lower()}.") from error
+    return read_case(data, path.name)
+
+
+def read_case(data: bytes, name: str) -> AnyCase:
+    """`open_case` for a file's contents; `name` stands for it in messages."""
+    if len(data) > MAX_BYTES:
+        raise _oversized(name, f"{MAX_BYTES // 10**6} MB")
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            _check_members(archive, name)
+            return load_document(_read(archive, DOCUMENT), _Pictures(archive, name).get, name)
+    except (VlmcdError, MemoryError):
+        raise
+    except Exception as error:  # zip and picture decoders raise almost any type on damaged bytes
+        raise damaged(name) from error
+
+
+def _oversized(name: str, limit: str) -> VlmcdError:
+    return VlmcdError(f"{name} is over a case's limit of {limit}.")
+
+
+def _check_members(archive: zipfile.ZipFile, name: str) -> None:
+    for member in archive.infolist():
+        path = PureWindowsPath(member.filename)  # knows both kinds of slash, and drives
+        if path.anchor or ".." in path.parts:
+            raise VlmcdError(f"{name} has a path that leads out of the zip, so it was not opened.")
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise damaged(name)  # zipfile unpacks the other kinds without a bound
+    if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+        raise _oversized(name, f"{MAX_BYTES // 10**6} MB")
+    if archive.getinfo(DOCUMENT).file_size > MAX_DOCUMENT_BYTES:
+        raise _oversized(name, f"{MAX_DOCUMENT_BYTES // 10**6} MB of JSON")
+
+
+def _read(archive: zipfile.ZipFile, member: str) -> bytes:
+    with archive.open(member) as file:
+        return file.read(archive.getinfo(member).file_size)  # no more than it declared
+
+
+class _Pictures:
+    """Decodes a zip's pictures, within one budget of pixels."""
+
+    def __init__(self, archive: zipfile.ZipFile, name: str) -> None:
+        self.archive, self.name, self.pixels = archive, name, 0
+
+    def get(self, member: str) -> Image.Image:
+        with Image.open(io.BytesIO(_read(self.archive, member)), formats=["PNG"]) as picture:
+            self.pixels += picture.width * picture.height
+            if self.pixels > MAX_PIXELS:
+                raise _oversized(self.name, f"{MAX_PIXELS // 10**6} megapixels")
+            pixels = picture.convert("RGB")
+        pixels.info = {}
+        return pixels
