@@ -50,7 +50,7 @@ def write(
 
 
 def contrastive_search(backend: Backend, stream: Stream, recipe: Recipe) -> Rollout:
-    """Of the k likeliest tokens, takes the best (1 - a) p - a (greatest likeness to an earlier token's state)."""
+    """Of the k likeliest tokens, takes the best (1 - a) p - a (its state's likeness to an earlier one)."""
     rollout, batch, penalty = Rollout(), backend.join([stream]), recipe.degeneration_penalty
     logits, row = stream.logits, 0
     earlier: list[Tensor] = []

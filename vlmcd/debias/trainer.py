@@ -1,4 +1,4 @@
-"""EOS debiasing: the model captions pictures, and its bridge learns to make each caption's end less likely."""
+"""EOS debiasing: the model captions pictures, and its bridge learns to make each ending less likely."""
 
 import copy
 import shutil

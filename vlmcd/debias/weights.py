@@ -34,7 +34,7 @@ def difference(trained: nn.Module, base: nn.Module, rank: int | None) -> dict[st
 
 
 def adapted_bridge(base: nn.Module, adapter: Adapter) -> nn.Module:
-    """A copy, so that the model itself never changes. It is float32, as 16 bits would round small changes away."""
+    """A copy, so that the model never changes; in float32, as 16 bits would round small changes away."""
     bridge = copy.deepcopy(base).float().requires_grad_(False)
     try:
         tensors = load_file(adapter.folder / WEIGHTS_FILE)

@@ -3,6 +3,7 @@
 A banned token has the logit -inf, and never comes back.
 """
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -12,8 +13,8 @@ Rule = Callable[[Tensor, Tensor, float, float], Tensor]  # original, contrast, a
 
 
 def plausible(logits: Tensor, beta: float) -> Tensor:
-    """The cutoff: p >= beta max p."""
-    return ((logits - logits.max()).exp() >= beta) & logits.isfinite()
+    """The cutoff: p >= beta max p, in logarithms."""
+    return (logits - logits.max() >= (math.log(beta) if beta else -math.inf)) & logits.isfinite()
 
 
 def softmax_over(logits: Tensor, kept: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ Sampler = Callable[[Tensor], int]  # probabilities [vocabulary] -> token
 
 
 def apply_bans(logits: Tensor, written: Sequence[int], blocked: Sequence[int], settings: Settings) -> Tensor:
-    """Treats every stream [streams, vocabulary] alike. Only written tokens count as repeats, not the prompt's."""
+    """Treats all streams [streams, vocabulary] alike. The prompt's tokens do not count as repeats."""
     history = torch.tensor(written, dtype=torch.long).expand(len(logits), -1)
     if settings.repetition_penalty != 1 and written:
         logits = logits_process.RepetitionPenaltyLogitsProcessor(settings.repetition_penalty)(history, logits)

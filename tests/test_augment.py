@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.conftest import random_picture
+from vlmcd import Settings
+from vlmcd.augment import add_noise, make_views
+from vlmcd.settings import VIEWS
+
+
+def drawn(name, **settings):
+    return np.asarray(make_views(random_picture(), Settings(**settings))[name].draw())
+
+
+def test_color_inverts_and_flip_mirrors_both_ways():
+    assert (drawn("color") == 255 - drawn("original")).all()
+    assert (drawn("flip") == drawn("original")[::-1, ::-1]).all()
+
+
+def test_erase_blanks_a_quarter():
+    assert (drawn("erase").sum(-1) == 0).mean() == pytest.approx(0.25, abs=0.02)
+
+
+def test_noise_is_vcds():
+    assert float((add_noise(torch.ones(1), 500, 0) - add_noise(torch.zeros(1), 500, 0))[0]) == pytest.approx(
+        0.863, abs=0.001
+    )
+    assert float(add_noise(torch.zeros(200_000), 500, 0).std()) == pytest.approx(0.505, abs=0.003)
+
+
+def test_a_random_view_follows_the_seed_and_not_the_other_views():
+    assert (drawn("erase") == drawn("erase", views=("erase",))).all()
+    assert (drawn("erase") != drawn("erase", seed=1)).any()
+
+
+@given(st.integers(1, 40), st.integers(1, 40), st.integers(0, 1000), st.floats(0.05, 1))
+def test_views_keep_the_size(width, height, seed, side):
+    views = make_views(
+        random_picture(size=(width, height)), Settings(seed=seed, crop_side=side, erase_side=side)
+    )
+    assert {views[name].draw().size for name in VIEWS} == {(width, height)}
