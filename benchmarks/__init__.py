@@ -1,0 +1,1 @@
+"""Speed and agreement measurements. Run each as `python -m benchmarks.NAME`."""
