@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from vlmcd.cli import ask, caption, debias
+from vlmcd.cli import ask, caption, debias, serve
 from vlmcd.cli.common import errors
 from vlmcd.errors import VlmcdError
 
@@ -14,6 +14,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(serve.serve)
 app.command()(ask.ask)
 app.command()(caption.caption)
 app.command()(debias.debias)

@@ -1,0 +1,58 @@
+"""`page` is a new visitor on the page, served with the tiny model. Mark its tests `browser`."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.serving import serving
+
+PATIENCE_MS = 90_000
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.fixture(scope="session")
+def server(tiny_folder, tmp_path_factory):
+    with serving(
+        tiny_folder, tmp_path_factory.mktemp("server"), "--precision", "full", PYTHONUNBUFFERED="1"
+    ) as running:
+        yield running
+
+
+@pytest.fixture(scope="package")
+def browser():
+    """The Chromium on the PATH, or else the one from `playwright install chromium`."""
+    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=next(found, None))
+
+
+@pytest.fixture
+def visit(browser, server):
+    """Opens the page for one more visitor. Takes the options of Playwright's `new_context`."""
+    contexts = []
+
+    def open_page(url=server.url, **options):
+        contexts.append(browser.new_context(**{"viewport": {"width": 1440, "height": 900}, **options}))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(PATIENCE_MS)
+        page.goto(url)
+        expect(page.get_by_role("tab", name="Ask")).to_be_visible()
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+
+
+@pytest.fixture
+def page(visit):
+    return visit()
+
+
+def open_tab(page, title):
+    """Returns the tab's panel."""
+    page.get_by_role("tab", name=title, exact=True).click()
+    panel = page.locator(f"#{title.lower()}")
+    expect(panel).to_be_visible()
+    return panel

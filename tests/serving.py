@@ -1,0 +1,42 @@
+"""Starts `vlmcd serve` on a free port of this machine."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass
+class Server:
+    url: str
+    process: subprocess.Popen
+    log: Path
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def serving(model, folder, *flags, **variables):
+    """Its saved work, uploads and log go in `folder`."""
+    port, log = free_port(), folder / "server.log"
+    command = [sys.executable, "-m", "vlmcd", "serve", "--model", str(model), "--port", str(port)]
+    command += ["--data-dir", str(folder / "data"), *flags]
+    environment = {**os.environ, "GRADIO_TEMP_DIR": str(folder / "uploads"), **variables}
+    with log.open("w") as output:
+        process = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT, env=environment)
+    try:
+        while f":{port}" not in log.read_text():
+            assert process.poll() is None, log.read_text()
+            time.sleep(0.1)
+        yield Server(f"http://127.0.0.1:{port}", process, log)
+    finally:
+        process.terminate()
+        process.wait()

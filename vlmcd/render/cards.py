@@ -1,0 +1,87 @@
+"""The views' cards as plain data, for the page and the print figure alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from PIL import Image
+
+from vlmcd.cases.types import AskCase
+from vlmcd.decoding.methods import METHODS
+from vlmcd.settings import Box, DistanceName
+
+TOKEN_COLOURS = ("#3b82d6", "#e8833a", "#2aa493", "#b86bb0", "#8d93a1")  # each reads on light and on dark
+DISTANCE_LABELS: dict[DistanceName, str] = {
+    "l2": "L2",
+    "l1": "L1",
+    "l3": "L3",
+    "linf": "L∞",
+    "cosine": "Cosine",
+    "kl": "KL",
+    "emd": "EMD",
+}
+
+
+@dataclass(frozen=True)
+class SharedToken:
+    label: str
+    colour: str
+    index: int  # in the case's `first_tokens`
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    picture: Image.Image
+    distance: float
+    selected: bool
+    probabilities: tuple[float, ...]  # one for each shared token
+    outlines: tuple[Box, ...]  # on the original: where `zoom` found its evidence
+
+
+def token_labels(texts: Sequence[str]) -> list[str]:
+    """Tokens shown together. A leading space is spelled out only where it tells two of them apart."""
+    visible = [text.replace("\n", "↵").replace("\t", "⇥") for text in texts]
+    bare = [text.strip() for text in visible]
+    return [
+        short if short and bare.count(short) == 1 else text.replace(" ", "␣")
+        for text, short in zip(visible, bare, strict=True)
+    ]
+
+
+def percent(probability: float) -> str:
+    if 0 < probability < 0.005:
+        return "<1%"
+    return ">99%" if 0.995 < probability < 1 else f"{probability:.0%}"
+
+
+def adds_evidence(case: AskCase) -> bool:
+    """Whether the views add to the original, where those of other methods are subtracted from it."""
+    return METHODS[case.method].rule == "evidence"
+
+
+def shared_tokens(case: AskCase, count: int = 4) -> list[SharedToken]:
+    """The rows of every card: both answers' first tokens, then the likeliest in any view."""
+    answered = {text.steps[0].token for text in (case.plain, case.contrasted) if text.steps}
+
+    def importance(index: int) -> tuple[bool, float]:
+        return case.first_tokens[index].id in answered, max(view.probabilities[index] for view in case.views)
+
+    indices = sorted(sorted(range(len(case.first_tokens)), key=importance, reverse=True)[:count])
+    labels = token_labels([case.first_tokens[index].text for index in indices])
+    return [SharedToken(*row) for row in zip(labels, TOKEN_COLOURS, indices, strict=False)]
+
+
+def cards(case: AskCase, tokens: Sequence[SharedToken]) -> list[Card]:
+    """The original first."""
+    evidence = [view.boxes for view in case.views if view.name == case.selected and adds_evidence(case)]
+    return [
+        Card(
+            view.name,
+            view.picture,
+            view.distance,
+            view.name == case.selected,
+            tuple(view.probabilities[token.index] for token in tokens),
+            evidence[0] if evidence and view.name == "original" else (),
+        )
+        for view in case.views
+    ]

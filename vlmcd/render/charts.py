@@ -1,0 +1,148 @@
+"""The large charts, as Plotly's plain dictionaries. `vlmcd.render.html.chart` puts one on a page.
+
+A colour may be a design token such as "var(--vl-accent)": the browser fills it in for light or dark.
+"""
+
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+from vlmcd.cases.types import AskCase, CaptionCase, Step
+from vlmcd.debias.adapter import LogRow
+from vlmcd.debias.variants import VARIANTS
+from vlmcd.decoding.methods import METHODS
+from vlmcd.render.captions import VARIANT_COLOURS
+from vlmcd.render.cards import DISTANCE_LABELS, percent, token_labels
+
+Figure = dict[str, Any]
+
+ACCENT, NEUTRAL, CONTRAST = "var(--vl-accent)", "var(--vl-original)", "var(--vl-contrast)"
+MOST_TOKENS = 6
+
+
+def plain_text(text: str) -> str:
+    """Plotly obeys some HTML tags."""
+    return escape(text, quote=False)
+
+
+def distance_chart(case: AskCase) -> Figure:
+    views = sorted(case.views[1:], key=lambda view: view.distance)
+    label = DISTANCE_LABELS[case.settings.distance]
+    bars = {
+        "type": "bar",
+        "orientation": "h",
+        "y": [plain_text(view.name) for view in views],
+        "x": [view.distance for view in views],
+        "text": [f"{v.distance:.3f}{'  selected' * (v.name == case.selected)}" for v in views],
+        "textposition": "outside",
+        "cliponaxis": False,
+        "marker": {"color": [ACCENT if view.name == case.selected else NEUTRAL for view in views]},
+        "hovertemplate": f"%{{y}}: {label} %{{x:.4f}}<extra></extra>",
+    }
+    largest = max((view.distance for view in views), default=0)
+    layout = {
+        "xaxis": {"range": [0, max(largest * 1.3, 0.05)], "title": {"text": f"{label} distance"}},
+        "yaxis": {"type": "category", "showgrid": False, "dtick": 1},
+        "bargap": 0.35,
+    }
+    return {"data": [bars], "layout": layout}
+
+
+def step_chart(step: Step, cutoff: float) -> Figure:
+    """One step's original, contrast and final probabilities. `cutoff` is the beta that was used."""
+    important = sorted(step.candidates, key=lambda c: max(c.original, c.contrast or 0, c.final), reverse=True)
+    rows = sorted(important[:MOST_TOKENS], key=lambda c: c.original, reverse=True)
+    labels = [plain_text(label[:14]) for label in token_labels([row.text for row in rows])]
+    series = [
+        ("Original", NEUTRAL, [row.original for row in rows]),
+        (f"Selected: {plain_text(step.view or '')}", CONTRAST, [row.contrast or 0 for row in rows]),
+        ("Final", ACCENT, [row.final for row in rows]),
+    ]
+    data = [
+        {
+            "type": "bar",
+            "name": name,
+            "x": list(range(len(rows))),
+            "y": values,
+            "customdata": labels,
+            "text": [percent(value) if value >= 0.005 else "" for value in values],
+            "textposition": "outside",
+            "constraintext": "none",
+            "cliponaxis": False,
+            "marker": {"color": colour},
+            "hovertemplate": "%{customdata}: %{y:.2%}",
+        }
+        for name, colour, values in (series if step.view else series[::2])
+    ]
+    axis = {"tickvals": list(range(len(rows))), "ticktext": labels, "showgrid": False}
+    layout: Figure = {"xaxis": axis, "yaxis": {"range": [0, 1.08], "tickformat": ".0%"}, "showlegend": True}
+    if removed := [place for place, row in enumerate(rows) if not row.kept]:
+        level, left, right = cutoff * rows[0].original, removed[0] - 0.5, len(rows) - 0.5
+        area = {"type": "rect", "x0": left, "x1": right, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
+        line = {"type": "line", "x0": -0.5, "x1": right, "y0": level, "y1": level, "layer": "below"}
+        layout["shapes"] = [
+            area | {"fillcolor": "var(--vl-sunken)", "line": {"width": 0}},
+            line | {"line": {"dash": "dot", "width": 1.5, "color": "var(--vl-muted)"}},
+        ]
+        note = {"x": right, "xanchor": "right", "yref": "paper", "y": 1, "showarrow": False, "align": "right"}
+        layout["annotations"] = [note | {"text": f"Removed by the cutoff:<br>original below {level:.1%}"}]
+    return {"data": data, "layout": layout}
+
+
+def first_token_chart(case: AskCase) -> Figure:
+    return step_chart(case.contrasted.steps[0], METHODS[case.method].beta(case.settings))
+
+
+def end_chart(case: CaptionCase) -> Figure:
+    """p(EOS) at each position, before any ban. A star is where a caption ended by itself."""
+    data = []
+    for name, caption in case.captions.items():
+        texts = [step.text for step in caption.steps]
+        last = len(texts) - 1
+        ends = [caption.ended and place == last for place in range(len(texts))]
+        data.append(
+            {
+                "type": "scatter",
+                "mode": "lines+markers",
+                "name": VARIANTS[name].title,
+                "x": list(range(1, len(texts) + 1)),
+                "y": [step.end_probability for step in caption.steps],
+                "customdata": [
+                    [plain_text("".join(texts[max(0, place - 6) : place])), plain_text(text or " (end)")]
+                    for place, text in enumerate(texts)
+                ],
+                "line": {"color": VARIANT_COLOURS[name], "width": 2},
+                "marker": {
+                    "size": [16 if end else 5 for end in ends],
+                    "symbol": ["star" if end else "circle" for end in ends],
+                    "opacity": 1,
+                    "line": {"width": 0},
+                },
+                "cliponaxis": False,
+                "hovertemplate": "…%{customdata[0]}<b>%{customdata[1]}</b><br>p(EOS) %{y:.2%}",
+            }
+        )
+    layout = {
+        "xaxis": {"title": {"text": "Token position"}, "showgrid": False, "rangemode": "tozero"},
+        "yaxis": {"title": {"text": "p(EOS)"}, "range": [0, 1.05], "tickformat": ".0%"},
+        "showlegend": True,
+    }
+    return {"data": data[::-1], "layout": layout | {"legend": {"traceorder": "reversed"}}}
+
+
+def training_charts(history: Sequence[LogRow], step: int) -> dict[str, Figure]:
+    """An adapter's curves by title, each with a line at the stage in use."""
+    curves = {
+        "Caption length, in tokens": [row.tokens for row in history],
+        "log p(EOS) where captions end": [row.end_log_probability for row in history],
+        "log p of the other tokens": [row.text_log_probability for row in history],
+        "Share of repeated 3-grams": [row.repetition for row in history],
+    }
+    stage = {"type": "line", "x0": step, "x1": step, "yref": "paper", "y0": 0, "y1": 1}
+    layout = {
+        "xaxis": {"title": {"text": "Training step"}, "showgrid": False},
+        "shapes": [stage | {"line": {"dash": "dot", "color": CONTRAST}}],
+    }
+    line = {"type": "scatter", "mode": "lines", "x": [row.step for row in history], "line": {"color": ACCENT}}
+    hover = {"hovertemplate": "Step %{x}: %{y:.3g}<extra></extra>"}
+    return {title: {"data": [line | hover | {"y": y}], "layout": layout} for title, y in curves.items()}

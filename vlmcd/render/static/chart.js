@@ -1,0 +1,101 @@
+// <vl-chart figure="JSON">: a Plotly chart that is drawn when it comes into view, updated in place when its
+// attribute changes, and coloured from the page's design tokens.
+(() => {
+  if (customElements.get("vl-chart")) return;
+
+  let loading;
+  const plotly = () =>
+    window.Plotly ??
+    (loading ??= new Promise((resolve) => {
+      const script = Object.assign(document.createElement("script"), { src: "vlmcd/plotly.js" });
+      script.onload = () => resolve(window.Plotly);
+      document.head.append(script);
+    }));
+
+  const axis = {
+    automargin: true,
+    fixedrange: true,
+    zeroline: false,
+    gridcolor: "var(--vl-line)",
+    ticklabelstandoff: 6,
+    title: { standoff: 8, font: { size: 12 } },
+  };
+  const look = {
+    paper_bgcolor: "rgba(0,0,0,0)",
+    plot_bgcolor: "rgba(0,0,0,0)",
+    margin: { l: 8, r: 8, t: 8, b: 8 },
+    barcornerradius: 3,
+    showlegend: false,
+    legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom" },
+    hoverlabel: { bgcolor: "var(--vl-surface)", font: { color: "var(--vl-ink)" }, namelength: -1 },
+    xaxis: axis,
+    yaxis: axis,
+  };
+  // Plotly's own rules are in the document, and do not reach into a shadow root.
+  const inside = `<style>:host{display:block}.plot{height:100%}.main-svg{position:absolute;top:0;left:0;
+    pointer-events:none}.draglayer{pointer-events:all}.main-svg svg{overflow:visible}</style>
+    <i hidden></i><div class="plot"></div>`;
+  const charts = new Set();
+  const drawAll = () => charts.forEach((chart) => chart.draw());
+  const onScreen = new IntersectionObserver(
+    (entries) => entries.forEach(({ target, isIntersecting }) => (target.seen ||= isIntersecting) && target.draw()),
+    { rootMargin: "1200px" },
+  );
+  const resized = new ResizeObserver((entries) => entries.forEach(({ target }) => target.draw()));
+  const themed = new MutationObserver(drawAll);
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawAll);
+
+  class Chart extends HTMLElement {
+    static observedAttributes = ["figure"];
+
+    constructor() {
+      super();
+      // A shadow root keeps the drawing out of the way when the HTML around it is patched.
+      this.attachShadow({ mode: "open" }).innerHTML = inside;
+      [this.probe, this.plot] = this.shadowRoot.querySelectorAll("i, div");
+    }
+
+    connectedCallback() {
+      charts.add(this);
+      onScreen.observe(this);
+      resized.observe(this);
+      themed.observe(document.body, { attributeFilter: ["class"] });
+    }
+
+    disconnectedCallback() {
+      charts.delete(this);
+      onScreen.unobserve(this);
+      resized.unobserve(this);
+      window.Plotly?.purge(this.plot);
+      this.drawn = null;
+    }
+
+    attributeChangedCallback() {
+      this.draw();
+    }
+
+    colour(token) {
+      this.probe.style.color = token;
+      return getComputedStyle(this.probe).color;
+    }
+
+    parse(json) {
+      const isToken = (value) => typeof value === "string" && /^var\(--vl-[a-z-]+\)$/.test(value);
+      return JSON.parse(json, (_, value) => (isToken(value) ? this.colour(value) : value));
+    }
+
+    async draw() {
+      if (!this.seen || !this.clientWidth) return;
+      const Plotly = await plotly();
+      const [figure, width, height] = [this.getAttribute("figure"), this.clientWidth, this.clientHeight];
+      const font = { family: getComputedStyle(this).fontFamily, size: 13, color: this.colour("var(--vl-muted)") };
+      const state = [figure, width, height, font.color].join();
+      if (!width || state === this.drawn) return;
+      this.drawn = state;
+      const { data, layout } = this.parse(figure);
+      const template = { layout: { ...this.parse(JSON.stringify(look)), font } };
+      Plotly.react(this.plot, data, { ...layout, template, width, height }, { displayModeBar: false });
+    }
+  }
+  customElements.define("vl-chart", Chart);
+})();

@@ -1,0 +1,110 @@
+"""One sentence, made from a case's numbers, that says what happened. It calls no answer right unasked."""
+
+from pathlib import Path
+from typing import Literal
+
+from vlmcd.cases.types import AskCase, Candidate, CaptionCase
+from vlmcd.decoding.methods import METHODS
+from vlmcd.evaluate.custom import judge
+from vlmcd.evaluate.items import Item
+from vlmcd.render.captions import false_objects, named_objects
+from vlmcd.render.cards import DISTANCE_LABELS, adds_evidence, percent, token_labels
+
+TINY_L2 = 0.05
+
+Outcome = Literal["fixed", "broken", "still right", "still wrong"]
+OUTCOMES: dict[tuple[bool, bool], Outcome] = {
+    (False, True): "fixed",
+    (True, False): "broken",
+    (True, True): "still right",
+    (False, False): "still wrong",
+}
+
+
+def is_right(answer: str, truth: str) -> bool:
+    """By the rule that scores a user's own benchmark."""
+    return judge(Item("", "", Path(), "", "", (truth,)), answer).score == 1
+
+
+def outcome(case: AskCase) -> Outcome | None:
+    if not (case.truth.strip() and case.done):
+        return None
+    return OUTCOMES[is_right(case.plain_answer, case.truth), is_right(case.answer, case.truth)]
+
+
+def _cause(case: AskCase) -> str:
+    label = DISTANCE_LABELS[case.settings.distance]
+    view = next((view for view in case.views if view.name == case.selected), None)
+    if view is None:
+        return (
+            f"The cutoff alone keeps only tokens at least {case.settings.beta:g} times as likely as the best"
+        )
+    if adds_evidence(case):
+        return f"The {view.name} view held the strongest evidence"
+    rivals = METHODS[case.method].contrasts(case.settings, 0)
+    if len(rivals) == 1:
+        return f"The contrast is the {view.name} view ({label} {view.distance:.3f})"
+    if max(view.distances["l2"] for view in case.views) < TINY_L2:
+        return f"All distances are tiny, the largest being {view.name} ({label} {view.distance:.3f})"
+    return f"The {view.name} view moved the first token most ({label} {view.distance:.3f})"
+
+
+def _shift(case: AskCase) -> str:
+    step = case.contrasted.steps[0]
+    labels = dict(zip(step.candidates, token_labels([c.text for c in step.candidates]), strict=True))
+    chosen: Candidate = next(c for c in step.candidates if c.id == step.token)
+    before, after = percent(chosen.original), percent(chosen.final)
+    action = "that" if step.view is None else "using it" if adds_evidence(case) else "subtracting it"
+    if before == after:
+        return f"{action} leaves “{labels[chosen]}” at {after}"
+    verb = "lifts" if chosen.final > chosen.original else "lowers"
+    return f"{action} {verb} “{labels[chosen]}” from {before} to {after}"
+
+
+def _effect(case: AskCase) -> str:
+    pairs = zip(case.plain.tokens, case.contrasted.tokens, strict=False)
+    parting = next((place for place, (a, b) in enumerate(pairs, 1) if a != b), None)
+    if parting == 1:
+        return ", so the answer changes"
+    if not case.done:
+        return ""
+    if case.answer == case.plain_answer or parting is None:
+        return ", and the answer does not change"
+    return f", and the answers part at token {parting}"
+
+
+def ask_sentence(case: AskCase) -> str:
+    """Empty until the first token is known."""
+    if not case.contrasted.steps:
+        return ""
+    if case.method == "plain":
+        return "This is plain decoding: nothing is contrasted."
+    if case.selected is None and case.method != "cutoff":
+        return case.notice or "No view was used, so the answer is the plain one."
+    return f"{_cause(case)}; {_shift(case)}{_effect(case)}."
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def caption_sentence(case: CaptionCase) -> str:
+    """Empty until the captions are done."""
+    if not case.done or "base" not in case.captions:
+        return ""
+    base, debiased = case.captions["base"], case.captions.get("debiased")
+    opening = (
+        f"The base caption {'stops' if base.ended else 'hits the cap'} after {_count(base.words, 'word')}"
+    )
+    if debiased is None:
+        return f"{opening}; no debiased caption was written."
+    ending = "ends by itself" if debiased.ended else "hits the cap"
+    added = named_objects(debiased.text) - named_objects(base.text)
+    objects = f"naming {_count(len(added), 'more COCO object')}" if added else "naming no more COCO objects"
+    if false := sorted(added & false_objects(debiased.text, case.objects)):
+        objects += f" (not in the picture: {', '.join(false)})"
+    return f"{opening}; the debiased one {ending} after {debiased.words}, {objects}."
+
+
+def sentence(case: AskCase | CaptionCase) -> str:
+    return ask_sentence(case) if isinstance(case, AskCase) else caption_sentence(case)
