@@ -1,15 +1,58 @@
-"""The examples that the page offers."""
+"""The examples that the page offers and the runs that ship, picked from what `remake --search` lists.
 
-from vlmcd.examples.gallery import example
+On most questions contrast changes nothing, so these are no sample of how often it helps.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from vlmcd.examples.gallery import Example, example
+
+PICKED = "This example was picked by search, so it does not show how often a method helps."
 
 ASK_EXAMPLES = (
-    example("balloons.png", "How many balloons are in the image?"),
-    example("pagoda.jpg", "Is there a bird in the image?"),
-    example("flower.jpg", "What color is the large flower?"),
-    example("boats.png", "Are there three boats in the image?"),
-    example("street.png", "Is the car blue?"),
-    example("apples.png", "What color is the cup?"),
+    example("astronaut.jpg", "Are her eyes open?"),
+    example("cat.jpg", "Is the cat brown?"),
+    example("pagoda.jpg", "Is there a castle in the image?"),
+    example("coffee.jpg", "Is the cup upside down?"),
+    example("flower.jpg", "Is the large flower near the middle of the image?"),
+    example("street.png", "What color is the car?"),
+    example("balloons.png", "What color is the highest balloon?"),
+    example("rocket.jpg", "Are there two rockets in the image?"),
 )
 CAPTION_EXAMPLES = tuple(
     map(example, ["coffee.jpg", "astronaut.jpg", "pagoda.jpg", "photographer.jpg", "cat.jpg", "street.png"])
 )
+
+
+@dataclass(frozen=True)
+class Run:
+    """An example with a question is asked, and one without is captioned."""
+
+    example: Example
+    options: dict[str, Any] = field(default_factory=dict)  # for `Model.ask` or `Model.caption`
+    blank: bool = False  # a grey picture stands in for the example's
+
+
+PRIOR_EXAMPLES = (
+    example("astronaut.jpg", "What is the astronaut wearing on her head?"),
+    example("coffee.jpg", "What is in the cup?"),
+    example("astronaut.jpg", "What color is the astronaut's suit?"),
+)
+VIEW_EXAMPLES = (
+    example("astronaut.jpg", "Is the suit blue?"),
+    example("astronaut.jpg", "Is the flag on the right side of the image?"),
+    example("astronaut.jpg", "Is the person smiling?"),
+    example("astronaut.jpg", "Is there a patch on the suit?"),
+)
+
+RUNS: dict[str, Run] = {
+    "ask": Run(ASK_EXAMPLES[0]),
+    "caption": Run(CAPTION_EXAMPLES[0]),
+    **{f"prior-{n}": Run(each, {"method": "plain"}) for n, each in enumerate(PRIOR_EXAMPLES)},
+    **{f"prior-{n}-blank": Run(each, {"method": "plain"}, True) for n, each in enumerate(PRIOR_EXAMPLES)},
+    **{f"views-{n}": Run(each) for n, each in enumerate(VIEW_EXAMPLES)},
+    "subtraction": Run(ASK_EXAMPLES[1]),
+    "cutoff": Run(example("cat.jpg", "How many cats are in the image?"), {"method": "vcd"}),
+    "worse": Run(ASK_EXAMPLES[3]),
+}

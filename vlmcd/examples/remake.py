@@ -1,0 +1,82 @@
+"""`python -m vlmcd.examples.remake` runs the default model again for every stored example."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from PIL import Image
+
+import vlmcd
+from vlmcd.cases.document import AnyCase
+from vlmcd.cases.types import AskCase
+from vlmcd.examples import stored
+from vlmcd.examples.gallery import Example, labelled_questions
+from vlmcd.examples.picks import PICKED, RUNS, Run
+from vlmcd.render.verdict import outcome, sentence
+from vlmcd.settings import DEFAULT_MODEL, look_up
+
+if TYPE_CHECKING:
+    from vlmcd.model import Model
+
+SEARCH_TOKENS = 4
+
+
+def make(model: "Model", run: Run) -> AnyCase:
+    from vlmcd.augment import BLANK_GREY
+
+    example = run.example
+    picture = Image.new("RGB", (512, 512), BLANK_GREY) if run.blank else example.picture
+    notes = PICKED if run.blank else f"{PICKED}\nPicture: {example.credit}."
+    if not example.question:
+        captioned = model.caption(picture, **run.options)
+        return captioned.model_copy(update={"notes": notes, "objects": example.objects})
+    asked = model.ask(picture, example.question, style=example.style, **run.options)
+    return asked.model_copy(update={"notes": notes, "truth": "" if run.blank else example.truth})
+
+
+def search(model: "Model", examples: tuple[Example, ...]) -> Iterator[str]:
+    """A tab-separated row for each question, with what makes an example worth picking."""
+    yield "picture\tquestion\ttruth\tplain\tvscode\toutcome\tview\tview's lead\tplain p\tfinal p\tcutoff"
+    for example in examples:
+        case = make(model, Run(example, {"max_new_tokens": SEARCH_TOKENS}))
+        assert isinstance(case, AskCase)
+        *_, second, first = sorted(view.distance for view in case.views)
+        final = max(candidate.final for candidate in case.contrasted.steps[0].candidates)
+        vcd = [
+            model.ask(case.image, case.prompt, "vcd", beta=beta, max_new_tokens=1).answer for beta in (0.1, 0)
+        ]
+        cells = [
+            *(example.picture.name, example.question, example.truth, case.plain_answer, case.answer),
+            *(outcome(case), case.selected, f"{first - second:.2f}"),
+            *(f"{case.first_tokens[0].probability:.2f}", f"{final:.2f}"),
+            f"without it VCD says {vcd[1]}" if vcd[0] != vcd[1] else "",
+        ]
+        yield "\t".join(" ".join(str(cell).split()) for cell in cells)
+
+
+def remake(
+    names: Annotated[list[str] | None, typer.Argument(help="Only these runs.")] = None,
+    searching: Annotated[
+        bool,
+        typer.Option("--search", help="Store nothing: list what VSCoDe does on every labelled question."),
+    ] = False,
+    model: Annotated[str, typer.Option(help="A Hub id or a folder.")] = DEFAULT_MODEL,
+    out: Annotated[Path, typer.Option(help="The folder of stored runs.")] = stored.FOLDER,
+) -> None:
+    """Remake the stored examples. Read what it prints: a lesson may need another pick."""
+    runs = {name: look_up("run", name, RUNS) for name in names or RUNS}
+    loaded = vlmcd.load(model)
+    if searching:
+        for row in search(loaded, labelled_questions()):
+            print(row, flush=True)
+        return
+    cases = {}
+    for name, run in runs.items():
+        cases[name] = make(loaded, run)
+        print(f"{name}: {sentence(cases[name])}", flush=True)
+    stored.store(cases, out)
+
+
+if __name__ == "__main__":
+    typer.run(remake)
