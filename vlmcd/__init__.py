@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from vlmcd.cases.file import open_case, save_case
     from vlmcd.model import Model
 
+__version__ = "0.1.0"
 __all__ = ["Settings", "VlmcdError", "load", "open_case", "save_case"]
 
 _IMPORTED_ON_USE = {"open_case": "vlmcd.cases.file", "save_case": "vlmcd.cases.file"}
