@@ -17,6 +17,10 @@ def on_space() -> bool:
     return bool(os.environ.get("SPACE_ID"))
 
 
+def on_zerogpu() -> bool:
+    return os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
+
+
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
@@ -85,8 +89,8 @@ class ServerConfig(BaseSettings):
 
     @property
     def offered_models(self) -> tuple[str, ...]:
-        """The host's list, with the default first."""
-        return tuple(dict.fromkeys((self.model, *self.allowed_models)))
+        """The host's list, with the default first. ZeroGPU runs only the model that it started with."""
+        return (self.model,) if on_zerogpu() else tuple(dict.fromkeys((self.model, *self.allowed_models)))
 
     def check_model(self, name: str | None) -> str:
         """The model that a visitor's choice stands for. No choice stands for the default."""

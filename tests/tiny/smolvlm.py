@@ -18,18 +18,22 @@ SPECIAL = [
 ]
 
 
-def build(folder, seed=0):
+def build(folder, seed=0, kind="Idefics3"):
+    """transformers has two sets of classes for this family: Idefics3 and SmolVLM."""
     tokenizer = transformers.PreTrainedTokenizerFast(
         tokenizer_object=byte_level_tokenizer(SPECIAL + TILES),
         pad_token="<pad>",
         eos_token="<end_of_utterance>",
     )
-    images = transformers.Idefics3ImageProcessor(
+    images = getattr(transformers, f"{kind}ImageProcessor")(
         size={"longest_edge": 128}, max_image_size={"longest_edge": 64}
     )
-    processor = transformers.Idefics3Processor(images, tokenizer, image_seq_len=4, chat_template=TEMPLATE)
+    videos = [transformers.SmolVLMVideoProcessor()] if kind == "SmolVLM" else []
+    processor = getattr(transformers, f"{kind}Processor")(
+        images, tokenizer, *videos, image_seq_len=4, chat_template=TEMPLATE
+    )
     sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
-    config = transformers.Idefics3Config(
+    config = getattr(transformers, f"{kind}Config")(
         vision_config={**sizes, "image_size": 64, "patch_size": 16, "initializer_range": 0.1},
         text_config={
             **sizes,
@@ -45,7 +49,7 @@ def build(folder, seed=0):
         scale_factor=2,
     )
     torch.manual_seed(seed)
-    model = transformers.Idefics3ForConditionalGeneration(config)
+    model = getattr(transformers, f"{kind}ForConditionalGeneration")(config)
     model.generation_config.eos_token_id = tokenizer.eos_token_id
     model.save_pretrained(folder)
     processor.save_pretrained(folder)

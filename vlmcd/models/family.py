@@ -37,6 +37,24 @@ class Family(ABC):
     def __init__(self, model: Any, processor: Any) -> None:
         self.model, self.processor, self.tokenizer = model, processor, processor.tokenizer
 
+    @classmethod
+    def handles(cls, config: Any) -> bool:
+        return config.model_type in cls.model_types
+
+    @classmethod
+    def patches(cls, config: Any) -> int:
+        """How many vectors the vision encoder makes of one view, without tiling."""
+        return (config.vision_config.image_size // config.vision_config.patch_size) ** 2
+
+    @classmethod
+    def view_tokens(cls, config: Any) -> int:
+        """How many tokens the bridge makes of those."""
+        return cls.patches(config) // getattr(config, "scale_factor", 1) ** 2
+
+    @property
+    def placeholder(self) -> int:
+        return self.model.config.image_token_id
+
     @property
     @abstractmethod
     def bridge(self) -> nn.Module:
@@ -84,7 +102,7 @@ class Family(ABC):
     def prompt(self, image_tokens: Tensor, layout: Hashable, text: str) -> Prompt:
         embedding = self.model.get_input_embeddings()
         ids = torch.tensor(self.token_ids(self.as_plain_text(text), layout), device=embedding.weight.device)
-        is_image = ids == self.model.config.image_token_id
+        is_image = ids == self.placeholder
         embeds = embedding(ids.masked_fill(is_image, 0))
         embeds = embeds.masked_scatter(is_image[:, None], image_tokens.to(embeds))
         shared = 0 if self.bridge_reads_text else min(int(is_image.nonzero()[-1]) + 1, len(ids) - 1)
@@ -121,4 +139,7 @@ class Family(ABC):
         mask = torch.ones(embeds.shape[:2], dtype=torch.long, device=embeds.device)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Passing .* with `inputs_embeds`")
-            return self.model.generate(inputs_embeds=embeds, attention_mask=mask, **options)[0].tolist()
+            return self.generate(inputs_embeds=embeds, attention_mask=mask, **options)
+
+    def generate(self, **inputs: Any) -> list[int]:
+        return self.model.generate(**inputs)[0].tolist()

@@ -1,29 +1,132 @@
 """From a Hub id or a folder to a backend."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
-from pathlib import Path
+from typing import Any
 
 import torch
-from transformers import AutoModelForImageTextToText, AutoProcessor
+import transformers
 
+from vlmcd import __version__
 from vlmcd.cases.types import ModelInfo
-from vlmcd.models.backend import Backend
-from vlmcd.models.families import FAMILIES
-from vlmcd.settings import Precision
+from vlmcd.config import ServerConfig
+from vlmcd.errors import VlmcdError
+from vlmcd.models import devices
+from vlmcd.models.backend import Backend, is_out_of_memory
+from vlmcd.models.download import OnProgress, fetch
+from vlmcd.models.memory import is_float32
+from vlmcd.models.planning import Plan, plan, quietly
+
+PACKAGES = "torch", "transformers", "pillow"
+LOCAL_AND_SAFE = {"local_files_only": True, "trust_remote_code": False}
+QUANTISED = {"8bit": "int8 language weights", "4bit": "NF4 language weights"}
 
 
-def load_backend(name: str, precision: Precision) -> Backend:
-    model = AutoModelForImageTextToText.from_pretrained(name, dtype=torch.float32).requires_grad_(False)
-    kind = next(family for family in FAMILIES if model.config.model_type in family.model_types)
-    family = kind(model, AutoProcessor.from_pretrained(name))
-    arithmetic = (family.speed_up_on_cpu() if precision == "auto" else None) or "float32"
-    info = ModelInfo(
-        id=Path(name).name if Path(name).is_dir() else name,
-        revision=getattr(model.config, "_commit_hash", None),
-        family=family.name,
-        precision=precision,
-        arithmetic=arithmetic,
-        device="cpu",
-        versions={package: version(package) for package in ("vlmcd", "torch", "transformers", "pillow")},
+@contextmanager
+def reporting(message: str, on_progress: OnProgress) -> Iterator[None]:
+    """Reports the weights as transformers reads them, in place of its own bar."""
+
+    def counted(_: Any, args: tuple[Any, ...], __: Any) -> Iterator[Any]:
+        for done, item in enumerate(args[0]):
+            on_progress(message, done / len(args[0]))
+            yield item
+
+    on_progress(message, None)
+    previous = transformers.logging.set_tqdm_hook(counted)
+    try:
+        yield
+    finally:
+        transformers.logging.set_tqdm_hook(previous)
+
+
+def dtype_of(plan: Plan) -> torch.dtype:
+    if is_float32(plan.estimate.precision, devices.kind()):
+        return torch.float32
+    return devices.half(plan.config.dtype)
+
+
+def quantisation(plan: Plan) -> dict[str, Any]:
+    """Of the language model only: the encoder sees the views exactly, and adapters apply to the bridge."""
+    if plan.estimate.precision not in QUANTISED:
+        return {}
+    config = transformers.BitsAndBytesConfig(
+        load_in_8bit=plan.estimate.precision == "8bit",
+        load_in_4bit=plan.estimate.precision == "4bit",
+        bnb_4bit_quant_type="nf4",
+        bnb_4bit_compute_dtype=dtype_of(plan),
+        llm_int8_skip_modules=list(plan.unquantised),
     )
-    return Backend(family, info)
+    return {"quantization_config": config}
+
+
+def read(plan: Plan) -> tuple[Any, Any]:
+    """The model and its processor."""
+    name, folder = plan.files.name, plan.files.folder
+    try:
+        processor = transformers.AutoProcessor.from_pretrained(folder, **LOCAL_AND_SAFE)
+        model, report = transformers.AutoModelForImageTextToText.from_pretrained(
+            folder,
+            dtype=dtype_of(plan),
+            use_safetensors=True,
+            output_loading_info=True,
+            attn_implementation={"": "sdpa"},  # config.json could otherwise name a kernel to download
+            **devices.placement(plan.estimate.total),
+            **quantisation(plan),
+            **LOCAL_AND_SAFE,
+        )
+    except Exception as error:  # a damaged file can fail in any of five libraries
+        if is_out_of_memory(error):
+            raise MemoryError from None
+        raise VlmcdError(
+            f"The files of {name} are damaged or incomplete ({type(error).__name__}): delete them, "
+            "and fetch or save the model again."
+        ) from error
+    if report["missing_keys"]:  # transformers would fill them with random numbers
+        raise VlmcdError(f"{name} lacks some of its weights, such as {min(report['missing_keys'])}.")
+    for layer in model.modules():
+        if hasattr(layer, "support_avx512bf16_for_cpu"):
+            layer.support_avx512bf16_for_cpu = False  # that bitsandbytes kernel has no gradient
+    return model.requires_grad_(False), processor
+
+
+def assemble(plan: Plan) -> Backend:
+    family, precision = plan.family(*read(plan)), plan.estimate.precision
+    arithmetic = str(dtype_of(plan)).removeprefix("torch.")
+    if precision in QUANTISED:
+        arithmetic += f", {QUANTISED[precision]}"
+    elif (plan.precision, precision, devices.kind()) == ("auto", "full", "cpu"):
+        arithmetic = family.speed_up_on_cpu() or arithmetic
+    info = ModelInfo(
+        id=plan.files.name,
+        revision=plan.files.revision,
+        family=family.name,
+        precision=plan.precision,
+        arithmetic=arithmetic,
+        device=devices.kind(),
+        versions={"vlmcd": __version__} | {package: version(package) for package in PACKAGES},
+    )
+    return Backend(family, info, plan.estimate.cache)
+
+
+def build(plan: Plan, on_progress: OnProgress | None = None) -> Backend:
+    """From files that are all on this machine."""
+    try:
+        with quietly(), reporting(f"Loading {plan.files.name}", on_progress or (lambda *_: None)):
+            return assemble(plan)
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+    finally:
+        devices.release()
+    devices.release()  # only now has the exception let go of the half-built model
+    raise VlmcdError(
+        f"The memory ran out while loading {plan.files.name}: close other programs, "
+        "or choose a lower precision or a smaller model."
+    )
+
+
+def load_backend(name: str, precision: str) -> Backend:
+    chosen = plan(name, precision, devices.budget(ServerConfig.checked(precision="auto").memory_budget))
+    fetch(chosen.files, None)
+    return build(chosen)

@@ -1,6 +1,6 @@
 """Prefilling prompts and advancing batches of streams, for causal language models."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,23 +37,30 @@ def contents(cache: Any) -> KeysValues:
     return [(layer.keys, layer.values) for layer in cache.layers]
 
 
-def stacked(rows: Sequence[KeysValues]) -> Any:
-    """One cache for all rows, the shorter ones padded on the left."""
-    if not rows[0]:
-        return DynamicCache()
-    length = max(row[0][0].shape[2] for row in rows)
+def length_of(keys_values: KeysValues) -> int:
+    return keys_values[0][0].shape[2] if keys_values else 0
+
+
+def stacked(rows: Sequence[Iterable[tuple[Tensor, Tensor]]]) -> Any:
+    """One cache for all rows, the shorter ones padded on the left. Layer by layer, to spare a second copy."""
 
     def stack(parts: Sequence[Tensor]) -> Tensor:
+        length = max(part.shape[2] for part in parts)
         return torch.cat([pad(part, (0, 0, length - part.shape[2], 0)) for part in parts])
 
-    return DynamicCache([tuple(map(stack, zip(*layer, strict=True))) for layer in zip(*rows, strict=True)])
+    return DynamicCache(tuple(map(stack, zip(*layer, strict=True))) for layer in zip(*rows, strict=True))
 
 
-def whole(stream: Stream) -> KeysValues:
+def whole(stream: Stream) -> Iterator[tuple[Tensor, Tensor]]:
     if not stream.prefix:
-        return stream.rest
+        return iter(stream.rest)
     layers = zip(stream.prefix, stream.rest, strict=True)
-    return [(torch.cat([a[0], b[0]], 2), torch.cat([a[1], b[1]], 2)) for a, b in layers]
+    return ((torch.cat([a[0], b[0]], 2), torch.cat([a[1], b[1]], 2)) for a, b in layers)
+
+
+def row_of(cache: Any, row: int, start: int = 0) -> KeysValues:
+    """A copy, so that one stream does not keep its whole batch alive."""
+    return [(k[row, None, :, start:].clone(), v[row, None, :, start:].clone()) for k, v in contents(cache)]
 
 
 class Decoder:
@@ -69,6 +76,10 @@ class Decoder:
             cache=cache,
             use_cache=cache is not None,
         ).last_hidden_state
+
+    def prompt_mask(self, prompt: Prompt, following: int) -> Tensor | None:
+        """Who attends to whom among a prompt and the tokens after it. None is each to those before it."""
+        return None
 
     def embed(self, tokens: Sequence[int]) -> Tensor:
         embedding = self.language_model.get_input_embeddings()
@@ -89,16 +100,10 @@ class Decoder:
         start, cache = prompts[0].shared, stacked(prefixes)
         embeds = torch.stack([prompt.embeds[start:] for prompt in prompts])
         positions = torch.stack([prompt.positions[..., start:] for prompt in prompts], dim=-2)
-        logits = self.logits(self.run(embeds, positions, cache)[:, -1])
+        logits = self.logits(self.run(embeds, positions, cache, self.prompt_mask(prompts[0], 0))[:, -1])
         return [
             Stream(
-                logits[row].clone(),
-                prefixes[row],
-                [
-                    (k[row, None, :, start:].clone(), v[row, None, :, start:].clone())
-                    for k, v in contents(cache)
-                ],
-                int(prompt.positions.max()) + 1,
+                logits[row].clone(), prefixes[row], row_of(cache, row, start), int(prompt.positions.max()) + 1
             )
             for row, prompt in enumerate(prompts)
         ]
@@ -107,29 +112,34 @@ class Decoder:
         return Batch(self, streams)
 
     def text_logits(self, prompt: Prompt, tokens: Sequence[int]) -> Tensor:
-        """The logits that predict each of these tokens after the prompt, [tokens, vocabulary], with gradients."""
+        """The logits [tokens, vocabulary] that predict each of these after the prompt, with gradients."""
         following = torch.arange(len(tokens) - 1) + prompt.positions.max() + 1
         positions = torch.cat([prompt.positions, following.expand(*prompt.positions.shape[:-1], -1)], -1)
         embeds = torch.cat([prompt.embeds, self.embed(tokens[:-1])])
-        return self.logits(self.run(embeds[None], positions[..., None, :], None)[0, -len(tokens) :])
+        hidden = self.run(
+            embeds[None], positions[..., None, :], None, self.prompt_mask(prompt, len(following))
+        )
+        return self.logits(hidden[0, -len(tokens) :])
 
 
 class Batch:
     """Streams that advance together, each with its own rows of one cache."""
 
     def __init__(self, decoder: Decoder, streams: Sequence[Stream]) -> None:
-        rows = [whole(stream) for stream in streams]
-        lengths = torch.tensor([row[0][0].shape[2] for row in rows])
-        self.decoder, self.cache = decoder, stacked(rows)
+        lengths = torch.tensor([length_of(stream.prefix) + length_of(stream.rest) for stream in streams])
+        self.decoder, self.cache = decoder, stacked([whole(stream) for stream in streams])
         self.padding = lengths.max() - lengths
         self.positions = torch.tensor([stream.next_position for stream in streams])
 
-    def step(self, rows: Sequence[int], tokens: Sequence[int]) -> Tensor:
-        """Keeps these rows, feeds each its token, and returns the hidden states [rows, width]."""
+    def keep(self, rows: Sequence[int]) -> None:
         if list(rows) != list(range(len(self.positions))):
             kept = torch.tensor(rows)
             self.cache.reorder_cache(kept)
             self.padding, self.positions = self.padding[kept], self.positions[kept]
+
+    def step(self, rows: Sequence[int], tokens: Sequence[int]) -> Tensor:
+        """Keeps these rows, feeds each its token, and returns the hidden states [rows, width]."""
+        self.keep(rows)
         mask = None
         if self.padding.any():
             mask = torch.arange(self.cache.get_seq_length() + 1) >= self.padding[:, None]

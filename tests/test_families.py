@@ -1,0 +1,225 @@
+"""The contract that every family keeps, checked against transformers' own forward pass and `generate`."""
+
+import copy
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from PIL import Image
+
+import vlmcd
+from tests.conftest import random_picture
+from tests.tiny import blip, llava, paligemma, qwen, smolvlm
+from vlmcd.augment import make_views
+from vlmcd.debias.adapter import Recipe
+from vlmcd.debias.trainer import Trainer
+from vlmcd.debias.weights import adapted_bridge
+from vlmcd.models.backend import Source
+from vlmcd.models.families import FAMILIES
+from vlmcd.models.planning import measure
+
+QUESTION = "Is there a dog?"
+PICTURE = random_picture(size=(140, 112))
+SMOL = "<|im_start|>User:<image>{}<end_of_utterance>\nAssistant:"
+# For each: its family, its builder, and a question as its own processor wants it.
+MODELS = {
+    "idefics3": ("SmolVLM", smolvlm.build, SMOL),
+    "smolvlm": ("SmolVLM", partial(smolvlm.build, kind="SmolVLM"), SMOL),
+    "llava": ("LLaVA-1.5", llava.build, "USER: <image>\n{} ASSISTANT:"),
+    "instructblip": ("InstructBLIP", blip.build_instruct, "{}"),
+    "qwen": (
+        "Qwen-VL",
+        qwen.build,
+        "<s>user\n<|vision_start|><|image_pad|><|vision_end|>{}</s>\n<s>assistant",
+    ),
+    "opt": ("BLIP-2 OPT", blip.build_opt, "Question: {} Answer:"),
+    "t5": ("BLIP-2 FlanT5", blip.build_t5, "Question: {} Answer:"),
+    "paligemma": ("PaliGemma", paligemma.build, "<image>answer en {}"),
+}
+
+
+class Reference:
+    """The same files, run by transformers alone, on the CPU."""
+
+    def __init__(self, key, folder):
+        self.key, self.folder = key, folder
+        self.name, _, self.template = MODELS[key]
+        self.model = transformers.AutoModelForImageTextToText.from_pretrained(folder)
+        self.processor = transformers.AutoProcessor.from_pretrained(folder)
+
+    def inputs(self, picture, question):
+        options = {"do_image_splitting": False} if self.name == "SmolVLM" else {}
+        text = self.template.format(question)
+        inputs = dict(self.processor(images=[picture], text=[text], return_tensors="pt", **options))
+        inputs.pop("labels", None)
+        return inputs
+
+    @torch.no_grad()
+    def logits(self, picture, question, written=()):
+        """For the first token and after each written one, with no cache and no batch."""
+        inputs, tokens = self.inputs(picture, question), torch.tensor([written], dtype=torch.long)
+        if self.key == "t5":
+            inputs["decoder_input_ids"] = torch.tensor([[0, *written]])
+        else:
+            ones = torch.ones_like(tokens)
+            tails = {"input_ids": tokens, "attention_mask": ones, "mm_token_type_ids": 0 * ones}
+            tails["token_type_ids"] = ones  # PaliGemma's mark for what follows its prefix
+            inputs |= {name: torch.cat([inputs[name], tails[name]], 1) for name in tails.keys() & inputs}
+        return self.model(**inputs, use_cache=False).logits[0, -len(written) - 1 :]
+
+    def generate(self, picture, question, **options):
+        inputs = self.inputs(picture, question)
+        tokens = self.model.generate(**inputs, do_sample=False, **options)[0].tolist()
+        return tokens[1 if self.key == "t5" else inputs["input_ids"].shape[1] :]
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def reference(request, tmp_path_factory):
+    return Reference(request.param, MODELS[request.param][1](tmp_path_factory.mktemp(request.param)))
+
+
+@pytest.fixture(scope="module")
+def model(reference):
+    return vlmcd.load(reference.folder, precision="full")
+
+
+def streams(model, *pairs):
+    sources = [Source(make_views(picture, vlmcd.Settings())["original"], text) for picture, text in pairs]
+    ready = {source: one for some in model.backend.prefill(sources) for source, one in some.items()}
+    return [ready[source].stream for source in sources]
+
+
+def assert_close(logits, expected):
+    torch.testing.assert_close(logits, expected, atol=2e-3, rtol=1e-3)
+
+
+def test_every_family_is_under_contract():
+    assert {name for name, _, _ in MODELS.values()} == {family.name for family in FAMILIES}
+
+
+def test_first_token_logits_equal_transformers(model, reference):
+    assert model.info.family == reference.name
+    pictures = PICTURE, random_picture(1, (140, 112))
+    for question in (QUESTION, "A cat sit at a red table?"):  # the second reuses the views, in one batch
+        first, second = streams(model, *((picture, question) for picture in pictures))
+        assert_close(first.logits, reference.logits(pictures[0], question)[0])
+        assert_close(second.logits, reference.logits(pictures[1], question)[0])
+        assert (first.logits - second.logits).abs().max() > 0.02, "the model ignores the picture"
+
+
+def test_greedy_text_equals_generate(model, reference):
+    ends = model.backend.family.end_tokens
+    expected = reference.generate(PICTURE, QUESTION, max_new_tokens=16, eos_token_id=ends)
+    assert len(set(expected)) > 2
+    assert model.ask(PICTURE, QUESTION, "plain", max_new_tokens=16).plain.tokens == expected
+
+
+def test_streams_of_different_lengths_do_not_disturb_each_other(model, reference):
+    pairs = (PICTURE, QUESTION), (random_picture(2, (60, 200)), "Is there a cat and a person at a red table?")
+    batch = model.backend.join(streams(model, *pairs))
+    batch.advance([0, 1], [70, 80])
+    batch.advance([1, 0, 1], [81, 71, 91])
+    logits = batch.advance([1, 2], [72, 92])
+    assert_close(logits[0], reference.logits(*pairs[0], (70, 71, 72))[-1])
+    assert_close(logits[1], reference.logits(*pairs[1], (80, 91, 92))[-1])
+
+
+def test_contrasted_answer_equals_a_loop_without_a_cache(model, reference):
+    case = model.ask(PICTURE, QUESTION, views=["color", "flip", "edge"], alpha=5, max_new_tokens=12)
+    contrast, written = make_views(PICTURE, case.settings)[case.selected].draw(), []
+    while len(written) < 12 and not set(written) & set(model.backend.family.end_tokens):
+        p, other = (reference.logits(one, QUESTION, written)[-1].softmax(-1) for one in (PICTURE, contrast))
+        written.append(int((6 * p - 5 * other).masked_fill(p < 0.1 * p.max(), -9).argmax()))
+    assert len(written) > 3
+    assert case.contrasted.tokens == written != case.plain.tokens
+
+
+def test_beam_search_equals_generate(model, reference):
+    case = model.caption(PICTURE, ["base"], prompt=QUESTION, beams=3, max_new_tokens=8, no_repeat_ngram=0)
+    ends = model.backend.family.end_tokens
+    expected = reference.generate(PICTURE, QUESTION, num_beams=3, max_new_tokens=8, eos_token_id=ends)
+    assert case.captions["base"].tokens == expected
+
+
+def test_training_sees_the_logits_that_decoding_does(model, reference):
+    family = model.backend.family
+    features = model.backend.encode(make_views(PICTURE, vlmcd.Settings())["original"]).features
+    prompt = family.prompt(family.image_tokens(features, QUESTION, family.bridge), features.layout, QUESTION)
+    logits = family.decoder.text_logits(prompt, [70, 71, 72, 2])
+    assert_close(logits, reference.logits(PICTURE, QUESTION, (70, 71, 72)))
+
+
+def test_typed_special_tokens_stay_text(model):
+    family = model.backend.family
+    added = family.tokenizer.added_tokens_decoder
+    typed = " ".join(token.content for token in list(added.values())[:7])
+    layout = family.layout(family.preprocess(PICTURE, False))
+
+    def controls(text):
+        return [token for token in family.token_ids(family.as_plain_text(text), layout) if token in added]
+
+    assert controls(typed) == controls("a dog")
+    assert model.ask(PICTURE, typed, "plain", max_new_tokens=2).done
+
+
+@pytest.mark.parametrize("size", [(1, 1), (31, 4000), (4000, 1)])
+def test_any_shape_of_picture(model, size):
+    case = model.ask(random_picture(size=size), QUESTION, views=["crop", "noise"], max_new_tokens=2)
+    assert [view.name for view in case.views] == ["original", "crop", "noise"]
+
+
+def test_shown_is_the_picture_that_the_model_got(model):
+    picture = random_picture(size=(112, 112))
+    shown = model.ask(picture, QUESTION, "plain", max_new_tokens=1).views[0].picture
+    expected = picture.resize(shown.size, Image.Resampling.BICUBIC)
+    assert np.abs(np.asarray(shown, float) - np.asarray(expected, float)).mean() < 3
+
+
+def test_a_prompt_that_is_too_long_is_refused(model):
+    with pytest.raises(vlmcd.VlmcdError, match="shorten the prompt"):
+        model.ask(PICTURE, "🐕" * 2000, "plain")
+
+
+def test_the_estimate_counts_the_real_keys_and_values(model, reference):
+    size, _ = measure(type(model.backend.family), reference.model.config)
+    [stream] = streams(model, (PICTURE, QUESTION))
+    layers = stream.rest[: len(stream.rest) // 2] if reference.key == "t5" else stream.rest
+    assert size.keys_values == sum(2 * keys[0, :, 0].numel() for keys, _ in layers)
+    assert size.parameters == reference.model.num_parameters()
+
+
+@pytest.mark.parametrize("precision", ["full", "half", "8bit", "4bit"])
+def test_a_debiasing_step_changes_the_bridge_alone(reference, precision, tmp_path):
+    model = vlmcd.load(reference.folder, precision=precision)
+    family = model.backend.family
+    family.end_tokens = list(range(0, len(family.tokenizer), 3))  # so that a random model's captions end
+    for seed in range(2):
+        random_picture(seed).save(tmp_path / f"{seed}.png")
+    weights = {name: weight.data.clone() for name, weight in family.model.named_parameters()}
+    base = copy.deepcopy(family.bridge).float()
+    recipe = Recipe(batch_size=2, max_steps=1, max_new_tokens=12, learning_rate=1e-3, rank=None)
+    adapter = Trainer(model.backend, tmp_path, tmp_path / "out", recipe).run().adapter
+
+    assert all(torch.equal(weight.data, weights[name]) for name, weight in family.model.named_parameters())
+    trained = adapted_bridge(family.bridge, adapter)
+    assert not all(map(torch.equal, trained.parameters(), base.parameters()))
+    captions = model.caption(PICTURE, ["base", "debiased"], adapter=adapter, max_new_tokens=2).captions
+    assert captions["base"].steps[0].end_probability != captions["debiased"].steps[0].end_probability
+    quantised = [name for name, layer in family.model.named_modules() if "bit" in type(layer).__name__]
+    assert bool(quantised) == precision.endswith("bit")
+    assert all("language_model" in name or "text_model" in name for name in quantised)
+
+
+def test_a_newline_ends_an_opt_caption(tmp_path):
+    family = vlmcd.load(blip.build_opt(tmp_path)).backend.family
+    assert {family.tokenizer.decode(token) for token in family.end_tokens} == {"\n", "</s>"}
+
+
+def test_qwen_caps_a_view_unless_tiling_is_on(tmp_path):
+    family = vlmcd.load(qwen.build(tmp_path)).backend.family
+    family.processor.image_processor.size["longest_edge"] = 16384 * 28**2  # as published
+    picture = random_picture(size=(1120, 1120))
+    assert family.layout(family.preprocess(picture, tiling=False)) == (1, 64, 64)
+    assert family.layout(family.preprocess(picture, tiling=True)) == (1, 80, 80)

@@ -1,0 +1,66 @@
+"""What BLIP-2 and InstructBLIP share: a Q-Former sums up the picture in a few tokens that lead the prompt."""
+
+from collections.abc import Hashable
+from functools import cached_property
+from typing import Any
+
+from torch import Tensor, nn
+
+from vlmcd.models.encoder_decoder import EncoderDecoder
+from vlmcd.models.family import Family, Pixels
+from vlmcd.models.streams import Decoder
+
+T5_CONTEXT = 512  # what it was trained on: its relative positions set no limit of their own
+
+
+class QFormerBridge(nn.Module):
+    """The model's own three parts, gathered so that they can be copied and trained as one."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.query_tokens, self.qformer = model.query_tokens, model.qformer
+        self.language_projection = model.language_projection
+
+    def forward(self, hidden: Tensor, **text: Tensor) -> Tensor:
+        hidden = hidden.to(self.qformer.dtype)
+        output = self.qformer(query_embeds=self.query_tokens, encoder_hidden_states=hidden, **text)
+        answers = output.last_hidden_state[:, : self.query_tokens.shape[1]]
+        return self.language_projection(answers.to(self.language_projection.weight.dtype))
+
+
+class QFormerFamily(Family):
+    @classmethod
+    def view_tokens(cls, config: Any) -> int:
+        return config.num_query_tokens
+
+    @property
+    def placeholder(self) -> int:
+        return -1  # older checkpoints have no image token
+
+    @cached_property
+    def bridge(self) -> nn.Module:
+        return QFormerBridge(self.model)
+
+    @property
+    def has_encoder(self) -> bool:
+        return not self.model.config.use_decoder_only_language_model
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        language = self.model.language_model
+        return EncoderDecoder(language) if self.has_encoder else Decoder(language.model, language.lm_head)
+
+    @property
+    def context_length(self) -> int:
+        return T5_CONTEXT if self.has_encoder else super().context_length
+
+    def encode(self, pixels: Pixels) -> Tensor:
+        vision = self.model.vision_model
+        return vision(pixels["pixel_values"].to(vision.device, vision.dtype)).last_hidden_state
+
+    def token_ids(self, text: str, layout: Hashable) -> list[int]:
+        return [self.placeholder] * self.view_tokens(self.model.config) + self.tokenizer(text)["input_ids"]
+
+    def generate(self, **inputs: Any) -> list[int]:
+        tokens = self.model.language_model.generate(**inputs)[0].tolist()
+        return tokens[1:] if self.has_encoder else tokens  # without the decoder's start token

@@ -1,0 +1,87 @@
+"""Qwen2.5-VL. A view's token count follows its size, and image tokens have positions on three axes."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import Tensor, nn
+from transformers.vision_utils import get_vision_window_index
+
+from vlmcd.models.family import Family, Pixels
+from vlmcd.models.streams import Decoder, Prompt
+
+MOST_TOKENS = 1024  # for a view without tiling, where the processor alone would allow 16,384
+MOST_OBLONG = 200  # the processor refuses anything thinner
+
+
+class QwenVL(Family):
+    name = "Qwen-VL"
+    model_types = ("qwen2_5_vl",)
+    can_tile = True
+
+    @classmethod
+    def patches(cls, config: Any) -> int:
+        return MOST_TOKENS * config.vision_config.spatial_merge_size**2
+
+    @classmethod
+    def view_tokens(cls, config: Any) -> int:
+        return MOST_TOKENS
+
+    @property
+    def bridge(self) -> nn.Module:
+        return self.model.model.visual.merger
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        """The language model alone, as the whole model keeps one stream's `rope_deltas` as its state."""
+        return Decoder(self.model.model.language_model, self.model.lm_head)
+
+    def preprocess(self, picture: Image.Image, tiling: bool) -> Pixels:
+        source, shortest = self.processor.image_processor, math.ceil(max(picture.size) / MOST_OBLONG)
+        picture = picture.resize((max(picture.width, shortest), max(picture.height, shortest)))
+        area = source.size["longest_edge"]  # both "edges" are areas
+        if not tiling:
+            area = min(area, MOST_TOKENS * (source.patch_size * source.merge_size) ** 2)
+        size = {"shortest_edge": source.size["shortest_edge"], "longest_edge": area}
+        return dict(source(images=[picture], size=size, return_tensors="pt"))
+
+    def layout(self, pixels: Pixels) -> Hashable:
+        return tuple(pixels["image_grid_thw"][0].tolist())
+
+    def planes(self, pixels: Pixels) -> Tensor:
+        source, (_, rows, columns) = self.processor.image_processor, pixels["image_grid_thw"][0].tolist()
+        merge, side = source.merge_size, source.patch_size
+        # [block row, block column, row, column, colour, frame, y, x]
+        patches = pixels["pixel_values"].view(
+            rows // merge, columns // merge, merge, merge, 3, -1, side, side
+        )
+        return patches[..., 0, :, :].permute(4, 0, 2, 5, 1, 3, 6).reshape(3, rows * side, columns * side)
+
+    def encode(self, pixels: Pixels) -> Tensor:
+        vision = self.model.model.visual
+        grid = pixels["image_grid_thw"].to(vision.device)
+        hidden = vision(pixels["pixel_values"].to(vision.device, vision.dtype), grid).last_hidden_state
+        # The encoder leaves its blocks of patches sorted by attention window: put them back in rows.
+        order, _ = get_vision_window_index(
+            grid, vision.spatial_merge_size, vision.window_size, vision.patch_size
+        )
+        return hidden.unflatten(0, (len(order), -1))[order.argsort().to(hidden.device)]
+
+    def token_ids(self, text: str, layout: Hashable) -> list[int]:
+        image = self.processor.replace_image_token({"image_grid_thw": torch.tensor([layout])}, 0)
+        return self.tokenizer(self.chat(text).replace(self.processor.image_token, image))["input_ids"]
+
+    def prompt(self, image_tokens: Tensor, layout: Hashable, text: str) -> Prompt:
+        ids = torch.tensor([self.token_ids(self.as_plain_text(text), layout)])
+        positions, _ = self.model.model.get_rope_index(
+            ids, (ids == self.placeholder).int(), image_grid_thw=torch.tensor([layout])
+        )
+        return replace(super().prompt(image_tokens, layout, text), positions=positions[:, 0])
+
+    def beam_search(self, prompt: Prompt, **options: Any) -> list[int]:
+        positions = prompt.positions[:, None].to(prompt.embeds.device)
+        return super().beam_search(prompt, position_ids=positions, **options)

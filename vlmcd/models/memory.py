@@ -1,0 +1,75 @@
+"""How much memory a model takes at each precision, from its dimensions alone."""
+
+from dataclasses import dataclass
+from typing import get_args
+
+from vlmcd.settings import VIEWS, Precision
+
+GB = 10**9
+PRECISIONS: dict[str, Precision] = {name: name for name in get_args(Precision)}
+WEIGHT_BYTES: dict[Precision, float] = {"full": 4, "half": 2, "8bit": 1, "4bit": 0.5 + 4 / 64}  # with scales
+STREAMS = 1 + len(VIEWS)
+TEXT_TOKENS = 64  # a generous question with its answer
+PICTURE_BYTES = 4 * 1024**2
+SMALLEST_CACHE = 512 * 2**20
+SCRATCH_BYTES = 256 * 2**20  # one layer's activations, logits and the libraries' workspaces
+SMALL_MODEL = 10**9  # parameters; a GPU runs these no faster in 16 bits
+
+
+@dataclass(frozen=True)
+class Size:
+    """Counts of numbers, whatever their precision."""
+
+    parameters: int
+    quantisable: int  # of those, in the language model's linear layers
+    keys_values: int  # for each token, over all layers
+    view_tokens: int
+    view_features: int  # the encoder's and the bridge's output for one view
+
+
+@dataclass(frozen=True)
+class Estimate:
+    precision: Precision  # never auto
+    weights: int
+    cache: int  # enough for the original and its seven views, with two questions on each
+    working: int  # a batch of all eight
+
+    @property
+    def total(self) -> int:
+        return self.weights + self.cache + self.working
+
+
+def gigabytes(count: float) -> str:
+    return f"{count / GB:.1f} GB"
+
+
+def is_float32(precision: Precision, device: str) -> bool:
+    """Whether all that is not quantised is float32. Most CPUs are slow in 16 bits."""
+    return precision == "full" or (device == "cpu" and precision != "half")
+
+
+def estimate(size: Size, precision: Precision, device: str) -> Estimate:
+    number = 4 if is_float32(precision, device) else 2
+    weights = size.quantisable * WEIGHT_BYTES[precision] + (size.parameters - size.quantisable) * number
+    stream = (size.view_tokens + TEXT_TOKENS) * size.keys_values * number
+    view = (
+        stream + TEXT_TOKENS * size.keys_values * number + 2 * (size.view_features * number + PICTURE_BYTES)
+    )
+    cache = max(SMALLEST_CACHE, STREAMS * view)
+    return Estimate(precision, round(weights), cache, STREAMS * stream + SCRATCH_BYTES)
+
+
+def fitting(size: Size, precision: Precision, device: str, budget: float) -> Estimate | None:
+    """The estimate if it is within the budget. For `auto`, that of the best precision that is."""
+    order = list(WEIGHT_BYTES)
+    if precision != "auto":
+        order = [precision]
+    elif device != "cpu" and size.parameters > SMALL_MODEL:
+        order.remove("full")
+    estimates = (estimate(size, name, device) for name in order)
+    return next((one for one in estimates if one.total <= budget), None)
+
+
+def least(size: Size, precision: Precision, device: str) -> int:
+    """The smallest budget that would do."""
+    return min(estimate(size, p, device).total for p in WEIGHT_BYTES if precision in ("auto", p))
