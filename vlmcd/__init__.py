@@ -10,11 +10,16 @@ from vlmcd.settings import DEFAULT_MODEL, Precision, Settings
 if TYPE_CHECKING:
     from vlmcd.cases.file import open_case, save_case
     from vlmcd.model import Model
+    from vlmcd.render.export import export
 
 __version__ = "0.1.0"
-__all__ = ["Settings", "VlmcdError", "load", "open_case", "save_case"]
+__all__ = ["Settings", "VlmcdError", "export", "load", "open_case", "save_case"]
 
-_IMPORTED_ON_USE = {"open_case": "vlmcd.cases.file", "save_case": "vlmcd.cases.file"}
+_IMPORTED_ON_USE = {
+    "export": "vlmcd.render.export",
+    "open_case": "vlmcd.cases.file",
+    "save_case": "vlmcd.cases.file",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -25,8 +25,7 @@ def damaged(name: str) -> VlmcdError:
 
 def dump_document(case: AnyCase, put: Callable[[str, Image.Image], str]) -> bytes:
     """`put` gets a label and a picture, keeps the picture and returns its file's name."""
-    if not case.done:
-        raise VlmcdError("This result is not finished: run it to the end first.")
+    check_finished(case)
     check_annotations(case)
     fields = case.model_dump(mode="json") | {"image": put("image", case.image)}
     if isinstance(case, AskCase):
@@ -57,6 +56,11 @@ def load_document(data: bytes, get: Callable[[str], Image.Image], name: str) -> 
     if not _consistent(case):
         raise damaged(name)
     return case
+
+
+def check_finished(case: AnyCase) -> None:
+    if not case.done:
+        raise VlmcdError("This result is not finished: run it to the end first.")
 
 
 def check_annotations(case: AnyCase) -> None:

@@ -39,25 +39,32 @@ def save_case(case: AnyCase, path: str | os.PathLike[str]) -> Path:
 
 def open_case(path: str | os.PathLike[str]) -> AnyCase:
     """Reads a saved case. No model is needed."""
-    path = Path(path)
+    return read_case(_contents(Path(path)), Path(path).name)
+
+
+def preview_case(path: Path) -> AnyCase:
+    """For lists: quicker than `open_case`, because the views' pictures are left blank."""
+    return read_case(_contents(path), path.name, views=False)
+
+
+def _contents(path: Path) -> bytes:
     try:
         if not path.is_file():
             raise VlmcdError(f"{path.name or path} {'is not a file' if path.exists() else 'does not exist'}.")
         with path.open("rb") as file:
-            data = file.read(min(path.stat().st_size, MAX_BYTES) + 1)
+            return file.read(min(path.stat().st_size, MAX_BYTES) + 1)
     except OSError as error:
         raise VlmcdError(f"{path.name} cannot be read: {str(error.strerror).lower()}.") from error
-    return read_case(data, path.name)
 
 
-def read_case(data: bytes, name: str) -> AnyCase:
+def read_case(data: bytes, name: str, views: bool = True) -> AnyCase:
     """`open_case` for a file's contents; `name` stands for it in messages."""
     if len(data) > MAX_BYTES:
         raise _oversized(name, f"{MAX_BYTES // 10**6} MB")
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             _check_members(archive, name)
-            return load_document(_read(archive, DOCUMENT), _Pictures(archive, name).get, name)
+            return load_document(_read(archive, DOCUMENT), _Pictures(archive, name, views).get, name)
     except (VlmcdError, MemoryError):
         raise
     except Exception as error:  # zip and picture decoders raise almost any type on damaged bytes
@@ -89,10 +96,12 @@ def _read(archive: zipfile.ZipFile, member: str) -> bytes:
 class _Pictures:
     """Decodes a zip's pictures, within one budget of pixels."""
 
-    def __init__(self, archive: zipfile.ZipFile, name: str) -> None:
-        self.archive, self.name, self.pixels = archive, name, 0
+    def __init__(self, archive: zipfile.ZipFile, name: str, views: bool) -> None:
+        self.archive, self.name, self.views, self.pixels = archive, name, views, 0
 
     def get(self, member: str) -> Image.Image:
+        if not self.views and member.startswith("views/"):
+            return Image.new("RGB", (1, 1))
         with Image.open(io.BytesIO(_read(self.archive, member)), formats=["PNG"]) as picture:
             self.pixels += picture.width * picture.height
             if self.pixels > MAX_PIXELS:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from vlmcd.cli import ask, caption, debias, serve
+from vlmcd.cli import ask, caption, coreset, debias, deploy, eval, export, score, serve
 from vlmcd.cli.common import errors
 from vlmcd.errors import VlmcdError
 
@@ -17,7 +17,14 @@ app = typer.Typer(
 app.command()(serve.serve)
 app.command()(ask.ask)
 app.command()(caption.caption)
+app.command()(export.export)
+app.command()(export.rerun)
 app.command()(debias.debias)
+app.command("eval")(eval.evaluate)
+app.command()(eval.report)
+app.command()(coreset.coreset)
+app.command()(score.score)
+app.command()(deploy.deploy)
 
 
 def main() -> None:

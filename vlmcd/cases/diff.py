@@ -1,0 +1,113 @@
+"""What differs between two cases: a run and its re-run, or a pinned case and another."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from vlmcd.cases.document import AnyCase
+from vlmcd.cases.types import AskCase, Text
+from vlmcd.debias.variants import VARIANTS
+from vlmcd.decoding.methods import METHODS
+
+DISTANCE_TOLERANCE = 0.001
+ABSENT = "none"
+
+
+class Difference(NamedTuple):
+    what: str
+    first: str
+    second: str
+
+
+@dataclass(frozen=True)
+class Comparison:
+    setup: tuple[Difference, ...]  # inputs, settings, model and libraries
+    results: tuple[Difference, ...]
+    same_tokens: bool
+
+    @property
+    def sentence(self) -> str:
+        if not self.same_tokens:
+            return "The two runs wrote different tokens."
+        if self.results:
+            return "The two runs wrote the same tokens, with some different numbers."
+        return "The two runs wrote the same tokens."
+
+
+def compare_cases(first: AnyCase, second: AnyCase) -> Comparison:
+    setup = _differing(_setup(first), _setup(second))
+    if first.image.size != second.image.size or first.image.tobytes() != second.image.tobytes():
+        sizes = [f"{case.image.width} × {case.image.height}" for case in (first, second)]
+        setup.insert(0, Difference("Picture", sizes[0], f"another, {sizes[1]}"))
+    before, after = texts(first), texts(second)
+    results = [
+        _text_difference(name, before.get(name), after.get(name))
+        for name in before | after
+        if _tokens(before.get(name)) != _tokens(after.get(name))
+    ]
+    same_tokens = not results
+    if isinstance(first, AskCase) and isinstance(second, AskCase):
+        results += _view_differences(first, second)
+    return Comparison(tuple(setup), tuple(results), same_tokens)
+
+
+def texts(case: AnyCase) -> dict[str, Text]:
+    """Everything that the model wrote, by a name that suits any method."""
+    if isinstance(case, AskCase):
+        return {"Plain answer": case.plain, "Answer": case.contrasted}
+    return {f"{VARIANTS[name].title} caption": caption for name, caption in case.captions.items()}
+
+
+def _tokens(text: Text | None) -> list[tuple[int, str]] | None:
+    return text and [(step.token, step.text) for step in text.steps]  # models differ in their ids
+
+
+def _text_difference(name: str, first: Text | None, second: Text | None) -> Difference:
+    if first is None or second is None:
+        return Difference(name, first.text if first else ABSENT, second.text if second else ABSENT)
+    pairs = zip(first.tokens, second.tokens, strict=False)
+    shared = next((i for i, (a, b) in enumerate(pairs) if a != b), min(len(first.steps), len(second.steps)))
+    return Difference(f"{name}, from token {shared + 1}", first.text, second.text)
+
+
+def _view_differences(first: AskCase, second: AskCase) -> list[Difference]:
+    found = _differing({"Selected view": first.selected}, {"Selected view": second.selected})
+    measure = first.settings.distance
+    distances = {view.name: view.distances[measure] for view in second.views}
+    for view in first.views:
+        before = view.distances[measure]
+        after = distances.get(view.name, before)
+        if abs(before - after) > DISTANCE_TOLERANCE:
+            found.append(Difference(f"Distance of {view.name}", f"{before:.3f}", f"{after:.3f}"))
+    return found
+
+
+def _setup(case: AnyCase) -> dict[str, object]:
+    model = case.model
+    facts: dict[str, object] = {"Prompt": case.prompt}
+    if isinstance(case, AskCase):
+        facts["Method"] = METHODS[case.method].title
+    elif case.adapter:
+        facts["Adapter"] = f"{case.adapter.name}, step {case.adapter.step} ({case.adapter.digest[:8]})"
+    return {
+        **facts,
+        "Model": model.id,
+        "Revision": model.revision and model.revision[:12],
+        "Precision": f"{model.precision} ({model.arithmetic})",
+        "Device": model.device,
+        **{f"Setting {name}": value for name, value in case.settings},
+        **{f"Version of {name}": version for name, version in model.versions.items()},
+    }
+
+
+def _differing(first: dict[str, object], second: dict[str, object]) -> list[Difference]:
+    return [
+        Difference(name, _spelled(first.get(name)), _spelled(second.get(name)))
+        for name in first | second
+        if first.get(name) != second.get(name)
+    ]
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, tuple):
+        return ", ".join(map(str, value)) or ABSENT
+    return ABSENT if value is None else str(value)

@@ -1,0 +1,68 @@
+"""`vlmcd export` and `vlmcd rerun`: what can be done with a saved case."""
+
+from pathlib import Path
+from typing import Annotated, cast
+
+import typer
+from rich.table import Table
+
+import vlmcd
+from vlmcd.cases.diff import Comparison, compare_cases
+from vlmcd.cases.file import open_case, save_case
+from vlmcd.cli import common
+from vlmcd.cli.common import errors, output, printable
+from vlmcd.debias.adapter import Adapter
+from vlmcd.errors import VlmcdError
+from vlmcd.render.export import write_export
+from vlmcd.settings import Precision
+
+
+def export(
+    cases: Annotated[list[Path], typer.Argument(metavar="CASE.zip...")],
+    out: Annotated[Path, typer.Option(help="A .html, .png, .pdf or .csv file.")],
+    title: Annotated[str, typer.Option(help="A heading for an HTML file.")] = "",
+) -> None:
+    """Turn saved cases into an offline HTML page, a figure or a table. No model is needed."""
+    if notice := write_export([open_case(path) for path in cases], out, title):
+        errors.print(notice)
+    errors.print(printable(f"Wrote {out}."))
+
+
+def print_comparison(comparison: Comparison) -> None:
+    if differences := comparison.setup + comparison.results:
+        table = Table("", "Saved", "Now", box=None)
+        for difference in differences:
+            table.add_row(*map(printable, difference))
+        output.print(table, "")
+    output.print(comparison.sentence)
+
+
+def rerun(
+    path: Annotated[Path, typer.Argument(metavar="CASE.zip")],
+    model: Annotated[
+        str | None, typer.Option(help="A Hub id or a folder, instead of the case's own.")
+    ] = None,
+    precision: Annotated[str | None, typer.Option(help="Instead of the case's own.")] = None,
+    adapter: Annotated[Path | None, typer.Option(help="The adapter's folder, if it does not ship.")] = None,
+    save: Annotated[Path | None, typer.Option(help="Save the new case to this .zip file.")] = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Run a saved case again, and see what differs."""
+    case, chosen = open_case(path), Adapter.open(adapter) if adapter else None
+    name = model or case.model.id
+    if model is None and "/" not in name:  # a case keeps a folder's name, and not where it was
+        raise VlmcdError(f"This case was run on the folder {printable(name)}: say where it is with --model.")
+    from vlmcd.model import last
+    from vlmcd.tasks.rerun import rerun as run_again
+
+    loaded = vlmcd.load(name, cast(Precision, precision or case.model.precision))
+    new = last(run_again(loaded.backend, case, chosen))
+    comparison = compare_cases(case, new)
+    if as_json:
+        parts = {"setup": comparison.setup, "results": comparison.results}
+        differences = {part: [row._asdict() for row in rows] for part, rows in parts.items()}
+        common.print_json({"same_tokens": comparison.same_tokens, **differences})
+    else:
+        print_comparison(comparison)
+    if save:
+        save_case(new, save)

@@ -1,0 +1,33 @@
+"""Finds installed fonts for a figure's characters."""
+
+from functools import cache, lru_cache
+
+from matplotlib.font_manager import FontProperties, fontManager
+from matplotlib.ft2font import FaceFlags, FT2Font
+
+PREFERRED = ("Arial", "Liberation Sans", "DejaVu Sans")  # the last one comes with Matplotlib
+
+
+@cache
+def installed_families() -> tuple[str, ...]:
+    """In the order in which to try them. The last-resort font has a placeholder for everything."""
+    names = {font.name for font in fontManager.ttflist if "Last Resort" not in font.name}
+    others = sorted(names - set(PREFERRED), key=lambda name: ("Sans" not in name, len(name), name))
+    return (*(name for name in PREFERRED if name in names), *others)
+
+
+@lru_cache(maxsize=4096)
+def family_with(character: str) -> str | None:
+    for family in installed_families():
+        try:
+            font = FT2Font(_regular_file(family))
+        except (OSError, RuntimeError):  # removed since Matplotlib listed it, or damaged
+            continue
+        if FaceFlags.SCALABLE in font.face_flags and font.get_char_index(ord(character)):
+            return family
+    return None
+
+
+@cache
+def _regular_file(family: str) -> str:
+    return fontManager.findfont(FontProperties(family=[family]))
