@@ -85,3 +85,13 @@ def cards(case: AskCase, tokens: Sequence[SharedToken]) -> list[Card]:
         )
         for view in case.views
     ]
+
+
+def compared_tokens(cases: Sequence[AskCase], count: int = 4) -> tuple[list[SharedToken], list[list[float]]]:
+    """The rows that several methods' cards share, and each method's final probabilities for them."""
+    steps = [{c.id: c for step in case.contrasted.steps[:1] for c in step.candidates} for case in cases]
+    every = sorted((c for step in steps for c in step.values()), key=lambda c: -max(c.original, c.final))
+    rows = sorted(list({c.id: c for c in every}.values())[:count], key=lambda c: -c.original)
+    labels = token_labels([row.text for row in rows])
+    tokens = [SharedToken(*row) for row in zip(labels, TOKEN_COLOURS, range(count), strict=False)]
+    return tokens, [[step[row.id].final if row.id in step else 0.0 for row in rows] for step in steps]

@@ -21,7 +21,7 @@ from PIL import Image
 
 from vlmcd.cases.types import AskCase, CaptionCase
 from vlmcd.debias.variants import VARIANTS
-from vlmcd.decoding.methods import METHODS
+from vlmcd.decoding.methods import ICD_PREFIX, METHODS
 from vlmcd.render import captions, cards, charts, verdict
 from vlmcd.render.thumbnails import data_url
 
@@ -48,6 +48,7 @@ def chart(figure: charts.Figure, label: str, height: int = 240) -> Markup:
 
 templates.filters["percent"] = cards.percent
 templates.globals.update(
+    ICD_PREFIX=ICD_PREFIX,
     METHODS=METHODS,
     VARIANTS=VARIANTS,
     captions=captions,

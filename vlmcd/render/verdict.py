@@ -36,9 +36,7 @@ def _cause(case: AskCase) -> str:
     label = DISTANCE_LABELS[case.settings.distance]
     view = next((view for view in case.views if view.name == case.selected), None)
     if view is None:
-        return (
-            f"The cutoff alone keeps only tokens at least {case.settings.beta:g} times as likely as the best"
-        )
+        return f"The cutoff drops tokens below {case.settings.beta:g} times the likeliest"
     if adds_evidence(case):
         return f"The {view.name} view held the strongest evidence"
     rivals = METHODS[case.method].contrasts(case.settings, 0)

@@ -2,23 +2,46 @@
 
 import gradio as gr
 
+from vlmcd.cases.types import AskCase, CaptionCase
 from vlmcd.config import ServerConfig
-from vlmcd.ui import ask, caption
-from vlmcd.ui.shared import Page, Visitor
+from vlmcd.examples import ask_examples, caption_examples, stored_case
+from vlmcd.render.html import macro
+from vlmcd.ui import api, ask, caption, models_tab
+from vlmcd.ui.guard import GuardedBlocks
+from vlmcd.ui.shared import Page, Visitor, fragment
 
 # In this order: Ask, Caption, Learn, Cases, Results, Models.
 TABS = [
     ("Ask", ask),
     ("Caption", caption),
+    ("Models", models_tab),
 ]
+
+
+UPLOAD_SECONDS, SWEEP_SECONDS = 7200, 600  # how long an upload is kept, and how often that is checked
+SWITCH_THEME = "element.querySelector('button').onclick = () => document.body.classList.toggle('dark');"
+
+
+def first_visitor() -> Visitor:
+    """Everybody starts on the worked examples."""
+    ask, caption = stored_case("ask"), stored_case("caption")
+    assert isinstance(ask, AskCase) and isinstance(caption, CaptionCase)
+    return Visitor(ask=ask, caption=caption, truth=ask.truth, objects=caption.objects)
 
 
 def build_page(config: ServerConfig) -> Page:
     """The page's Gradio app is its `blocks`."""
-    with gr.Blocks(title="vlmcd", analytics_enabled=False, fill_width=True) as blocks:
-        page = Page(config, blocks, Visitor())
+    expiry = SWEEP_SECONDS, UPLOAD_SECONDS
+    with GuardedBlocks(
+        title="vlmcd", analytics_enabled=False, fill_width=True, delete_cache=expiry
+    ) as blocks:
+        fragment(macro("page", "masthead"), elem_id="masthead", js_on_load=SWITCH_THEME)
+        page = Page(config, blocks, first_visitor())
         with page.tabs:
             for title, tab in TABS:
                 with gr.Tab(title, id=title.lower(), elem_id=title.lower()):
                     tab.build(page)
+        examples = (*ask_examples(), *caption_examples())
+        fragment(macro("page", "credits", {example.title: example.credit for example in examples}))
+        api.build(page)
     return page

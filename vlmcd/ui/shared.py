@@ -20,9 +20,12 @@ import gradio as gr
 
 from vlmcd.cases.types import AskCase, CaptionCase
 from vlmcd.config import ServerConfig
+from vlmcd.debias.adapter import Adapter
 from vlmcd.errors import VlmcdError
 from vlmcd.models.manager import ModelManager
 from vlmcd.ui.queue import ModelQueue, Ticket, Update
+
+IDLE_LANE = "idle"  # for work that gives way to any request of the same visitor
 
 Trigger = Callable[..., Any]  # such as `button.click`
 
@@ -36,6 +39,9 @@ class Visitor:
     ask: AskCase | None = None  # what the Ask tab shows; not `done` while it runs, or if it was stopped
     caption: CaptionCase | None = None
     compared: tuple[AskCase, ...] = ()
+    truth: str = ""  # what the visitor says is true, which each new result is marked with
+    objects: tuple[str, ...] | None = None
+    adapters: tuple[Adapter, ...] = ()  # the stages of their own adapter
     turns: dict[str, int] = field(default_factory=dict)  # by lane: when its newest request began
     tickets: dict[str, Ticket] = field(default_factory=dict)
 
@@ -101,7 +107,8 @@ class Page:
         """`gr.on` for a handler that never waits for other visitors, is left out of the API, and whose
         VlmcdError shows as a message. It can still be called by anyone, so it checks its own input."""
         usual = {"api_visibility": "private", "show_progress": "hidden", "concurrency_limit": None}
-        return gr.on(triggers, _showing_errors(handler), inputs, outputs, **usual | options)
+        listen = triggers if callable(triggers) else functools.partial(gr.on, triggers)
+        return listen(_showing_errors(handler), inputs, outputs, **usual | options)
 
     def begin(self, visitor: Visitor, lane: str) -> int:
         """Cancels what the visitor has running in this lane. Returns the new turn's number."""
@@ -111,12 +118,13 @@ class Page:
         return turn
 
     def submit(self, visitor: Visitor, lane: str, job: Callable[..., Iterator[Any]], *args: Any) -> Ticket:
-        """Puts `job(model, *args)` in line for the visitor's model, instead of their last one in this lane."""
+        """Puts `job(model, *args)` in line for the visitor's model, instead of this lane's last job."""
+        for replaced in {lane, IDLE_LANE}:
+            if earlier := visitor.tickets.pop(replaced, None):
+                self.queue.cancel(earlier)
         choice = visitor.model, visitor.precision
         ticket = self.queue.submit(lambda report: self.manager.run(*choice, job, *args, on_progress=report))
-        earlier, visitor.tickets[lane] = visitor.tickets.get(lane), ticket
-        if earlier:
-            self.queue.cancel(earlier)
+        visitor.tickets[lane] = ticket
         return ticket
 
     def run(

@@ -1,0 +1,51 @@
+"""A visitor's own adapter, and the training run behind a case's captions."""
+
+import shutil
+import tempfile
+import weakref
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from vlmcd.cases.types import CaptionCase
+from vlmcd.debias.adapter import INFO_FILE, WEIGHTS_FILE, Adapter, shipped_adapters
+from vlmcd.errors import VlmcdError
+from vlmcd.ui.inputs import uploaded_path
+from vlmcd.ui.shared import Visitor
+
+NEEDS_BOTH = f"An adapter is two files: choose both {INFO_FILE} and {WEIGHTS_FILE}."
+
+Stages = tuple[Adapter, ...]
+
+
+def from_uploads(uploads: Any) -> Stages:
+    """Its files move to a folder of their own, which goes when the adapter does."""
+    paths = [uploaded_path(upload, NEEDS_BOTH) for upload in uploads] if isinstance(uploads, list) else []
+    by_suffix = {path.suffix.lower(): path for path in paths}
+    if len(paths) != 2 or by_suffix.keys() != {".json", ".safetensors"}:
+        raise VlmcdError(NEEDS_BOTH)
+    home = tempfile.TemporaryDirectory(prefix="vlmcd-")
+    folder = Path(home.name) / "uploaded"
+    folder.mkdir()
+    for name in (INFO_FILE, WEIGHTS_FILE):
+        shutil.copyfile(by_suffix[Path(name).suffix], folder / name)
+    try:
+        adapter = Adapter.open(folder)
+    except VlmcdError:
+        home.cleanup()
+        raise
+    weakref.finalize(adapter, home.cleanup)
+    return (adapter,)
+
+
+@cache
+def _shipped() -> tuple[Stages, ...]:
+    return tuple(tuple(adapter.stages()) for adapter in shipped_adapters())
+
+
+def stages_behind(case: CaptionCase | None, visitor: Visitor) -> Stages:
+    """All the stages of the training run that the case's adapter came from, if we have it."""
+    if case is None or case.adapter is None:
+        return ()
+    runs = (visitor.adapters, *_shipped())
+    return next((run for run in runs if any(stage.digest == case.adapter.digest for stage in run)), ())

@@ -1,0 +1,64 @@
+"""Dresses Gradio's own controls in the design tokens, with fonts that Gradio serves itself."""
+
+from pathlib import Path
+
+import gradio as gr
+
+from vlmcd.render.html import script, stylesheet
+
+STATIC = Path(__file__).with_name("static")
+ICON = STATIC / "icon.svg"
+
+TOKENS = {
+    "page": "body_background_fill",
+    "surface": "background_fill_primary block_background_fill input_background_fill panel_background_fill "
+    "button_secondary_background_fill checkbox_background_color checkbox_label_background_fill "
+    "block_label_background_fill table_even_background_fill",
+    "sunken": "background_fill_secondary button_secondary_background_fill_hover code_background_fill "
+    "checkbox_label_background_fill_hover table_odd_background_fill",
+    "line": "border_color_primary block_border_color input_border_color button_secondary_border_color "
+    "checkbox_label_border_color table_border_color",
+    "ink": "body_text_color button_secondary_text_color checkbox_label_text_color accordion_text_color "
+    "checkbox_label_text_color_selected",
+    "muted": "body_text_color_subdued block_title_text_color block_label_text_color block_info_text_color "
+    "input_placeholder_color checkbox_border_color",
+    "accent": "color_accent border_color_accent link_text_color slider_color loader_color "
+    "input_border_color_focus button_primary_background_fill button_primary_background_fill_hover "
+    "button_primary_border_color checkbox_label_border_color_selected",
+    "accent-soft": "color_accent_soft checkbox_label_background_fill_selected",
+    "on-accent": "button_primary_text_color button_primary_text_color_hover",
+}
+
+THEME = gr.themes.Base(
+    primary_hue="indigo",
+    font=[gr.themes.LocalFont("IBM Plex Sans", weights=(400, 600, 700)), "system-ui", "sans-serif"],
+    font_mono=[gr.themes.LocalFont("IBM Plex Mono", weights=(400, 600)), "ui-monospace", "monospace"],
+).set(
+    block_radius="12px",
+    block_title_text_size="13px",
+    block_title_text_weight="600",
+    input_radius="8px",
+    input_border_width="1px",
+    input_padding="8px 10px",
+    input_text_size="15px",
+    checkbox_label_border_width="1px",
+    checkbox_label_padding="4px 9px",
+    checkbox_label_text_size="13px",
+    checkbox_label_gap="6px",
+    button_border_width="1px",
+    button_large_radius="8px",
+    button_large_padding="7px 16px",
+    button_large_text_size="15px",
+    layout_gap="12px",
+)
+for token, variables in TOKENS.items():
+    for variable in variables.split():
+        for name in (variable, f"{variable}_dark"):
+            if hasattr(THEME, name):
+                setattr(THEME, name, f"var(--vl-{token})")
+
+
+def head() -> str:
+    """Not through Gradio's `css`, which rewrites selectors and drops container queries."""
+    styles = stylesheet() + (STATIC / "page.css").read_text("utf-8")
+    return f"<style>{styles}</style><script>{script()}</script>"
