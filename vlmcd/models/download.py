@@ -3,6 +3,7 @@
 import errno
 import io
 import json
+import os
 import re
 import shutil
 from collections.abc import Callable, Iterator
@@ -20,7 +21,7 @@ from vlmcd.models.memory import gigabytes
 OnProgress = Callable[[str, float | None], Any]  # a message, and the share done if that is known
 
 CONFIG, WEIGHTS, INDEX = "config.json", "model.safetensors", "model.safetensors.index.json"
-HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(@\w[\w./-]*)?", re.ASCII)
+HUB_ID = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}(@\w[\w./-]{0,95})?", re.ASCII)
 # Never code, pickles or the exports for other runtimes, which can be ten times the size.
 NEEDED = re.compile(r"(qformer_tokenizer/)?[\w.-]+\.(json|txt|model|jinja)|model(-\d+-of-\d+)?\.safetensors")
 TIMEOUT_SECONDS = 15
@@ -44,8 +45,9 @@ def has_weights(folder: Path) -> bool:
 
 def at_hand(name: str) -> Files | None:
     """The files if they are all on this machine. It never touches the network."""
-    if (folder := Path(name).expanduser()).is_dir():
-        return Files(folder.resolve().name, folder)
+    # pathlib would raise on a name that cannot be a path, and take an empty one for the working folder.
+    if os.path.isdir(path := os.path.expanduser(name)):  # noqa: PTH111, PTH112
+        return Files(Path(path).resolve().name, Path(path))
     repo, _, revision = name.partition("@")
     config = HUB_ID.fullmatch(name) and try_to_load_from_cache(repo, CONFIG, revision=revision or None)
     if not isinstance(config, str):

@@ -1,0 +1,55 @@
+import shutil
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.conftest import open_tab
+from tests.serving import serving
+
+pytestmark = pytest.mark.browser
+
+
+@pytest.fixture
+def second(tiny_folder, tmp_path):
+    return shutil.copytree(tiny_folder, tmp_path / "second-model")
+
+
+def yours(panel):
+    return panel.locator("li[aria-current] h3")
+
+
+def test_a_visitor_loads_and_unloads_a_model_of_their_own(visit, second, tiny_folder):
+    panel = open_tab(visit(), "Models")
+    expect(panel.get_by_text("Memory in use now")).to_be_visible()
+    expect(panel.locator("li", has_text="LLaVA-1.5 13B")).to_contain_text("13.4B parameters")
+    other = panel.get_by_placeholder("OWNER/NAME")
+
+    other.fill("<b>no such folder</b>")
+    other.press("Enter")
+    expect(panel.get_by_role("alert")).to_contain_text("There is no folder called '<b>no such folder</b>'")
+    expect(yours(panel)).to_have_text(tiny_folder.name)
+
+    other.fill(str(second))
+    other.press("Enter")
+    expect(yours(panel)).to_have_text("second-model")
+    expect(panel.locator("li[aria-current]")).to_contain_text("Loaded, full")
+    expect(yours(open_tab(visit(), "Models"))).to_have_text(tiny_folder.name)
+
+    panel.get_by_role("button", name="Unload second-model").click()
+    expect(panel.get_by_role("button", name="Load second-model", exact=True)).to_be_visible()
+
+
+def test_on_a_space_visitors_only_pick_from_the_list(visit, second, tiny_folder, tmp_path):
+    flags = "--host", "127.0.0.1", "--allowed-models", str(second)
+    with serving(tiny_folder, tmp_path, *flags, SPACE_ID="owner/name", PYTHONUNBUFFERED="1") as server:
+        panel = open_tab(visit(server.url), "Models")
+        expect(panel.locator("li h3")).to_have_text([tiny_folder.name, "second-model"])
+        panel.get_by_role("button", name="Use second-model").click()
+        expect(yours(panel)).to_have_text("second-model")
+        expect(panel.get_by_placeholder("OWNER/NAME")).to_be_hidden()
+        expect(panel.get_by_role("button", name="Unload")).to_have_count(0)
+        assert str(tmp_path) not in panel.inner_html()
+
+        button = panel.get_by_role("button", name=f"Use {tiny_folder.name}")
+        button.evaluate("button => { button.dataset.action = 'unload'; button.click(); }")
+        expect(panel.page.get_by_text("Only the host can unload")).to_be_visible()

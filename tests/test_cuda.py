@@ -1,0 +1,39 @@
+"""With a GPU, every other test loads its models there too. This one needs a large GPU."""
+
+import pytest
+import torch
+import transformers
+
+from tests.conftest import random_picture
+from tests.tiny import llava, parts
+from vlmcd.cases.types import ModelInfo
+from vlmcd.model import Model
+from vlmcd.models.backend import Backend
+from vlmcd.models.families.llava import Llava
+from vlmcd.models.memory import estimate
+from vlmcd.models.planning import measure
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+
+def test_models_load_on_the_gpu(tiny):
+    assert tiny.info.device == tiny.backend.family.model.device.type == "cuda"
+
+
+def test_a_llava_of_full_size_answers_within_its_estimate():
+    config = transformers.LlavaConfig(image_token_index=parts.IMAGE_TOKEN)  # the defaults are the 7B's
+    expected = estimate(measure(Llava, config)[0], "half", "cuda")
+    if torch.cuda.mem_get_info()[0] < expected.total:
+        pytest.skip("needs 21 GB of free GPU memory")
+    before = torch.cuda.memory_allocated()
+    torch.cuda.reset_peak_memory_stats()
+    with torch.device("cuda"):
+        network = transformers.AutoModelForImageTextToText.from_config(config, dtype=torch.bfloat16)
+    family = Llava(network.eval().requires_grad_(False), llava.processor(side=336, patch=14))
+    info = ModelInfo(id="random", family=family.name, precision="half", arithmetic="bfloat16", device="cuda")
+    model = Model(Backend(family, info, expected.cache))
+
+    for question, method in (("Is there a dog?", "vscode"), ("Is there a cat?", "vscode-e")):
+        case = model.ask(random_picture(), question, method, max_new_tokens=16)
+        assert len(case.views) == 8 and case.contrasted.tokens
+    assert torch.cuda.max_memory_allocated() - before == pytest.approx(expected.total, rel=0.15)

@@ -1,0 +1,205 @@
+"""Finding, downloading and loading a model, and every way in which that fails."""
+
+import errno
+import json
+import shutil
+from types import SimpleNamespace
+
+import huggingface_hub
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file, save_file
+
+import vlmcd
+from tests.hub import COMMIT, REPO, running
+from vlmcd import VlmcdError
+from vlmcd.config import ServerConfig
+from vlmcd.models import devices, planning
+from vlmcd.models.catalogue import CATALOGUE
+from vlmcd.models.families.llava import Llava
+from vlmcd.models.manager import ModelManager
+from vlmcd.models.memory import GB, fitting
+
+LLAVA = next(entry for entry in CATALOGUE if entry.id == "llava-hf/llava-1.5-7b-hf")
+
+
+@pytest.fixture
+def hub(tiny_folder, tmp_path, monkeypatch):
+    with running(tiny_folder) as hub:
+        constants, template = huggingface_hub.constants, "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(constants, "ENDPOINT", hub.url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", hub.url + template)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+        yield hub
+
+
+@pytest.fixture
+def folder(tiny_folder, tmp_path):
+    return shutil.copytree(tiny_folder, tmp_path / "copy")
+
+
+def change_config(folder, **values):
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | values))
+
+
+def refusal(name, precision="full"):
+    with pytest.raises(VlmcdError) as caught:
+        vlmcd.load(name, precision)
+    assert "\n" not in str(caught.value)
+    return str(caught.value)
+
+
+def test_a_download_shows_progress_and_takes_only_what_is_needed(hub, capfd):
+    needed = set(hub.files)
+    hub.files |= dict.fromkeys(["onnx/model.onnx", "onnx/config.json", "pytorch_model.bin", "code.py"], b"0")
+    seen = []
+    with ModelManager(ServerConfig()).use(REPO, "full", lambda *update: seen.append(update)) as model:
+        assert (model.info.id, model.info.revision) == (REPO, COMMIT)
+    assert sorted(hub.sent) == sorted(needed)
+    shares = [share for message, share in seen if message.startswith("Downloading")]
+    assert shares == sorted(shares) and (shares[0], shares[-1]) == (0, 1)
+    assert seen[-1][0] == f"Loading {REPO}" and seen[-1][1] > 0.9
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("name", [REPO, f"{REPO}@refs/pr/1", f"{REPO}@{COMMIT}"])
+def test_a_cached_model_loads_without_the_network(hub, name):
+    vlmcd.load(name, "full")
+    hub.requests.clear()
+    assert vlmcd.load(name, "full").info.revision == COMMIT
+    assert not hub.requests
+
+
+def test_no_network_and_no_cache(hub):
+    hub.shutdown()
+    hub.server_close()
+    assert "the Hub cannot be reached" in refusal(REPO)
+
+
+def test_a_cut_download_keeps_the_loaded_model_and_then_completes(hub, tiny_folder, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.file_download.time", SimpleNamespace(sleep=lambda _: None))
+    manager = ModelManager(ServerConfig(precision="full", memory_budget=1))  # room for one
+    with manager.use(str(tiny_folder)):
+        hub.cut = True
+    with pytest.raises(VlmcdError, match="broke off"), manager.use(REPO):
+        pass
+    assert [one.name for one in manager.status().loaded] == [str(tiny_folder)]
+    hub.cut, hub.sent = False, []
+    with manager.use(REPO):
+        assert hub.sent == ["model.safetensors"]
+
+
+def test_a_full_disk_is_seen_before_the_download(hub, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10_000))
+    assert "no room" in refusal(REPO)
+    assert hub.sent == ["config.json"]
+
+
+def test_a_disk_that_fills_during_the_download(hub, monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("huggingface_hub.file_download.http_get", full)
+        assert "no room" in refusal(REPO)
+    assert vlmcd.load(REPO, "full").info.id == REPO
+
+
+def test_a_gated_model(hub):
+    hub.gated = True
+    assert "accept its licence" in refusal(REPO)
+
+
+@pytest.mark.parametrize("name", ["owner/tyni", "./no/such/folder", "tiny", "", "a b/c", "x" * 5000, "a/\0"])
+def test_a_misspelt_name(hub, name):
+    assert "There is no folder" in refusal(name)
+
+
+def test_pickled_weights_are_never_fetched_or_read(hub, folder):
+    hub.files["pytorch_model.bin"] = hub.files.pop("model.safetensors")
+    assert "safetensors" in refusal(REPO)
+    assert hub.sent == ["config.json"]
+    torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
+    (folder / "model.safetensors").unlink()
+    assert "safetensors" in refusal(folder)
+
+
+def test_a_models_own_code_never_runs(folder):
+    (folder / "own.py").write_text(f"open({str(folder / 'ran')!r}, 'w')")
+    change_config(folder, auto_map=dict.fromkeys(["AutoConfig", "AutoModelForImageTextToText"], "own.Model"))
+    assert vlmcd.load(folder, "full").info.family == "SmolVLM"
+    change_config(folder, model_type="qwen")
+    assert "not of a family" in refusal(folder)
+    assert not (folder / "ran").exists()
+
+
+@pytest.mark.parametrize("file", ["config.json", "model.safetensors", "tokenizer.json"])
+def test_a_damaged_file(folder, file):
+    (folder / file).write_bytes((folder / file).read_bytes()[:200])
+    assert "damaged" in refusal(folder)
+
+
+def test_missing_weights_are_not_made_up(folder):
+    weights = load_file(folder / "model.safetensors")
+    save_file(
+        {name: w for name, w in weights.items() if "connector" not in name}, folder / "model.safetensors"
+    )
+    assert "lacks some of its weights" in refusal(folder)
+
+
+def test_other_refusals(folder, tmp_path):
+    assert "choose from auto, full, half, 8bit, 4bit" in refusal(folder, "16bit")
+    assert "has no config.json" in refusal(tmp_path)
+    change_config(folder, quantization_config={"quant_method": "awq"})
+    assert "already quantised" in refusal(folder)
+
+
+@pytest.mark.parametrize("error", [MemoryError(), torch.OutOfMemoryError("CUDA out of memory.")])
+def test_out_of_memory_while_loading(folder, monkeypatch, error):
+    def fail(*_, **__):
+        raise error
+
+    with monkeypatch.context() as patch:
+        patch.setattr(transformers.AutoModelForImageTextToText, "from_pretrained", fail)
+        assert "The memory ran out while loading" in refusal(folder)
+    assert vlmcd.load(folder, "full").info.id == "copy"
+
+
+def test_a_model_too_large_is_refused_before_its_download_with_what_would_fit(hub, monkeypatch):
+    monkeypatch.setattr(devices, "kind", lambda: "cuda")
+    hub.files["config.json"] = transformers.LlavaConfig().to_json_string().encode()
+    with pytest.raises(VlmcdError, match=r"needs 20\.\d GB at precision half.*use precision 8bit"):
+        planning.plan(REPO, "half", 16 * GB)
+    with pytest.raises(VlmcdError, match=r"at the least.*fits is HuggingFaceTB/SmolVLM-500M"):
+        planning.plan(REPO, "auto", 3 * GB)
+    assert hub.sent == ["config.json"]
+
+
+def test_auto_takes_the_best_precision_that_fits():
+    chosen = [fitting(LLAVA.size, "auto", "cuda", budget * GB).precision for budget in (80, 22, 15, 11)]
+    assert chosen == ["half", "half", "8bit", "4bit"]
+    assert fitting(LLAVA.size, "auto", "cpu", 80 * GB).precision == "full"
+    assert fitting(CATALOGUE[0].size, "auto", "cuda", 8 * GB).precision == "full"
+
+
+def test_the_catalogue_agrees_with_a_measured_llava():
+    size, _ = planning.measure(Llava, transformers.LlavaConfig())
+    assert vars(size) == pytest.approx(vars(LLAVA.size), rel=1e-3)
+
+
+@pytest.mark.parametrize("precision", ["full", "half", "8bit", "4bit"])
+def test_the_estimate_of_the_weights_is_what_they_take(tiny_folder, precision):
+    taken = vlmcd.load(tiny_folder, precision).backend.family.model.get_memory_footprint()
+    assert planning.plan(str(tiny_folder), precision, GB).estimate.weights == pytest.approx(taken, rel=0.02)
+
+
+def test_several_gpus_share_only_a_model_that_needs_them(monkeypatch):
+    monkeypatch.delenv("LOCAL_RANK", raising=False)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda gpu: ((10 + gpu) * GB, 16 * GB))
+    assert devices.placement(9 * GB) == {"device_map": "cuda:1"}
+    assert devices.placement(18 * GB) == {"device_map": "balanced", "max_memory": {0: 10 * GB, 1: 11 * GB}}

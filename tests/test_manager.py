@@ -1,0 +1,200 @@
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import psutil
+import pytest
+import torch
+
+from tests.conftest import random_picture
+from vlmcd import VlmcdError
+from vlmcd.config import ServerConfig
+from vlmcd.models import loading
+from vlmcd.models.manager import ModelManager
+
+ROOM_FOR_TWO = 1.8  # gigabytes: a tiny model is counted with the smallest cache
+
+
+@pytest.fixture(scope="module")
+def names(tiny_folder, tmp_path_factory):
+    parent = tmp_path_factory.mktemp("copies")
+    return [str(shutil.copytree(tiny_folder, parent / name)) for name in "abc"]
+
+
+@pytest.fixture
+def manager(names):
+    return ModelManager(ServerConfig(model=names[0], precision="full", memory_budget=ROOM_FOR_TWO))
+
+
+def loaded(manager):
+    return "".join(one.info.id for one in manager.status().loaded)
+
+
+def touch(manager, *names):
+    for name in names:
+        with manager.use(name):
+            pass
+
+
+def ask(model, question):
+    for cases in model.stream_answers(random_picture(), question, views=["edge", "noise"], max_new_tokens=3):
+        yield os.getpid(), cases[0]
+
+
+def test_importing_the_manager_needs_no_torch():
+    code = "import sys, vlmcd.models.manager; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_many_at_once_share_one_load(manager, monkeypatch):
+    builds, build, together = [], loading.build, threading.Barrier(8)
+    monkeypatch.setattr(loading, "build", lambda *args: builds.append(1) or build(*args))
+
+    def use(_):
+        together.wait()
+        with manager.use() as model:
+            return model
+
+    with ThreadPoolExecutor(8) as pool:
+        assert len(set(pool.map(use, range(8)))) == len(builds) == 1
+    assert manager.status().loaded[0].users == 0
+
+
+def test_the_least_recently_used_is_evicted(manager, names):
+    a, b, c = names
+    touch(manager, a, b, a, c)
+    assert loaded(manager) == "ac"
+
+
+def test_a_model_in_use_is_neither_evicted_nor_unloaded(manager, names):
+    a, b, c = names
+    with manager.use(a):
+        touch(manager, b, c)
+        assert loaded(manager) == "ac"
+        with pytest.raises(VlmcdError, match="in use"):
+            manager.unload(a)
+        with manager.use(c), pytest.raises(VlmcdError, match="no room"):
+            touch(manager, b)
+    touch(manager, b)
+    assert loaded(manager) == "ab"
+
+
+def test_closing_a_job_on_another_thread_lets_go_of_the_model(manager):
+    results = manager.run(None, None, ask, "Why?")
+    next(results)
+    assert manager.status().loaded[0].users == 1
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(results.close).result()
+    manager.unload()
+    assert loaded(manager) == ""
+
+
+def test_other_models_wait_while_one_loads_in_16_bits(manager, names, monkeypatch):
+    """transformers changes torch's default dtype for every thread while it builds a model."""
+    read, waited = loading.read, []
+
+    def watched(plan):
+        with ThreadPoolExecutor(1) as pool:
+            waited.append(not pool.submit(model.backend._lock.acquire, blocking=False).result())
+        return read(plan)
+
+    with manager.use() as model:
+        monkeypatch.setattr(loading, "read", watched)
+        with manager.use(names[1], "half"):
+            assert waited == [True]
+
+
+@pytest.mark.parametrize("precision", ["auto", "half", "8bit", "4bit"])
+def test_unloading_frees_every_layer_even_with_the_model_still_named(manager, precision):
+    with manager.use(precision=precision) as model:
+        list(ask(model, "Why?"))
+    network = model.backend.family.model
+    sessions = [layer.session for layer in network.modules() if hasattr(layer, "session")]
+    parts = [weakref.ref(part) for part in (*network.modules(), *network.parameters(), *sessions)]
+    del network, sessions
+    manager.unload()
+    assert not [part for part in parts if part() is not None]
+
+
+def test_twenty_cycles_end_with_the_memory_of_the_first(manager):
+    memory = []
+    for _ in range(20):
+        list(manager.run(None, "auto", ask, "Why?"))
+        manager.unload()
+        memory.append(psutil.Process().memory_info().rss)
+    assert memory[-1] < 1.1 * memory[0]
+
+
+@pytest.mark.parametrize(("host", "space"), [("0.0.0.0", ""), ("example.org", ""), ("127.0.0.1", "a/b")])
+def test_visitors_pick_from_the_hosts_list(names, monkeypatch, host, space):
+    monkeypatch.setenv("SPACE_ID", space)
+    monkeypatch.setenv("VLMCD_ALLOWED_MODELS", f"{names[1]}, owner/other")
+    config = ServerConfig(model=names[0], host=host)
+    assert [config.check_model(name) for name in (None, names[1])] == names[:2]
+    with pytest.raises(VlmcdError, match="does not offer"):
+        touch(ModelManager(config), names[2])
+    with pytest.raises(VlmcdError, match="precision auto only"):
+        next(ModelManager(config).run(None, "4bit", ask, "Why?"))
+
+
+def test_settings_come_from_flags_and_then_variables(monkeypatch):
+    monkeypatch.setenv("VLMCD_PORT", "8000")
+    monkeypatch.setenv("VLMCD_LOGIN", "class:a:b")
+    config = ServerConfig.checked(port=None)
+    assert (config.port, config.auth, config.shared) == (8000, ("class", "a:b"), False)
+    assert ServerConfig.checked(port="9000").port == 9000
+    for flag in ({"login": "secret"}, {"memory_budget": "-1"}, {"precision": "fast"}):
+        with pytest.raises(VlmcdError, match=f"The setting {next(iter(flag))} is not valid"):
+            ServerConfig.checked(**flag)
+
+
+def forking_gpu(duration):
+    """Like `spaces.GPU`: a forked worker, pickles both ways, and no exception's message."""
+
+    def decorate(task):
+        def work(pipe):
+            def run():
+                for result in task(*pipe.recv()):
+                    pipe.send([result])
+
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(run)
+            pipe.send([])
+
+        def call(*args):
+            context = multiprocessing.get_context("fork")
+            ours, theirs = context.Pipe()
+            worker = context.Process(target=work, args=(theirs,), daemon=True)
+            worker.start()
+            ours.send(args)
+            while results := ours.recv():
+                yield from results
+
+        return call
+
+    return decorate
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="real CUDA does not survive a fork")
+def test_on_zerogpu_work_crosses_a_forked_worker(manager, names, monkeypatch):
+    *_, (_, expected) = manager.run(None, None, ask, "Why?")
+    monkeypatch.setenv("SPACES_ZERO_GPU", "true")
+    monkeypatch.setenv("SPACE_ID", "owner/space")
+    monkeypatch.setitem(sys.modules, "spaces", SimpleNamespace(GPU=forking_gpu))
+    zero = ModelManager(ServerConfig(model=names[0], allowed_models=names[1], precision="full"))
+    assert loaded(zero) == "a"
+
+    *_, (process, case) = zero.run(None, None, ask, "Why?")
+    assert process != os.getpid()
+    assert case.done and (case.plain, case.contrasted) == (expected.plain, expected.contrasted)
+    assert case.views[1].picture == expected.views[1].picture
+    with pytest.raises(VlmcdError, match="The question is empty"):
+        list(zero.run(None, None, ask, ""))
+    with pytest.raises(VlmcdError, match="does not offer"):
+        list(zero.run(names[1], None, ask, "Why?"))

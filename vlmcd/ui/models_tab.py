@@ -1,0 +1,102 @@
+"""The Models tab: each visitor picks their own model, and sees the server's memory."""
+
+import hashlib
+from collections.abc import Generator, Iterator
+from typing import Any
+
+import gradio as gr
+
+from vlmcd.errors import VlmcdError
+from vlmcd.models import overview
+from vlmcd.models.manager import OnProgress
+from vlmcd.models.memory import PRECISIONS, gigabytes
+from vlmcd.render.html import macro
+from vlmcd.settings import look_up
+from vlmcd.ui.shared import Page, Visitor, fragment
+
+SECONDS_BETWEEN_READINGS = 2
+ON_BUTTONS = """element.addEventListener("click", (event) => {
+    const button = event.target.closest("button[data-action]");
+    if (button) trigger("click", {...button.dataset});
+});"""
+
+
+def key(name: str) -> str:
+    return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:16]
+
+
+def build(page: Page) -> None:
+    config, manager = page.config, page.manager
+    memory = fragment(macro("models", "progress", "Looking at this machine's memory", None))
+    with gr.Row(equal_height=True, visible=not config.shared):
+        precision = gr.Radio(
+            list(PRECISIONS),
+            value=config.precision,
+            label="Precision",
+            info="auto picks the best that fits. It applies to the next model that you load or use.",
+        )
+        other = gr.Textbox(
+            label="Another model",
+            info="A Hub id or a folder, of one of the families below.",
+            placeholder="OWNER/NAME",
+            max_lines=1,
+            submit_btn="Use",
+        )
+    progress = fragment(elem_id="model-progress")
+    catalogue = fragment(js_on_load=ON_BUTTONS)
+    timer = gr.Timer(SECONDS_BETWEEN_READINGS, active=False)
+
+    def rows(visitor: Visitor, wanted: str) -> list[overview.Row]:
+        checked = look_up("precision", config.check_precision(wanted), PRECISIONS)
+        return overview.rows(config, manager.status(), config.check_model(visitor.model), checked)
+
+    def show(visitor: Visitor, wanted: str) -> dict[Any, Any]:
+        chosen = config.check_model(visitor.model)
+        return {
+            memory: macro("models", "memory", manager.status(), gigabytes),
+            catalogue: macro("models", "catalogue", rows(visitor, wanted), chosen, key, not config.shared),
+        }
+
+    def use(visitor: Visitor, wanted: str, name: str) -> Iterator[dict[Any, Any]]:
+        """The choice changes only once the model has loaded, so a failure leaves the visitor with theirs."""
+        name = config.check_model(name)
+
+        def load(report: OnProgress) -> Generator[Any, None, None]:
+            with manager.use(name, wanted, report) as model:
+                yield model.info
+
+        page.begin(visitor, "models")
+        visitor.tickets["models"] = ticket = page.queue.submit(load, public=True)
+        try:
+            for update in page.queue.follow(ticket):
+                if update.done:
+                    visitor.model, visitor.precision = name, wanted
+                    message = f"Your model is now {update.result.id} ({update.result.arithmetic})."
+                    yield {progress: macro("models", "progress", message, None), **show(visitor, wanted)}
+                else:
+                    yield {progress: macro("models", "progress", update.status or "Loading", update.share)}
+        except VlmcdError as error:
+            yield {progress: macro("models", "fault", str(error)), **show(visitor, wanted)}
+
+    def act(visitor: Visitor, wanted: str, event: gr.EventData) -> Iterator[dict[Any, Any]]:
+        names = [row.name for row in rows(visitor, wanted) if key(row.name) == getattr(event, "key", None)]
+        if not names:
+            raise VlmcdError("That model is no longer in the list.")
+        if getattr(event, "action", None) == "use":
+            yield from use(visitor, wanted, names[0])
+            return
+        if config.shared:
+            raise VlmcdError("Only the host can unload a model on this server.")
+        manager.unload(names[0])
+        yield {progress: "", **show(visitor, wanted)}
+
+    def watch(visitor: Visitor, wanted: str, event: gr.SelectData) -> dict[Any, Any]:
+        """Memory is read only while this tab is open."""
+        is_open = event.value == "Models"
+        return {timer: gr.Timer(active=is_open), **(show(visitor, wanted) if is_open else {})}
+
+    inputs, outputs = [page.visitor, precision], [memory, catalogue, progress]
+    page.on(page.tabs.select, watch, inputs, [timer, *outputs], trigger_mode="always_last")
+    page.on([timer.tick, precision.input], show, inputs, outputs, trigger_mode="always_last")
+    page.on(other.submit, use, [*inputs, other], outputs)
+    page.on(catalogue.click, act, inputs, outputs, trigger_mode="multiple")
