@@ -29,13 +29,14 @@ class Comparison:
         if not self.same_tokens:
             return "The two runs wrote different tokens."
         if self.results:
-            return "The two runs wrote the same tokens, with some different numbers."
+            return "The two runs wrote the same tokens, but their views differ."
         return "The two runs wrote the same tokens."
 
 
 def compare_cases(first: AnyCase, second: AnyCase) -> Comparison:
     setup = _differing(_setup(first), _setup(second))
-    if first.image.size != second.image.size or first.image.tobytes() != second.image.tobytes():
+    same_picture = first.image == second.image
+    if not same_picture:
         sizes = [f"{case.image.width} × {case.image.height}" for case in (first, second)]
         setup.insert(0, Difference("Picture", sizes[0], f"another, {sizes[1]}"))
     before, after = texts(first), texts(second)
@@ -46,7 +47,9 @@ def compare_cases(first: AnyCase, second: AnyCase) -> Comparison:
     ]
     same_tokens = not results
     if isinstance(first, AskCase) and isinstance(second, AskCase):
-        results += _view_differences(first, second)
+        results += _differing({"Selected view": first.selected}, {"Selected view": second.selected})
+        if same_picture and first.prompt == second.prompt:  # otherwise they all differ, which is no news
+            results += _distance_differences(first, second)
     return Comparison(tuple(setup), tuple(results), same_tokens)
 
 
@@ -69,9 +72,8 @@ def _text_difference(name: str, first: Text | None, second: Text | None) -> Diff
     return Difference(f"{name}, from token {shared + 1}", first.text, second.text)
 
 
-def _view_differences(first: AskCase, second: AskCase) -> list[Difference]:
-    found = _differing({"Selected view": first.selected}, {"Selected view": second.selected})
-    measure = first.settings.distance
+def _distance_differences(first: AskCase, second: AskCase) -> list[Difference]:
+    found, measure = [], first.settings.distance
     distances = {view.name: view.distances[measure] for view in second.views}
     for view in first.views:
         before = view.distances[measure]

@@ -50,7 +50,7 @@ class CaseStore:
         except OSError as error:
             raise VlmcdError(f"The case was not deleted: {str(error.strerror).lower()}.") from error
 
-    def entries(self, query: str = "") -> tuple[list[Entry], list[str]]:
+    def entries(self, query: str = "", kind: str = "all") -> tuple[list[Entry], list[str]]:
         """The cases that hold every word of the query, newest first, and a sentence for each bad file."""
         found, faults = [], []
         for path in self._files():
@@ -63,7 +63,8 @@ class CaseStore:
                 continue
         found.sort(key=lambda pair: pair[0], reverse=True)
         words = query.casefold().split()
-        return [entry for _, entry in found if all(word in entry.words for word in words)], faults
+        of_kind = (entry for _, entry in found if kind in ("all", entry.case.kind))
+        return [entry for entry in of_kind if all(word in entry.words for word in words)], faults
 
     def _files(self) -> list[Path]:
         return list(self.folder.glob("[!.]*.zip"))
@@ -119,7 +120,7 @@ def _size(folder: Path) -> int:
 def _entry(path: Path, modified: int, size: int) -> Entry:
     case = preview_case(path)
     case.image.thumbnail(THUMBNAIL)
-    words = [case.kind, case.title, case.notes, *case.tags, case.prompt, case.model.id]
+    words = [case.title, case.notes, *case.tags, case.prompt, case.model.id]
     words += [text.text for text in texts(case).values()]
     if isinstance(case, AskCase):
         words += [METHODS[case.method].title, case.truth]

@@ -6,7 +6,7 @@ from vlmcd.cases.types import AskCase, CaptionCase
 from vlmcd.config import ServerConfig
 from vlmcd.examples import ask_examples, caption_examples, stored_case
 from vlmcd.render.html import macro
-from vlmcd.ui import api, ask, caption, models_tab
+from vlmcd.ui import api, ask, caption, cases_tab, learn_tab, models_tab
 from vlmcd.ui.guard import GuardedBlocks
 from vlmcd.ui.shared import Page, Visitor, fragment
 
@@ -14,6 +14,8 @@ from vlmcd.ui.shared import Page, Visitor, fragment
 TABS = [
     ("Ask", ask),
     ("Caption", caption),
+    ("Learn", learn_tab),
+    ("Cases", cases_tab),
     ("Models", models_tab),
 ]
 
