@@ -1,5 +1,6 @@
 """`page` is a new visitor on the page, served with the tiny model. Mark its tests `browser`."""
 
+import re
 import shutil
 
 import pytest
@@ -14,7 +15,7 @@ expect.set_options(timeout=PATIENCE_MS)
 @pytest.fixture(scope="session")
 def server(tiny_folder, tmp_path_factory):
     with serving(
-        tiny_folder, tmp_path_factory.mktemp("server"), "--precision", "full", PYTHONUNBUFFERED="1"
+        tiny_folder, tmp_path_factory.mktemp("server"), "--precision", "full"
     ) as running:
         yield running
 
@@ -56,3 +57,18 @@ def open_tab(page, title):
     panel = page.locator(f"#{title.lower()}")
     expect(panel).to_be_visible()
     return panel
+
+
+def finished(page, lane):
+    """Waits for the run that was just started in "ask", "caption" or "compare"."""
+    expect(page.locator(f"#{lane}-status .done")).to_be_visible()
+
+
+def upload(page, tab, path):
+    page.locator(f"#{tab}-picture input[type=file]").set_input_files(path)
+    expect(page.locator(f"#{tab}-status")).to_contain_text("New picture")
+
+
+def unfold(page, *titles):
+    for title in titles:
+        page.get_by_role("button", name=re.compile(f"^{title}")).click()

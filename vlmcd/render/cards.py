@@ -9,7 +9,8 @@ from vlmcd.cases.types import AskCase
 from vlmcd.decoding.methods import METHODS
 from vlmcd.settings import Box, DistanceName
 
-TOKEN_COLOURS = ("#3b82d6", "#e8833a", "#2aa493", "#b86bb0", "#8d93a1")  # each reads on light and on dark
+TOKEN_COLOURS = ("#3b82d6", "#1fa98f", "#d9659a", "#b59a2b", "#8d93a1")  # each reads on light and on dark
+VISIBLE = 0.005  # a smaller probability draws no bar
 DISTANCE_LABELS: dict[DistanceName, str] = {
     "l2": "L2",
     "l1": "L1",
@@ -39,17 +40,19 @@ class Card:
 
 
 def token_labels(texts: Sequence[str]) -> list[str]:
-    """Tokens shown together. A leading space is spelled out only where it tells two of them apart."""
-    visible = [text.replace("\n", "↵").replace("\t", "⇥") for text in texts]
-    bare = [text.strip() for text in visible]
-    return [
-        short if short and bare.count(short) == 1 else text.replace(" ", "␣")
-        for text, short in zip(visible, bare, strict=True)
-    ]
+    """Tokens shown together, likeliest first. Spaces are spelled out only to tell two of them apart."""
+    labels: list[str] = []
+    for text in texts:
+        visible = text.replace("\n", "↵").replace("\t", "⇥")
+        if visible.strip() and visible.strip() not in labels:
+            labels.append(visible.strip())
+        else:
+            labels.append(visible.replace(" ", "␣") if " " in visible else f"{visible} (no space)")
+    return labels
 
 
 def percent(probability: float) -> str:
-    if 0 < probability < 0.005:
+    if 0 < probability < VISIBLE:
         return "<1%"
     return ">99%" if 0.995 < probability < 1 else f"{probability:.0%}"
 
@@ -66,7 +69,8 @@ def shared_tokens(case: AskCase, count: int = 4) -> list[SharedToken]:
     def importance(index: int) -> tuple[bool, float]:
         return case.first_tokens[index].id in answered, max(view.probabilities[index] for view in case.views)
 
-    indices = sorted(sorted(range(len(case.first_tokens)), key=importance, reverse=True)[:count])
+    ranked = sorted(range(len(case.first_tokens)), key=importance, reverse=True)[:count]
+    indices = sorted(ranked[:3] + [index for index in ranked[3:] if importance(index) >= (False, VISIBLE)])
     labels = token_labels([case.first_tokens[index].text for index in indices])
     return [SharedToken(*row) for row in zip(labels, TOKEN_COLOURS, indices, strict=False)]
 

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from html import escape
 from typing import Any
 
-from vlmcd.cases.types import AskCase, CaptionCase, Step
+from vlmcd.cases.types import AskCase, Candidate, CaptionCase, Step
 from vlmcd.debias.adapter import LogRow
 from vlmcd.debias.variants import VARIANTS
 from vlmcd.decoding.methods import METHODS
 from vlmcd.render.captions import VARIANT_COLOURS
-from vlmcd.render.cards import DISTANCE_LABELS, percent, token_labels
+from vlmcd.render.cards import DISTANCE_LABELS, VISIBLE, percent, token_labels
 
 Figure = dict[str, Any]
 
@@ -48,11 +48,15 @@ def distance_chart(case: AskCase) -> Figure:
     return {"data": [bars], "layout": layout}
 
 
+def _peak(candidate: Candidate) -> float:
+    return max(candidate.original, candidate.contrast or 0, candidate.final)
+
+
 def step_chart(step: Step, cutoff: float) -> Figure:
     """One step's original, contrast and final probabilities. `cutoff` is the beta that was used."""
-    important = sorted(step.candidates, key=lambda c: max(c.original, c.contrast or 0, c.final), reverse=True)
-    rows = sorted(important[:MOST_TOKENS], key=lambda c: c.original, reverse=True)
-    labels = [plain_text(label[:14]) for label in token_labels([row.text for row in rows])]
+    ranked = sorted(step.candidates, key=_peak, reverse=True)[:MOST_TOKENS]
+    rows = sorted(ranked[:3] + [c for c in ranked[3:] if _peak(c) >= VISIBLE], key=lambda c: -c.original)
+    labels = [plain_text(label[:16]) for label in token_labels([row.text for row in rows])]
     series = [
         ("Original", NEUTRAL, [row.original for row in rows]),
         (f"Selected: {plain_text(step.view or '')}", CONTRAST, [row.contrast or 0 for row in rows]),
@@ -65,7 +69,7 @@ def step_chart(step: Step, cutoff: float) -> Figure:
             "x": list(range(len(rows))),
             "y": values,
             "customdata": labels,
-            "text": [percent(value) if value >= 0.005 else "" for value in values],
+            "text": [percent(value) if value >= VISIBLE else "" for value in values],
             "textposition": "outside",
             "constraintext": "none",
             "cliponaxis": False,
@@ -75,7 +79,11 @@ def step_chart(step: Step, cutoff: float) -> Figure:
         for name, colour, values in (series if step.view else series[::2])
     ]
     axis = {"tickvals": list(range(len(rows))), "ticktext": labels, "showgrid": False}
-    layout: Figure = {"xaxis": axis, "yaxis": {"range": [0, 1.08], "tickformat": ".0%"}, "showlegend": True}
+    layout: Figure = {
+        "xaxis": axis,
+        "yaxis": {"range": [0, 1.12], "tickformat": ".0%", "dtick": 0.5},
+        "showlegend": True,
+    }
     if removed := [place for place, row in enumerate(rows) if not row.kept]:
         level, left, right = cutoff * rows[0].original, removed[0] - 0.5, len(rows) - 0.5
         area = {"type": "rect", "x0": left, "x1": right, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}

@@ -42,7 +42,7 @@ class AskTab:
                 self.live.place("summary")
                 self.live.place("status")
         self.cards = self.live.place("cards", inputs.ON_BUTTON)
-        with gr.Accordion("Settings", open=False, elem_id="ask-settings"):
+        with gr.Accordion("Settings: α, β, distance, views and sampling", open=False, elem_id="ask-settings"):
             self.form.row(*REDRAWN)
             with gr.Accordion("Views", open=False):
                 self.form.row("views", "tiling")
@@ -154,13 +154,17 @@ class AskTab:
         visitor: Visitor = values[self.page.visitor]
         settings, case = self.form.read(values), visitor.ask
         if case is None or case.pending:
-            raise VlmcdError("There is nothing to redraw yet: the new settings hold for your next question.")
+            return self.live.redraw(visitor)
         if method not in (None, "vscode", *ask_result.pickable(case)):
             raise VlmcdError("That view is not among the cards.")
         if method == "vscode":  # over the views that are on show
             on_show = case.settings.changed(views=ask_result.pickable(case))
             case = case.model_copy(update={"settings": on_show})
-        return self.live.show(visitor, ask_result.replayed(case, method or case.method, settings))
+        case = ask_result.replayed(case, method or case.method, settings)
+        if not self.live.busy(visitor):
+            return self.live.show(visitor, case)
+        ask_result.keep(visitor, case)  # a new question keeps its place in the queue
+        return self.live.redraw(visitor)
 
     def tune(self, values: Changes) -> Any:
         try:
@@ -174,7 +178,7 @@ class AskTab:
     def follow(self, visitor: Visitor) -> Iterator[Any]:
         """Writes the rest of an answer whose first token was just redrawn."""
         case = visitor.ask
-        if case is None or case.done or case.pending:
+        if case is None or case.done or case.pending or self.live.busy(visitor):
             yield gr.skip()
             return
         request = jobs.ask_again, case, case.method, case.settings, ask_result.pickable(case)

@@ -101,7 +101,11 @@ class CaptionTab:
         fragment(macro("page", "about_captions"))
         self.live.place("details")
         self.live.place("curves")
-        with gr.Accordion("Settings", open=False, elem_id="caption-settings"):
+        with gr.Accordion(
+            "Settings: the paper's decoding, the prompt and your own adapter",
+            open=False,
+            elem_id="caption-settings",
+        ):
             self._lay_out_settings()
         self.page.slots["caption"] = gr.Column(elem_classes="slot")
 

@@ -39,6 +39,7 @@ class Live:
         first: dict[str, str],
     ) -> None:
         self.page, self.lane, self.draw, self.keep, self.first = page, lane, draw, keep, first
+        self.slider_lane = f"{lane} slider"
         self.parts: dict[str, gr.HTML] = {}
 
     def place(self, name: str, script: str = "") -> gr.HTML:
@@ -63,27 +64,35 @@ class Live:
     def redraw(self, visitor: Visitor) -> Changes:
         return self._stamped(self.draw(visitor))
 
+    def busy(self, visitor: Visitor, lane: str | None = None) -> bool:
+        """Whether a request is waiting or running. One that only follows a slider has a lane of its own."""
+        ticket = visitor.tickets.get(lane or self.lane)
+        return ticket is not None and not ticket.over.is_set()
+
+    def _begin(self, visitor: Visitor) -> int:
+        self.page.begin(visitor, self.slider_lane)
+        return self.page.begin(visitor, self.lane)
+
     def show(self, visitor: Visitor, result: Any) -> Changes:
         """Replaces whatever is shown or running."""
-        self.page.begin(visitor, self.lane)
+        self._begin(visitor)
         self.keep(visitor, result)
         return self.redraw(visitor) | self.status()
 
     def stop(self, visitor: Visitor) -> Changes:
-        ticket = visitor.tickets.get(self.lane)
-        running = ticket is not None and not ticket.over.is_set()
-        self.page.begin(visitor, self.lane)
+        running = self.busy(visitor) or self.busy(visitor, self.slider_lane)
+        self._begin(visitor)
         return self.redraw(visitor) | self.status("Stopped." if running else "")
 
     def run(self, visitor: Visitor, request: Callable[[], Request], settle: bool = False) -> Iterator[Any]:
         """Streams the job that `request()` gives, until it ends or the visitor asks for something newer."""
-        turn = self.page.begin(visitor, self.lane)
+        turn = self._begin(visitor)
         try:
             if settle:
                 time.sleep(SECONDS_TO_SETTLE)
             job = request()
             if visitor.turns[self.lane] == turn:
-                yield from self._follow(visitor, turn, job)
+                yield from self._follow(visitor, turn, self.slider_lane if settle else self.lane, job)
         except Exception as error:
             if not isinstance(error, VlmcdError):
                 logging.getLogger("vlmcd").exception("A request failed")
@@ -91,9 +100,9 @@ class Live:
                 yield self.status(str(error) if isinstance(error, VlmcdError) else UNEXPECTED, "error")
         yield gr.skip()  # Gradio sends the last value once more, and by then it may be stale
 
-    def _follow(self, visitor: Visitor, turn: int, job: Request) -> Iterator[Any]:
+    def _follow(self, visitor: Visitor, turn: int, lane: str, job: Request) -> Iterator[Any]:
         start, result, sent = time.monotonic(), None, dict[str, str]()
-        with closing(self.page.run(visitor, self.lane, *job)) as updates:
+        with closing(self.page.run(visitor, lane, *job)) as updates:
             for update in updates:
                 if visitor.turns[self.lane] != turn:
                     return
