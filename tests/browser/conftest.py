@@ -14,9 +14,7 @@ expect.set_options(timeout=PATIENCE_MS)
 
 @pytest.fixture(scope="session")
 def server(tiny_folder, tmp_path_factory):
-    with serving(
-        tiny_folder, tmp_path_factory.mktemp("server"), "--precision", "full"
-    ) as running:
+    with serving(tiny_folder, tmp_path_factory.mktemp("server"), "--precision", "full") as running:
         yield running
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from vlmcd.cases.types import AskCase, Candidate, CaptionCase
+from vlmcd.cases.types import AskCase, CaptionCase
 from vlmcd.decoding.methods import METHODS
 from vlmcd.evaluate.custom import judge
 from vlmcd.evaluate.items import Item
@@ -42,15 +42,13 @@ def _cause(case: AskCase) -> str:
     rivals = METHODS[case.method].contrasts(case.settings, 0)
     if len(rivals) == 1:
         return f"The contrast is the {view.name} view ({label} {view.distance:.3f})"
-    if max(view.distances["l2"] for view in case.views) < TINY_L2:
-        return f"All distances are tiny, the largest being {view.name} ({label} {view.distance:.3f})"
     return f"The {view.name} view moved the first token most ({label} {view.distance:.3f})"
 
 
 def _shift(case: AskCase) -> str:
     step = case.contrasted.steps[0]
     labels = dict(zip(step.candidates, token_labels([c.text for c in step.candidates]), strict=True))
-    chosen: Candidate = next(c for c in step.candidates if c.id == step.token)
+    chosen = next(c for c in step.candidates if c.id == step.token)
     before, after = percent(chosen.original), percent(chosen.final)
     action = "that" if step.view is None else "using it" if adds_evidence(case) else "subtracting it"
     if before == after:
@@ -59,10 +57,20 @@ def _shift(case: AskCase) -> str:
     return f"{action} {verb} “{labels[chosen]}” from {before} to {after}"
 
 
-def _effect(case: AskCase) -> str:
+def _parting(case: AskCase) -> int | None:
+    """The first position, from 1, at which the two answers differ."""
     pairs = zip(case.plain.tokens, case.contrasted.tokens, strict=False)
-    parting = next((place for place, (a, b) in enumerate(pairs, 1) if a != b), None)
-    if parting == 1:
+    return next((place for place, (a, b) in enumerate(pairs, 1) if a != b), None)
+
+
+def shared_opening(case: AskCase) -> str:
+    """What both answers say before they part. Empty if they never do."""
+    return "".join(step.text for step in case.plain.steps[: (_parting(case) or 1) - 1]).strip()
+
+
+def _effect(case: AskCase) -> str:
+    parting = _parting(case)
+    if parting == 1 and case.answer != case.plain_answer:
         return ", so the answer changes"
     if not case.done:
         return ""
@@ -79,6 +87,17 @@ def ask_sentence(case: AskCase) -> str:
         return "This is plain decoding: nothing is contrasted."
     if case.selected is None and case.method != "cutoff":
         return case.notice or "No view was used, so the answer is the plain one."
+    if (
+        len(case.views) > 2
+        and not adds_evidence(case)
+        and all(v.distances["l2"] < TINY_L2 for v in case.views)
+    ):
+        largest = f"{DISTANCE_LABELS[case.settings.distance]} {max(v.distance for v in case.views):.3f}"
+        first = token_labels([case.first_tokens[0].text])[0]
+        return (
+            f"All distances are tiny ({largest} at most): no view moves the first token, “{first}”, "
+            f"much, which leaves little to subtract{_effect(case)}."
+        )
     return f"{_cause(case)}; {_shift(case)}{_effect(case)}."
 
 

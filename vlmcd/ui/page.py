@@ -39,11 +39,11 @@ def build_page(config: ServerConfig) -> Page:
     ) as blocks:
         fragment(macro("page", "masthead"), elem_id="masthead", js_on_load=SWITCH_THEME)
         page = Page(config, blocks, first_visitor())
+        api.build(page)  # first, so that no handler takes its endpoints' names
         with page.tabs:
             for title, tab in TABS:
                 with gr.Tab(title, id=title.lower(), elem_id=title.lower()):
                     tab.build(page)
         examples = (*ask_examples(), *caption_examples())
         fragment(macro("page", "credits", {example.title: example.credit for example in examples}))
-        api.build(page)
     return page

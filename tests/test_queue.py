@@ -1,0 +1,125 @@
+import threading
+
+import gradio as gr
+import pytest
+
+from vlmcd.config import ServerConfig
+from vlmcd.errors import VlmcdError
+from vlmcd.ui.live import UNEXPECTED, Live
+from vlmcd.ui.queue import ModelQueue
+from vlmcd.ui.shared import Page, Visitor
+
+
+class Steps:
+    """Work that takes one step each time it is let."""
+
+    def __init__(self, count=100):
+        self.count, self.taken = count, 0
+        self.permits, self.started, self.closed = threading.Semaphore(0), threading.Event(), threading.Event()
+
+    def __call__(self, report):
+        report("Loading", 0.5)
+        self.started.set()
+        try:
+            while self.taken < self.count:
+                self.permits.acquire()
+                self.taken += 1
+                yield self.taken
+        finally:
+            self.closed.set()
+
+
+def at_once(report):
+    yield "result"
+
+
+def test_those_who_wait_see_their_place_and_a_full_queue_says_so():
+    queue, running = ModelQueue(2), Steps(1)
+    queue.submit(running)
+    second, third = queue.follow(queue.submit(at_once)), queue.follow(queue.submit(at_once))
+    assert "number 1 in" in next(second).status
+    assert "number 2 in" in next(third).status
+    with pytest.raises(VlmcdError, match="queue is full"):
+        queue.submit(at_once)
+    second.close()
+    assert "number 1 in" in next(third).status
+    running.permits.release()
+    last = list(third)[-1]
+    assert (last.result, last.done) == ("result", True)
+
+
+def test_the_first_load_shows_its_progress_to_everyone_behind_it():
+    queue, loading = ModelQueue(2), Steps(1)
+    queue.submit(loading, public=True)
+    loading.started.wait()
+    update = next(queue.follow(queue.submit(at_once)))
+    assert (update.status, update.share) == ("Loading", 0.5)
+    loading.permits.release()
+
+
+def test_leaving_frees_the_model_within_one_step():
+    queue, work = ModelQueue(1), Steps()
+    updates = queue.follow(queue.submit(work))
+    work.started.wait()
+    next(updates)
+    updates.close()
+    work.permits.release(50)
+    work.closed.wait()
+    assert work.taken == 1
+
+
+@pytest.fixture
+def live():
+    """A result whose jobs need no model."""
+    with gr.Blocks(analytics_enabled=False) as blocks:
+        page = Page(ServerConfig(), blocks, Visitor())
+        page.manager.run = lambda name, precision, job, on_progress: job(on_progress)
+        live = Live(
+            page,
+            "ask",
+            lambda visitor: {"text": visitor.truth},
+            lambda v, new: setattr(v, "truth", str(new)),
+            {},
+        )
+        live.place("text"), live.place("status")
+    return live
+
+
+def drawn(live, outputs, part):
+    return [output[live.parts[part]] for output in outputs if live.parts[part] in output]
+
+
+def test_a_late_result_never_overwrites_a_newer_one(live):
+    visitor, slow = Visitor(), Steps()
+    old = live.run(visitor, lambda: (slow,))
+    next(old)
+    slow.started.wait()
+    new = live.run(visitor, lambda: (at_once,))
+    assert "number 1 in" in drawn(live, [next(new)], "status")[0]
+    slow.permits.release(50)
+    assert drawn(live, list(new), "text")[-1].endswith("result")
+    assert list(old) == [gr.skip()]
+    assert (visitor.truth, slow.taken) == ("result", 1)
+
+
+def test_stop_ends_only_that_visitors_request(live):
+    stopping, other, slow = Visitor(), Visitor(), Steps()
+    stopped, waiting = live.run(stopping, lambda: (slow,)), live.run(other, lambda: (at_once,))
+    next(stopped), next(waiting)
+    assert "Stopped." in drawn(live, [live.stop(stopping)], "status")[0]
+    slow.permits.release(50)
+    assert "Done in" in drawn(live, list(waiting), "status")[-1]
+    assert (stopping.truth, other.truth) == ("", "result")
+
+
+@pytest.mark.parametrize(
+    ("error", "shown"), [(VlmcdError("No <b>."), "No &lt;b&gt;."), (KeyError("secret"), UNEXPECTED)]
+)
+def test_a_fault_is_one_sentence_and_the_next_request_works(live, error, shown):
+    def failing(report):
+        yield "half"
+        raise error
+
+    visitor = Visitor()
+    assert shown in drawn(live, list(live.run(visitor, lambda: (failing,))), "status")[-1]
+    assert "Done in" in drawn(live, list(live.run(visitor, lambda: (at_once,))), "status")[-1]
