@@ -17,6 +17,8 @@ class Hub(ThreadingHTTPServer):
         self.files = {path.name: path.read_bytes() for path in folder.iterdir()}
         self.requests, self.sent = [], []
         self.gated = self.cut = False
+        self.flowing = threading.Event()  # the weights wait for this
+        self.flowing.set()
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -49,6 +51,8 @@ class Handler(BaseHTTPRequestHandler):
         headers = {"ETag": hashlib.sha256(body).hexdigest(), "X_Repo_Commit": COMMIT}
         if self.command == "GET":
             hub.sent.append(name)
+            if name.endswith(".safetensors"):
+                hub.flowing.wait()
             if hub.cut and name.endswith(".safetensors"):
                 return self.answer(body[: len(body) // 2], Content_Length=len(body), **headers)
         return self.answer(body, **headers)

@@ -93,6 +93,16 @@ def test_a_cut_download_keeps_the_loaded_model_and_then_completes(hub, tiny_fold
         assert hub.sent == ["model.safetensors"]
 
 
+def test_a_download_can_be_stopped(hub):
+    def stop(message, share):
+        if message.startswith("Downloading") and share > 0.5:
+            raise VlmcdError("Stopped.")
+
+    with pytest.raises(VlmcdError, match="Stopped"), ModelManager(ServerConfig()).use(REPO, "full", stop):
+        pass
+    assert vlmcd.load(REPO, "full").info.id == REPO
+
+
 def test_a_full_disk_is_seen_before_the_download(hub, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10_000))
     assert "no room" in refusal(REPO)

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.conftest import open_tab
+from tests.hub import REPO, running
 from tests.serving import serving
 
 pytestmark = pytest.mark.browser
@@ -37,6 +38,25 @@ def test_a_visitor_loads_and_unloads_a_model_of_their_own(visit, second, tiny_fo
 
     panel.get_by_role("button", name="Unload second-model").click()
     expect(panel.get_by_role("button", name="Load second-model", exact=True)).to_be_visible()
+
+
+def test_a_download_shows_progress_and_stops(visit, tiny_folder, tmp_path):
+    with running(tiny_folder) as hub:
+        variables = {"HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path / "hub"), "HF_TOKEN": ""}
+        with serving(tiny_folder, tmp_path, HF_HUB_CACHE=str(tmp_path / "hub"), **variables) as server:
+            hub.flowing.clear()
+            panel = open_tab(visit(server.url), "Models")
+            expect(yours(panel)).to_have_text(tiny_folder.name)
+            panel.get_by_placeholder("OWNER/NAME").fill(REPO)
+            panel.get_by_placeholder("OWNER/NAME").press("Enter")
+            expect(panel.get_by_role("status")).to_contain_text(f"Downloading {REPO}")
+            panel.get_by_role("button", name="Stop").click()
+            expect(panel.get_by_role("status")).to_contain_text("Stopped")
+            expect(yours(panel)).to_have_text(tiny_folder.name)
+
+            hub.flowing.set()
+            panel.get_by_placeholder("OWNER/NAME").press("Enter")
+            expect(yours(panel)).to_have_text("tiny")
 
 
 def test_on_a_space_visitors_only_pick_from_the_list(visit, second, tiny_folder, tmp_path):

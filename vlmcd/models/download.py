@@ -18,7 +18,7 @@ from tqdm import tqdm
 from vlmcd.errors import VlmcdError
 from vlmcd.models.memory import gigabytes
 
-OnProgress = Callable[[str, float | None], Any]  # a message, and the share done if that is known
+OnProgress = Callable[[str, float | None], Any]  # a message and the share done; it may raise VlmcdError
 
 CONFIG, WEIGHTS, INDEX = "config.json", "model.safetensors", "model.safetensors.index.json"
 HUB_ID = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}(@\w[\w./-]{0,95})?", re.ASCII)

@@ -1,5 +1,6 @@
 """From a Hub id or a folder to a backend."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -50,6 +51,7 @@ def quantisation(plan: Plan) -> dict[str, Any]:
     """Of the language model only: the encoder sees the views exactly, and adapters apply to the bridge."""
     if plan.estimate.precision not in QUANTISED:
         return {}
+    logging.getLogger("bitsandbytes.autograd").setLevel(logging.ERROR)  # it reports its own cast to float16
     config = transformers.BitsAndBytesConfig(
         load_in_8bit=plan.estimate.precision == "8bit",
         load_in_4bit=plan.estimate.precision == "4bit",
@@ -75,6 +77,8 @@ def read(plan: Plan) -> tuple[Any, Any]:
             **quantisation(plan),
             **LOCAL_AND_SAFE,
         )
+    except VlmcdError:  # from `on_progress`, to stop
+        raise
     except Exception as error:  # a damaged file can fail in any of five libraries
         if is_out_of_memory(error):
             raise MemoryError from None

@@ -7,7 +7,7 @@ from vlmcd.config import ServerConfig
 from vlmcd.models.catalogue import CATALOGUE, Entry
 from vlmcd.models.download import at_hand
 from vlmcd.models.manager import Loaded, Status
-from vlmcd.models.memory import Size, fitting, gigabytes, least
+from vlmcd.models.memory import SMALL_MODEL, Size, fitting, gigabytes, least
 from vlmcd.settings import Precision
 
 
@@ -38,15 +38,19 @@ def fit(size: Size, precision: Precision, status: Status) -> tuple[int, bool, st
 
 
 def row(name: str, entry: Entry | None, precision: Precision, status: Status) -> Row:
-    loaded, files = next((one for one in status.loaded if one.name == name), None), at_hand(name)
+    copies = (one for one in status.loaded if one.name == name)
+    loaded, files = max(copies, key=lambda one: one.info.precision == precision, default=None), at_hand(name)
     memory, fits, advice = (loaded.bytes, True, "Fits") if loaded else (0, None, "")
     if entry:
         memory, fits, advice = fit(entry.size, precision, status)
+    note = entry.note if entry else f"{loaded.info.family} family." if loaded else ""
+    if entry and fits and status.kind == "cpu" and entry.size.parameters > SMALL_MODEL:
+        note += " Very slow without a GPU."
     return Row(
         name=name,
         title=entry.title if entry else Path(files.name if files else name).name,
         hub_id="" if files and not files.revision else name,
-        note=entry.note if entry else f"{loaded.info.family} family." if loaded else "",
+        note=note,
         parameters=count(entry.size.parameters) if entry else "",
         memory=gigabytes(memory) if memory else "",
         fits=fits,

@@ -15,6 +15,7 @@ from vlmcd.settings import look_up
 from vlmcd.ui.shared import Page, Visitor, fragment
 
 SECONDS_BETWEEN_READINGS = 2
+STOPPED = "Stopped. You keep the model that you had."
 ON_BUTTONS = """element.addEventListener("click", (event) => {
     const button = event.target.closest("button[data-action]");
     if (button) trigger("click", {...button.dataset});
@@ -28,21 +29,22 @@ def key(name: str) -> str:
 def build(page: Page) -> None:
     config, manager = page.config, page.manager
     memory = fragment(macro("models", "progress", "Looking at this machine's memory", None))
-    with gr.Row(equal_height=True, visible=not config.shared):
+    with gr.Row(visible=not config.shared):
         precision = gr.Radio(
             list(PRECISIONS),
             value=config.precision,
             label="Precision",
             info="auto picks the best that fits. It applies to the next model that you load or use.",
+            min_width=300,
         )
         other = gr.Textbox(
             label="Another model",
-            info="A Hub id or a folder, of one of the families below.",
+            info="A Hub id or a folder, of one of the families below. Enter loads it.",
             placeholder="OWNER/NAME",
             max_lines=1,
-            submit_btn="Use",
+            min_width=300,
         )
-    progress = fragment(elem_id="model-progress")
+    progress = fragment(elem_id="model-progress", js_on_load=ON_BUTTONS)
     catalogue = fragment(js_on_load=ON_BUTTONS)
     timer = gr.Timer(SECONDS_BETWEEN_READINGS, active=False)
 
@@ -52,9 +54,10 @@ def build(page: Page) -> None:
 
     def show(visitor: Visitor, wanted: str) -> dict[Any, Any]:
         chosen = config.check_model(visitor.model)
+        listed, differs = rows(visitor, wanted), wanted != config.check_precision(visitor.precision)
         return {
             memory: macro("models", "memory", manager.status(), gigabytes),
-            catalogue: macro("models", "catalogue", rows(visitor, wanted), chosen, key, not config.shared),
+            catalogue: macro("models", "catalogue", listed, chosen, differs, key, not config.shared),
         }
 
     def use(visitor: Visitor, wanted: str, name: str) -> Iterator[dict[Any, Any]]:
@@ -62,10 +65,15 @@ def build(page: Page) -> None:
         name = config.check_model(name)
 
         def load(report: OnProgress) -> Generator[Any, None, None]:
-            with manager.use(name, wanted, report) as model:
+            def report_or_stop(message: str, share: float | None) -> None:
+                if visitor.turns["models"] != turn:
+                    raise VlmcdError(STOPPED)
+                report(message, share)
+
+            with manager.use(name, wanted, report_or_stop) as model:
                 yield model.info
 
-        page.begin(visitor, "models")
+        turn = page.begin(visitor, "models")
         visitor.tickets["models"] = ticket = page.queue.submit(load, public=True)
         try:
             for update in page.queue.follow(ticket):
@@ -74,7 +82,8 @@ def build(page: Page) -> None:
                     message = f"Your model is now {update.result.id} ({update.result.arithmetic})."
                     yield {progress: macro("models", "progress", message, None), **show(visitor, wanted)}
                 else:
-                    yield {progress: macro("models", "progress", update.status or "Loading", update.share)}
+                    status = update.status or "Loading"
+                    yield {progress: macro("models", "progress", status, update.share, stoppable=True)}
         except VlmcdError as error:
             yield {progress: macro("models", "fault", str(error)), **show(visitor, wanted)}
 
@@ -90,6 +99,10 @@ def build(page: Page) -> None:
         manager.unload(names[0])
         yield {progress: "", **show(visitor, wanted)}
 
+    def stop(visitor: Visitor) -> str:
+        page.begin(visitor, "models")
+        return macro("models", "progress", STOPPED, None)
+
     def watch(visitor: Visitor, wanted: str, event: gr.SelectData) -> dict[Any, Any]:
         """Memory is read only while this tab is open."""
         is_open = event.value == "Models"
@@ -97,6 +110,7 @@ def build(page: Page) -> None:
 
     inputs, outputs = [page.visitor, precision], [memory, catalogue, progress]
     page.on(page.tabs.select, watch, inputs, [timer, *outputs], trigger_mode="always_last")
-    page.on([timer.tick, precision.input], show, inputs, outputs, trigger_mode="always_last")
+    page.on([timer.tick, precision.input], show, inputs, [memory, catalogue], trigger_mode="always_last")
+    page.on(progress.click, stop, [page.visitor], [progress])
     page.on(other.submit, use, [*inputs, other], outputs)
     page.on(catalogue.click, act, inputs, outputs, trigger_mode="multiple")
