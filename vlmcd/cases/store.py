@@ -93,12 +93,13 @@ class VisitorStore(CaseStore):
         super().__init__(Path(self._directory.name))
 
     def _write(self, path: Path, data: bytes) -> None:
-        if _size(self.folder) + len(data) > VISITOR_BYTES:
+        growth = len(data) - (path.stat().st_size if path.exists() else 0)
+        if _size(self.folder) + growth > VISITOR_BYTES:
             limit = VISITOR_BYTES // 10**6
             raise VlmcdError(
                 f"This server keeps {limit} MB of cases for you: download and delete some first."
             )
-        if _size(self.folder.parent) + len(data) > ALL_VISITORS_BYTES:
+        if _size(self.folder.parent) + growth > ALL_VISITORS_BYTES:
             raise VlmcdError("The server has no room for more cases: download this one instead.")
         super()._write(path, data)
 

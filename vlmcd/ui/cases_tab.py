@@ -84,8 +84,8 @@ class CasesTab:
     def wire(self) -> None:
         page, listed = self.page, {self.desk, self.query, self.kind}
         shown = [self.listing, self.detail, self.reopen, self.pair, self.shown, self.truth, *self.fields]
-        filtering = [self.tab.select, self.query.input, self.kind.input]
-        page.on(filtering, self.list_cases, listed, self.listing, trigger_mode="always_last")
+        for trigger in (self.tab.select, self.query.change, self.kind.change):
+            page.on(trigger, self.list_cases, listed, self.listing, trigger_mode="always_last")
         page.on(self.listing.click, self.choose, {*listed, page.visitor}, shown)
         page.on(self.upload.upload, self.receive, {*listed, self.upload}, shown, preprocess=False)
         page.on(self.update.click, self.edit, {*listed, self.truth, *self.fields}, shown)

@@ -1,11 +1,15 @@
 """Finds installed fonts for a figure's characters."""
 
+import logging
 from functools import cache, lru_cache
 
 from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.ft2font import FaceFlags, FT2Font
 
 PREFERRED = ("Arial", "Liberation Sans", "DejaVu Sans")  # the last one comes with Matplotlib
+
+# It would report every font that we look into and that lacks a bold or a regular weight.
+logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
 
 
 @cache
@@ -17,10 +21,10 @@ def installed_families() -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=4096)
-def family_with(character: str) -> str | None:
+def family_with(character: str, weight: str = "normal") -> str | None:
     for family in installed_families():
         try:
-            font = FT2Font(_regular_file(family))
+            font = FT2Font(_file(family, weight))
         except (OSError, RuntimeError):  # removed since Matplotlib listed it, or damaged
             continue
         if FaceFlags.SCALABLE in font.face_flags and font.get_char_index(ord(character)):
@@ -29,5 +33,5 @@ def family_with(character: str) -> str | None:
 
 
 @cache
-def _regular_file(family: str) -> str:
-    return fontManager.findfont(FontProperties(family=[family]))
+def _file(family: str, weight: str) -> str:
+    return fontManager.findfont(FontProperties(family=[family], weight=weight))

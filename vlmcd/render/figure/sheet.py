@@ -59,9 +59,10 @@ class Sheet:
             elif unicodedata.category(character) != "Cf" and character != "\ufe0f":  # those are invisible
                 self.missing.add(character)
                 drawn += UNKNOWN
-        needed = set(map(family_with, drawn + " "))
+        weight = "bold" if style.bold and all(family_with(each, "bold") for each in drawn) else "normal"
+        needed = {family_with(character, weight) for character in drawn + " "}
         families = [family for family in installed_families() if family in needed]
-        return drawn, FontProperties(families, size=style.size, weight="bold" if style.bold else "normal")
+        return drawn, FontProperties(family=families, size=style.size, weight=weight)
 
     def width(self, text: str, style: Type) -> float:
         drawn, font = self._typeset(text, style)
