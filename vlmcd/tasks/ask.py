@@ -6,7 +6,7 @@ from typing import Any
 
 from PIL import Image
 
-from vlmcd.augment import derive_seed, make_views
+from vlmcd.augment import View, derive_seed, make_views
 from vlmcd.cases.types import AskCase
 from vlmcd.decoding.loop import Group
 from vlmcd.decoding.methods import ICD_PREFIX, METHODS
@@ -14,7 +14,7 @@ from vlmcd.errors import VlmcdError
 from vlmcd.models.backend import Backend, Ready, Source
 from vlmcd.models.detector import find_boxes
 from vlmcd.settings import VIEWS, Settings, checked_text, look_up, with_style
-from vlmcd.tasks.first_token import describe_views
+from vlmcd.tasks.first_token import FirstTokens
 from vlmcd.tasks.recording import write
 
 NOTHING_TO_MASK = "CRG found nothing to mask, so its answer is the plain one: give it a box to black out."
@@ -41,7 +41,8 @@ class Plan:
         self.case = self.case.model_copy(update=values)
 
 
-def plan(backend: Backend, question: Question) -> Plan:
+def plan(backend: Backend, question: Question, made: dict[tuple[int, Settings], dict[str, View]]) -> Plan:
+    """`made` keeps the views that questions asked together share, as making them reads every pixel."""
     method, settings = look_up("method", question.method, METHODS), question.settings
     text, notice = checked_text(question.text), ""
     prompt = with_style(text, question.style)
@@ -49,7 +50,9 @@ def plan(backend: Backend, question: Question) -> Plan:
         raise VlmcdError("Beam search is for captions only: set beams to 1.")
     if method is METHODS["crg"] and not settings.boxes:
         settings = settings.changed(boxes=find_boxes(question.picture, text))
-    views = make_views(question.picture, settings)
+    if (key := (id(question.picture), settings)) not in made:
+        made[key] = make_views(question.picture, settings)
+    views = made[key]
     # With the bare seed, every question of a benchmark would draw the same random numbers.
     seed = derive_seed(settings.seed, views["original"].key, prompt)
     names = method.contrasts(settings, seed)
@@ -80,17 +83,19 @@ def plan(backend: Backend, question: Question) -> Plan:
     return Plan(case, sources, plain, replace(plain, method=method, contrasts=contrasts))
 
 
-def answer(backend: Backend, questions: Sequence[Question], live: bool = True) -> Iterator[list[AskCase]]:
+def answer(
+    backend: Backend, questions: Sequence[Question], live: bool = True, candidates: bool = True
+) -> Iterator[list[AskCase]]:
     """Yields a case for each question: if `live`, after every view and token, and in any case when done."""
-    plans = [plan(backend, question) for question in questions]
+    made: dict[tuple[int, Settings], dict[str, View]] = {}
+    plans = [plan(backend, question, made) for question in questions]
     ready: dict[Source, Ready] = {}
+    first_tokens = FirstTokens(backend.family.tokenizer, ready, [one.sources for one in plans])
 
     def describe(one: Plan) -> None:
         finished = {name: source for name, source in one.sources.items() if source in ready}
         if "original" in finished and len(finished) > len(one.case.views):
-            tokens, views = describe_views(
-                backend.family.tokenizer, finished, ready, one.case.settings.distance
-            )
+            tokens, views = first_tokens.describe(finished, one.case.settings.distance)
             pending = tuple(name for name in one.sources if name not in finished)
             one.update(first_tokens=tokens, views=views, pending=pending)
 
@@ -103,7 +108,8 @@ def answer(backend: Backend, questions: Sequence[Question], live: bool = True) -
                 describe(one)
             yield [one.case for one in plans]
 
-    for recorders in write(backend, [group for one in plans for group in (one.plain, one.contrasted)], ready):
+    groups = [group for one in plans for group in (one.plain, one.contrasted)]
+    for recorders in write(backend, groups, ready, candidates):
         for one in plans:
             one.update(plain=recorders[one.plain].text, contrasted=recorders[one.contrasted].text)
         if live:

@@ -93,7 +93,7 @@ def named_sources(groups: dict[str, Group]) -> list[tuple[str, Source]]:
 
 
 def caption(
-    backend: Backend, pictures: Sequence[Image.Image], request: CaptionRequest
+    backend: Backend, pictures: Sequence[Image.Image], request: CaptionRequest, candidates: bool = True
 ) -> Iterator[list[CaptionCase]]:
     """Yields a case for each picture after every view and token."""
     plans = [plan(backend, picture, request) for picture in pictures]
@@ -121,7 +121,8 @@ def caption(
                 )
                 yield waiting()
 
-    for recorders in write(backend, [group for _, groups in plans for group in groups.values()], ready):
+    all_groups = [group for _, groups in plans for group in groups.values()]
+    for recorders in write(backend, all_groups, ready, candidates):
         cases = []
         for case, groups in plans:
             texts = {

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from torch import Tensor
@@ -20,6 +21,7 @@ def rounded(values: Tensor) -> list[float]:
     return [float(f"{value:.6g}") for value in values.tolist()]
 
 
+@lru_cache(maxsize=8192)
 def token_text(tokenizer: Any, token: int) -> str:
     """How one token reads alone. Part of a character shows as the tokenizer spells it."""
     spelling, text = tokenizer.convert_ids_to_tokens(token) or f"<{token}>", tokenizer.decode([token])
@@ -31,8 +33,8 @@ def token_text(tokenizer: Any, token: int) -> str:
 class Recorder:
     """One group's text so far."""
 
-    def __init__(self, backend: Backend, group: Group) -> None:
-        self.family, self.group = backend.family, group
+    def __init__(self, backend: Backend, group: Group, candidates: bool) -> None:
+        self.family, self.group, self.candidates = backend.family, group, candidates
         self.text, self.seconds = Text(), 0.0
         self._written = ""
 
@@ -46,8 +48,8 @@ class Recorder:
         added, self._written = text[len(self._written) :], max(text, self._written, key=len)
         return added
 
-    def record(self, choice: Choice) -> None:
-        original, final = choice.original.softmax(-1), choice.final
+    def _candidates(self, choice: Choice, original: Tensor) -> tuple[Candidate, ...]:
+        final = choice.final
         contrast = None if choice.contrast is None else choice.contrast.softmax(-1)
         tops = [row.topk(CANDIDATES) for row in (original, final, contrast) if row is not None]
         likely = [token for top in tops for token in top.indices[top.values > 0].tolist()]
@@ -60,7 +62,15 @@ class Recorder:
             plausible(choice.original[ids], self.group.method.beta(self.group.settings)).tolist(),
             strict=True,
         )
-        tokenizer, ended = self.family.tokenizer, choice.token in self.family.end_tokens
+        tokenizer = self.family.tokenizer
+        return tuple(
+            Candidate(id=i, text=token_text(tokenizer, i), original=p, contrast=c, final=q, kept=kept)
+            for i, p, c, q, kept in columns
+        )
+
+    def record(self, choice: Choice) -> None:
+        original, final = choice.original.softmax(-1), choice.final
+        ended = choice.token in self.family.end_tokens
         step = Step(
             token=choice.token,
             text=self._added_text(choice.token, ended),
@@ -68,19 +78,16 @@ class Recorder:
             end_probability=choice.end_probability,
             moved=round(float((final - original).abs().sum() / 2), 6),
             changed=bool(final[original.argmax()] < final.max()),
-            candidates=tuple(
-                Candidate(id=i, text=token_text(tokenizer, i), original=p, contrast=c, final=q, kept=kept)
-                for i, p, c, q, kept in columns
-            ),
+            candidates=self._candidates(choice, original) if self.candidates else (),
         )
         self.text = Text(steps=(*self.text.steps, step), ended=ended)
 
 
 def write(
-    backend: Backend, groups: Sequence[Group], ready: Mapping[Any, Ready]
+    backend: Backend, groups: Sequence[Group], ready: Mapping[Any, Ready], candidates: bool = True
 ) -> Iterator[dict[Group, Recorder]]:
-    """Yields every group's recorder after each token."""
-    recorders = {group: Recorder(backend, group) for group in groups}
+    """Yields every group's recorder after each token. Benchmarks save time by leaving out the candidates."""
+    recorders = {group: Recorder(backend, group, candidates) for group in groups}
     first_logits: dict[Hashable, Tensor] = {source: entry.stream.logits for source, entry in ready.items()}
     steps = decode(
         groups,
