@@ -10,7 +10,9 @@ import vlmcd
 from vlmcd.cases.types import AskCase
 from vlmcd.cli import common
 from vlmcd.cli.common import output, printable
+from vlmcd.cli.coreset import CoresetOption
 from vlmcd.decoding.methods import METHODS
+from vlmcd.evaluate.coreset import coreset_views
 from vlmcd.images import load_image
 from vlmcd.settings import ASK_PRESETS, DEFAULT_MODEL, Precision, checked_text, look_up, with_style
 
@@ -40,7 +42,9 @@ def print_case(case: AskCase) -> None:
 def ask(
     image: Path,
     question: str,
-    method: Annotated[str, typer.Option(help=f"One of {', '.join(METHODS)}.")] = "vscode",
+    method: Annotated[
+        str | None, typer.Option(help=f"One of {', '.join(METHODS)}.", show_default="vscode")
+    ] = None,
     style: Annotated[
         str | None, typer.Option(help="Adds a suffix: yes-no, one-word, letter or free.")
     ] = None,
@@ -48,6 +52,7 @@ def ask(
     precision: common.PrecisionOption = "auto",
     preset: common.PresetOption = "default",
     seed: common.SeedOption = None,
+    coreset: CoresetOption = None,
     pairs: common.SetOption = None,
     save: Annotated[Path | None, typer.Option(help="Also save the case to this .zip file.")] = None,
     as_json: common.JsonOption = False,
@@ -56,8 +61,11 @@ def ask(
     # Bad input is refused before the wait for the model.
     picture = load_image(image)
     with_style(checked_text(question), style)
+    method = method or ("coreset" if coreset else "vscode")
     look_up("method", method, METHODS)
     settings = look_up("preset", preset, ASK_PRESETS).changed(**common.parse_settings(pairs, seed=seed))
+    if coreset:
+        settings = settings.changed(coreset=coreset_views(coreset))
 
     loaded = vlmcd.load(model, cast(Precision, precision))
     with common.progress_bar() as bar:

@@ -3,6 +3,7 @@
 Questions about one picture are not independent, so whole pictures are drawn, the same for both methods.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.items import Answer
-from vlmcd.evaluate.scoring import Benchmark, CountTable, Figures, apply_metrics, count_table
+from vlmcd.evaluate.scoring import Benchmark, CountTable, Figures, apply_metrics, count_table, percent
 
 _RESAMPLES_AT_ONCE = 250
 
@@ -30,6 +31,13 @@ class Comparison(NamedTuple):
     broken: int
 
 
+class _Ranking(NamedTuple):
+    yes_pictures: np.ndarray  # of the answers whose truth is yes
+    no_pictures: np.ndarray  # of those whose truth is no, by rising margin
+    below: np.ndarray  # for each yes: how many noes have a smaller margin,
+    up_to: np.ndarray  # and how many have no larger one
+
+
 def compare(
     benchmark: Benchmark,
     baseline: Sequence[Answer],
@@ -45,14 +53,25 @@ def compare(
     tables = [count_table(benchmark, answers) for answers in (baseline, method)]
     strata = _strata(benchmark, tables[0])
     sums: list[list[np.ndarray]] = [[], []]
+    rankings = [_rankings(answers) for answers in (baseline, method)]
+    areas = defaultdict(list)
     for weights in _weights(strata, resamples, seed):
+        for part in rankings[0].keys() & rankings[1].keys():
+            areas[part].append(_auc(rankings[1][part], weights) - _auc(rankings[0][part], weights))
         for side, table in zip(sums, tables, strict=True):
             side.append(np.tensordot(weights, table.counts, axes=1))  # [resample, category, name]
     old_total, old_categories = apply_metrics(benchmark, tables[0], np.concatenate(sums[0]))
     new_total, new_categories = apply_metrics(benchmark, tables[1], np.concatenate(sums[1]))
+
+    def differences(part: str | None, old: Figures, new: Figures) -> dict[str, Difference]:
+        auc = {"auc": np.concatenate(areas[part])} if part in areas else {}
+        return _intervals({name: new[name] - old[name] for name in old} | auc)
+
     return Comparison(
-        total=_differences(old_total, new_total),
-        categories={name: _differences(old, new_categories[name]) for name, old in old_categories.items()},
+        total=differences(None, old_total, new_total),
+        categories={
+            name: differences(name, old, new_categories[name]) for name, old in old_categories.items()
+        },
         fixed=sum(after[key] > before[key] for key in before),
         broken=sum(after[key] < before[key] for key in before),
     )
@@ -82,8 +101,32 @@ def _weights(strata: np.ndarray, resamples: int, seed: int) -> Iterator[np.ndarr
         yield weights
 
 
-def _differences(old: Figures, new: Figures) -> dict[str, Difference]:
-    differences = {name: new[name] - old[name] for name in old}
+def _rankings(answers: Sequence[Answer]) -> dict[str | None, _Ranking]:
+    """For all answers (None) and for each category, where there are margins for both truths."""
+    numbers = {picture: n for n, picture in enumerate(sorted({answer.item.picture for answer in answers}))}
+    parts: dict[str | None, tuple[list[tuple[float, int]], ...]] = defaultdict(lambda: ([], []))
+    for item, _, margin, _ in answers:
+        if margin is not None and not np.isnan(margin) and item.truth in (("yes",), ("no",)):
+            for part in (None, item.category):
+                parts[part][item.truth == ("no",)].append((margin, numbers[item.picture]))
+    rankings = {}
+    for part, sides in parts.items():
+        if all(sides):
+            yes, no = (np.array(sorted(side)) for side in sides)
+            below, up_to = np.searchsorted(no[:, 0], yes[:, 0]), np.searchsorted(no[:, 0], yes[:, 0], "right")
+            rankings[part] = _Ranking(yes[:, 1].astype(int), no[:, 1].astype(int), below, up_to)
+    return rankings
+
+
+def _auc(ranking: _Ranking, weights: np.ndarray) -> np.ndarray:
+    """`scoring.auc` for each resample, where an answer counts as often as its picture is drawn."""
+    yes = weights[:, ranking.yes_pictures]
+    no = np.pad(weights[:, ranking.no_pictures].cumsum(axis=1), ((0, 0), (1, 0)))
+    wins = (yes * (no[:, ranking.below] + no[:, ranking.up_to])).sum(axis=1) / 2
+    return percent(wins, yes.sum(axis=1) * no[:, -1])
+
+
+def _intervals(differences: Figures) -> dict[str, Difference]:
     return {
         name: Difference(float(values[0]), *np.nanpercentile(values[1:], [2.5, 97.5]).tolist())
         for name, values in differences.items()
