@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from vlmcd.cli import ask, caption, coreset, debias, deploy, eval, export, score, serve
+from vlmcd.cli import ask, caption, coreset, debias, deploy, eval, mine, export, score, serve
 from vlmcd.cli.common import errors
 from vlmcd.errors import VlmcdError
 
@@ -22,6 +22,7 @@ app.command()(export.rerun)
 app.command()(debias.debias)
 app.command("eval")(eval.evaluate)
 app.command()(eval.report)
+app.command()(mine.mine)
 app.command()(coreset.coreset)
 app.command()(score.score)
 app.command()(deploy.deploy)

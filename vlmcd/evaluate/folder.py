@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from vlmcd.cases.types import AdapterIdentity, ModelInfo
 from vlmcd.errors import VlmcdError
@@ -54,8 +54,8 @@ class Setup(Stored):
 
 
 class Cost(Stored):
-    seconds: float  # a question
-    peak_bytes: int
+    seconds: float = Field(gt=0)  # a question
+    peak_bytes: int = Field(gt=0, lt=2**63)
 
 
 class Run(Versioned):

@@ -6,7 +6,7 @@ from vlmcd.cases.types import AskCase, CaptionCase
 from vlmcd.config import ServerConfig
 from vlmcd.examples import ask_examples, caption_examples, stored_case
 from vlmcd.render.html import macro
-from vlmcd.ui import api, ask, caption, cases_tab, learn_tab, models_tab
+from vlmcd.ui import api, ask, caption, cases_tab, learn_tab, models_tab, results_tab
 from vlmcd.ui.guard import GuardedBlocks
 from vlmcd.ui.shared import Page, Visitor, fragment
 
@@ -16,6 +16,7 @@ TABS = [
     ("Caption", caption),
     ("Learn", learn_tab),
     ("Cases", cases_tab),
+    ("Results", results_tab),
     ("Models", models_tab),
 ]
 

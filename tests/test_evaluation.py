@@ -1,0 +1,372 @@
+"""The runner, its report and mining, on the tiny model."""
+
+import csv
+import errno
+import io
+import itertools
+import json
+import math
+import os
+import socket
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+import vlmcd
+from tests.conftest import random_picture
+from vlmcd import Settings, VlmcdError
+from vlmcd.cli import app
+from vlmcd.cli.eval import parse_variations
+from vlmcd.debias.adapter import Adapter
+from vlmcd.evaluate import answering, bootstrap
+from vlmcd.evaluate.analysis import Answers, build_report
+from vlmcd.evaluate.arms import question_arms
+from vlmcd.evaluate.benchmarks import BENCHMARKS
+from vlmcd.evaluate.dataset import Dataset, limited
+from vlmcd.evaluate.folder import Row, RunFolder
+from vlmcd.evaluate.items import Answer, Item
+from vlmcd.evaluate.mining import Mine
+from vlmcd.evaluate.report import open_report, shipped_reports
+from vlmcd.evaluate.request import Request
+from vlmcd.evaluate.runner import evaluate
+from vlmcd.evaluate.scoring import auc
+from vlmcd.render.report.files import markdown
+from vlmcd.render.report.page import report_html
+from vlmcd.render.report.sentences import verdict
+
+HOSTILE = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def loaded_once(tiny):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(vlmcd, "load", lambda *_: tiny)
+        yield
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    """POPE's layout: three pictures and a damaged one, and a question that both splits ask."""
+    folder = tmp_path_factory.mktemp("pope")
+    for n in range(3):
+        random_picture(n).save(folder / f"{n}.png")
+    (folder / "3.png").write_bytes(b"not a picture")
+    for split, absent in (("random", f"=1+1 {HOSTILE}?"), ("popular", "Is there a car?")):
+        questions = itertools.product(range(4), [("Is there a dog?", "yes"), (absent, "no")])
+        rows = [{"image": f"{n}.png", "text": text, "label": label} for n, (text, label) in questions]
+        (folder / f"pope_{split}.json").write_text("\n".join(map(json.dumps, rows)))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def asked(data, tiny_folder):
+    return Request(
+        Dataset(benchmark="pope", data=data),
+        methods=["vscode", "flip", "icd"],
+        variations=[{"sample": True}],
+        seeds=[0, 1],
+        changes={"max_new_tokens": 2, "views": ["color", "flip"]},
+        model=str(tiny_folder),
+        precision="full",
+        cost=False,
+    )
+
+
+@pytest.fixture(scope="module")
+def run(asked, tmp_path_factory):
+    out = tmp_path_factory.mktemp("run")
+    evaluate(asked, out)
+    return out
+
+
+def table(folder):
+    return list(csv.DictReader(io.StringIO((folder / "rows.csv").read_text("utf-8-sig"))))
+
+
+def journal(folder):
+    return sorted(
+        (row.item, row.arm, row.seed, row.text) for e in RunFolder(folder).entries() for row in e.rows
+    )
+
+
+def command(*arguments):
+    result = CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def test_a_row_is_what_ask_gives(run, tiny, data):
+    rows = [row for entry in RunFolder(run).entries() for row in entry.rows if row.item == "popular/4"]
+    assert len(rows) == 5 * 2 * 2
+    for row in rows:
+        settings = {"sample": "sampled" in row.arm, "seed": row.seed, "views": ["color", "flip"]}
+        method = row.arm.split()[0]
+        case = tiny.ask(
+            data / "1.png", "Is there a car?", method, style="yes-no", max_new_tokens=2, **settings
+        )
+        assert (row.text, row.selected) == (case.answer, case.selected)
+
+
+def test_the_report_has_the_controls_and_lists_what_went_wrong(run, data):
+    report = open_report(run)
+    assert [result.arm.name for result in report.results[:3]] == ["plain", "cutoff", "vscode"]
+    assert list(report.results[-1].against) == ["plain", "plain (sampled)"]
+    assert (report.questions, report.pictures, len(report.skipped)) == (12, 3, 4)
+    assert all("3.png" in why for why in report.skipped.values())
+    assert sum(r.total["unparsable"] for r in report.results) == sum(not row["parsed"] for row in table(run))
+    assert report.unparsable
+    for name in ("report.json", "report.csv", "run.json", "rows.csv"):
+        assert str(data.parent) not in (run / name).read_text("utf-8")
+    assert "Is there" not in (run / "report.json").read_text("utf-8")
+    assert f"'=1+1 {HOSTILE}?" in {row["question"] for row in table(run)}
+
+
+def test_each_view_is_encoded_once_and_a_repeated_question_asked_once(asked, tiny, tmp_path, monkeypatch):
+    calls, family = [], tiny.backend.family
+    encode, answer = family.encode, answering.answer
+    monkeypatch.setattr(family, "encode", lambda pixels: calls.append("view") or encode(pixels))
+    monkeypatch.setattr(answering, "answer", lambda *a, **k: calls.append("question") or answer(*a, **k))
+    tiny.backend.clear_caches()
+    evaluate(replace(asked, variations=()), tmp_path)
+    assert (calls.count("view"), calls.count("question")) == (3 * 3, 3 * 3)
+
+
+def test_ctrl_c_a_kill_and_a_full_disk_lose_and_double_nothing(asked, run, tmp_path, monkeypatch):
+    def two_then_interrupt(steps, title):
+        yield from steps[:2]
+        raise KeyboardInterrupt
+
+    def full(descriptor):
+        if os.fstat(descriptor).st_ino == lines.stat().st_ino:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(asked, tmp_path, two_then_interrupt)
+    lines = tmp_path / "journal" / "0.jsonl"
+    lines.write_bytes(lines.read_bytes()[:-50])  # as a kill in the middle of a write leaves it
+    with monkeypatch.context() as patch, pytest.raises(VlmcdError, match=r"no space left.*resumes"):
+        patch.setattr(os, "fsync", full)
+        evaluate(asked, tmp_path)
+    evaluate(asked, tmp_path)
+    assert journal(tmp_path) == journal(run)
+
+
+def test_other_settings_are_refused_and_more_methods_and_costs_are_added(asked, tmp_path):
+    small = replace(
+        asked, dataset=asked.dataset.model_copy(update={"limit": 4}), methods=["flip"], variations=()
+    )
+    assert not evaluate(small, tmp_path).costs
+    before = journal(tmp_path)
+    for change, message in [
+        ({"changes": small.changes | {"alpha": 2}}, "alpha 1.0, not 2.0"),
+        ({"seeds": [0]}, "seeds"),
+        ({"dataset": asked.dataset}, "limit"),
+    ]:
+        with pytest.raises(VlmcdError, match=message):
+            evaluate(replace(small, **change), tmp_path)
+    with RunFolder(tmp_path).locked(), pytest.raises(VlmcdError, match="already writing"):
+        evaluate(small, tmp_path)
+    with pytest.raises(VlmcdError, match="holds other files"):
+        evaluate(small, asked.dataset.data)
+    report = evaluate(replace(small, methods=["vcd"], cost=True), tmp_path)
+    assert [result.arm.name for result in report.results] == ["plain", "cutoff", "flip", "vcd"]
+    assert [row for row in journal(tmp_path) if row[1] != "vcd"] == before
+    assert report.costs.keys() == {"plain", "cutoff", "vcd"}
+
+
+def test_two_processes_give_the_rows_of_one(run, data, tiny_folder, tmp_path):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    launch = f"--multi_gpu --num_processes 2 --main_process_ip 127.0.0.1 --main_process_port {port}"
+    options = "--methods vscode,flip,icd --vary sample=true --seeds 0,1 --precision full --no-cost"
+    subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "accelerate.commands.launch",
+            *launch.split(),
+            "-m",
+            "vlmcd",
+            "eval",
+            "pope",
+            data,
+        ]
+        + [*options.split(), "--set", "max_new_tokens=2", "--set", "views=color,flip"]
+        + ["--model", tiny_folder, "--out", tmp_path],
+        env=os.environ
+        | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "CUDA_VISIBLE_DEVICES": ""},
+        check=True,
+    )
+    assert len(list((tmp_path / "journal").iterdir())) == 2
+    assert journal(tmp_path) == journal(run)
+
+
+def test_fixed_broken_gain_and_mining_on_rows_worked_out_by_hand(run, tmp_path):
+    folder, source = RunFolder(tmp_path), RunFolder(run)
+    benchmark, items = source.sources().dataset.read()
+    folder.begin(source.run(), source.sources())
+    fixes, breaks = {"random/1": 0.2, "popular/1": 0.2, "popular/3": 0.7}, {"popular/2": 0.9}
+    for item, seed in itertools.product(items[:6] + items[8:14], (0, 1)):
+        far = (fixes | breaks).get(item.id, 0.15)
+        plain = Row(item=item.id, arm="plain", seed=seed, text="No", ended=True)
+        update = {
+            "arm": "vscode",
+            "text": "Yes" if far != 0.15 else "No",
+            "selected": "flip",
+            "distance": far,
+        }
+        views = {"color": (0.1, -0.02), "flip": (far, 0.06)}
+        folder.append(0, [plain, plain.model_copy(update=update | {"views": views})], {})
+    report = build_report(Answers.read(folder, benchmark, items))
+    _, result = report.results
+    change = result.against["plain"]
+    assert (change.fixed, change.broken, change.net) == (6, 2, {"popular": 2, "random": 2})
+    assert change.total["accuracy"][0] == pytest.approx(100 * 2 / 12, abs=0.001)
+    assert result.selections["random"]["flip"] == 12
+    assert [(part.gain, part.count) for part in report.gain_by_rank] == [(0.06, 24), (-0.02, 24)]
+    mine = Mine(tmp_path)
+    assert [pick.item.id for pick in mine.find("fixed")] == ["popular/3", "popular/1"]
+    assert (
+        [pick.item.id for pick in mine.find("broken")] == ["popular/2"] == [mine.find("distance")[0].item.id]
+    )
+
+
+def test_a_mined_row_becomes_the_same_case(run, tmp_path):
+    options = "--kind", "distance", "--method", "vscode (sampled)", "--json"
+    row = json.loads(command("mine", run, *options, "--save", tmp_path / "case.zip"))["rows"][0]
+    case = vlmcd.open_case(tmp_path / "case.zip")
+    assert (case.answer, case.plain_answer, case.truth) == (row["text"], row["before"], row["truth"])
+    assert case.contrasted.steps[0].candidates and row["item"] in case.notes
+
+
+def test_captions_with_an_adapters_stages(tiny, tiny_folder, data, tmp_path):
+    rows = [{"image": f"{n}.png", "captions": ["a dog"], "objects": ["dog"]} for n in range(3)]
+    (tmp_path / "truth.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    (photos := tmp_path / "photos").mkdir()
+    for name in ("0", "other"):
+        random_picture(9).save(photos / f"{name}.png")
+    recipe = {"batch_size": 2, "max_steps": 2, "save_every": 1, "max_new_tokens": 40, "target_tokens": 500}
+    tiny.debias(photos, tmp_path / "adapter", learning_rate=0.01, **recipe)
+    options = "--adapter", tmp_path / "adapter", "--stages", "--no-cost", "--set", "max_new_tokens=5"
+    command(
+        "eval", "captions", tmp_path / "truth.jsonl", "--images", data, *options, "--out", tmp_path / "run"
+    )
+    stage = Adapter.open(tmp_path / "adapter").stages()[0]
+    report, arm = open_report(tmp_path / "run"), f"debiased (step {stage.info.step})"
+    assert [result.arm.name for result in report.results] == ["base", "blocked", arm, "debiased"]
+    assert {"chair_i", "recall", "ended"} <= report.results[-1].total.keys() and report.seen_in_training == 1
+    case = tiny.caption(data / "1.png", ["debiased"], adapter=stage, max_new_tokens=5)
+    assert ("1.png", arm, 0, case.captions["debiased"].text) in journal(tmp_path / "run")
+    assert "More objects found" in report_html(report)
+    command("mine", tmp_path / "run", "--item", "1.png", "--save", tmp_path / "case.zip")
+    assert vlmcd.open_case(tmp_path / "case.zip").objects == ("dog",)
+
+
+def test_the_margin_is_taken_before_the_cutoff(tiny, photo):
+    def margin(method):
+        case = tiny.ask(photo, "Dog?", method, max_new_tokens=1)
+        tokens = [
+            token.model_copy(update={"text": text})
+            for token, text in zip(case.first_tokens, (" Yes", "no"), strict=False)
+        ]
+        views = [
+            v.model_copy(update={"probabilities": p})
+            for v, p in zip(case.views, [(0.95, 0.05), (0.6, 0.4)], strict=False)
+        ]
+        return answering.margin(case.model_copy(update={"first_tokens": tokens, "views": views}))
+
+    assert margin("plain") == margin("cutoff") == pytest.approx(math.log(19), abs=1e-3)
+    assert margin("vcd") == pytest.approx(2 * math.log(19) - math.log(1.5), abs=1e-3)
+    assert margin("flip") == pytest.approx(2 * 0.9 - 0.2)
+
+
+def test_the_auc_interval_equals_resampling_the_answers_themselves():
+    items = [Item(str(n), str(n // 4), "", "?", "all", (("yes", "no")[n % 2],)) for n in range(24)]
+    margins = np.random.default_rng(0).integers(0, 5, (2, 24)).tolist()
+    sides = [
+        [Answer(item, "yes", margin) for item, margin in zip(items, side, strict=True)] for side in margins
+    ]
+    differences = [
+        np.diff([auc([a for a in side for _ in range(int(drawn[int(a.item.picture)]))]) for side in sides])[0]
+        for drawn in np.concatenate(list(bootstrap._weights(np.zeros(6), 50, 0)))
+    ]
+    found = bootstrap.compare(BENCHMARKS["pope"], *sides, resamples=50).total["auc"]
+    assert found == pytest.approx((differences[0], *np.percentile(differences[1:], [2.5, 97.5])))
+
+
+def test_a_limit_spreads_over_categories_and_splits_no_group():
+    items = [Item(f"{c}{n}", "", "", "?", c, (), group=f"{c}{n // 2}") for c in "ab" for n in range(6)]
+    assert [item.id for item in limited(items, 3)] == ["a0", "a1", "b0", "b1"]
+    assert limited(items, 99) == items
+
+
+def test_variations_only_add_arms_that_differ():
+    variations = parse_variations(["distance=l2, kl", "sample=true top_p=0.5", "views=edge+flip"])
+    sampled = [f"{method} (sampled, top_p=0.5)" for method in ("plain", "cutoff", "vscode", "vcd")]
+    assert [arm.name for arm in question_arms(["vscode", "vcd"], Settings(), variations)] == [
+        *("plain", "cutoff", "vscode", "vcd", "vscode (distance=kl)", *sampled, "vscode (views=flip+edge)")
+    ]
+    assert [arm.name for arm in question_arms([], Settings(sample=True))][:2] == ["plain", "cutoff"]
+    for text in ("top_p=0.5", "seed=1,2", "alpha", "colour=1"):
+        with pytest.raises(VlmcdError):
+            question_arms(["vscode"], Settings(), parse_variations([text]))
+
+
+def test_every_form_of_a_report_keeps_text_as_text(run):
+    report = open_report(run).model_copy(update={"title": HOSTILE, "skipped": {"a|b": HOSTILE}})
+    assert HOSTILE not in report_html(report) and "&lt;img" in report_html(report)
+    assert r"| a\|b | \<img" in markdown(report)
+    assert "| VSCoDe |" in command("report", run, "--markdown")
+    assert "Net change by view" in command("report", run)
+
+
+def test_the_verdict_names_only_clear_changes(run):
+    report = open_report(run)
+    results = report.results[:1]
+    for result, interval in zip(report.results[1:], [(1, -1, 3), (4, 2, 6), (-3, -5, -1)], strict=False):
+        change = result.against["plain"].model_copy(update={"total": {"accuracy": interval}})
+        results.append(result.model_copy(update={"against": {"plain": change}}))
+    said = verdict(report.model_copy(update={"results": results}))
+    assert "clearly better with VSCoDe (+4.0); and worse with Single view: flip (−3.0)." in said
+
+
+def test_a_newer_or_damaged_report_gets_one_sentence(run, tmp_path):
+    good = json.loads((run / "report.json").read_bytes())
+    no_time = {"costs": {"plain": {"seconds": 0, "peak_bytes": 0}}}
+    for change, message in [
+        ({"format_version": 99}, "newer"),
+        ({"results": []}, "damaged"),
+        (no_time, "damaged"),
+    ]:
+        (tmp_path / "report.json").write_text(json.dumps(good | change))
+        with pytest.raises(VlmcdError, match=message):
+            open_report(tmp_path)
+
+
+def test_the_shipped_reports_and_one_of_ours_draw(run):
+    for path in [run, *shipped_reports().values()]:
+        assert "Against" in report_html(open_report(path))
+
+
+def test_a_coreset_result_is_used_by_ask(data, photo, tmp_path):
+    out = tmp_path / "coreset.json"
+    result = json.loads(command("coreset", "pope", data, "--limit", 6, "--json", "--out", out))
+    assert sum(result["counts"].values()) == 6 and result["threshold"] == pytest.approx(0.5 * 6 / 7)
+    assert result["coreset"] == [view for view, count in result["counts"].items() if count]
+    case = json.loads(command("ask", photo, "Dog?", "--coreset", out, "--set", "max_new_tokens=1", "--json"))
+    assert [view["name"] for view in case["views"]] == ["original", *result["coreset"]]
+
+
+def test_score(tmp_path):
+    rows = [("A dog and a cat.", ["dog", "car"]), ("A puppy.", ["dog"])]
+    lines = [json.dumps({"image": "a.jpg", "caption": text, "objects": objects}) for text, objects in rows]
+    (tmp_path / "captions.jsonl").write_text("\n".join(lines))
+    figures = json.loads(command("score", tmp_path / "captions.jsonl", "--json"))
+    assert [figures[name] for name in ("chair_s", "chair_i", "recall")] == pytest.approx(
+        [50, 100 / 3, 200 / 3]
+    )

@@ -1,0 +1,62 @@
+"""`vlmcd mine`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.table import Column, Table
+
+import vlmcd
+from vlmcd.cli import common
+from vlmcd.cli.common import errors, output, printable
+from vlmcd.errors import VlmcdError
+
+
+def mine(
+    run: Annotated[Path, typer.Argument(help="A folder from `vlmcd eval`.")],
+    kind: Annotated[
+        str, typer.Option(help="fixed, broken, or distance for the largest distances.")
+    ] = "fixed",
+    method: Annotated[str | None, typer.Option(help="As rows.csv names it.", show_default="vscode")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="How many rows to list.")] = 10,
+    item: Annotated[str | None, typer.Option(help="This one item of rows.csv, of whatever kind.")] = None,
+    seed: Annotated[int | None, typer.Option(help="With --item: which of the run's seeds.")] = None,
+    save: Annotated[
+        Path | None, typer.Option(help="Save the first row as a case to this .zip, or all to this folder.")
+    ] = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """List the answers that a method fixed or broke in a run, and turn them into cases."""
+    from vlmcd.evaluate.mining import Mine, as_case
+
+    opened = Mine(run)
+    found = [opened.pick(item, method, seed)] if item else opened.find(kind, method)
+    picks = found[:limit]
+    rows = [
+        {"question": pick.item.prompt, "truth": pick.truth, "before": pick.before, "outcome": pick.outcome}
+        | pick.row.model_dump(include={"item", "arm", "seed", "text", "selected", "distance"})
+        for pick in picks
+    ]
+    if as_json:
+        common.print_json({"found": len(found), "rows": rows})
+    else:
+        arm = opened.arm(method).name
+        titles = "Item", "Question", "Truth", "Without", arm, "View"
+        table = Table(*(Column(title, overflow="fold") for title in titles), box=None)
+        for pick in picks:
+            view = f"{pick.row.selected} {pick.row.distance:.3f}" if pick.row.distance is not None else ""
+            texts = pick.item.id, pick.item.prompt, pick.truth, pick.before, pick.row.text, view
+            table.add_row(*map(printable, texts))
+        output.print(table if picks else "", f"{len(picks)} of {len(found)} such rows for {arm}.")
+    if not save:
+        return
+    if not picks:
+        raise VlmcdError("There is no such row to save: try another --kind or --method.")
+    from vlmcd.cases.file import save_case
+
+    setup, one_file = opened.answers.run.setup, save.suffix.lower() == ".zip"
+    model = vlmcd.load(opened.sources.model, setup.model.precision)
+    for number, pick in enumerate(picks[:1] if one_file else picks, 1):
+        (case,) = as_case(model, setup, opened.sources, pick)
+        path = save_case(case, save if one_file else save / f"{pick.outcome}-{number}.zip")
+        errors.print(printable(f"Saved {path}."))
