@@ -80,6 +80,10 @@ def same(a: Any, b: Any) -> bool:
     return math.isclose(a, b, abs_tol=TOLERANCE) if isinstance(a, float) else a == b
 
 
+def connect(server: Server) -> Client:
+    return Client(server.url, verbose=False, analytics_enabled=False, httpx_kwargs={"timeout": 60})
+
+
 @dataclass
 class Run:
     server: Server
@@ -98,6 +102,8 @@ class Run:
         except CancelledError:
             return "cancelled"
         except Exception as error:
+            if cancel_after is not None and isinstance(error, KeyError):  # gradio_client, on an empty result
+                return "cancelled"
             refused = isinstance(error, AppError) and request.refusal and request.refusal in str(error)
             return "refused, as it should be" if refused else f"UNEXPLAINED: {error!r}"
         if cancel_after is not None:
@@ -107,7 +113,7 @@ class Run:
         return "UNEXPLAINED: bad input was answered" if request.refusal else "answered"
 
     def visit(self, plan: list[tuple[Request, float | None]]) -> None:
-        client = Client(self.server.url, verbose=False, analytics_enabled=False)
+        client = connect(self.server)
         for request, cancel_after in plan:
             self.outcomes.append(self.attempt(client, request, cancel_after))
             self.megabytes.append(psutil.Process(self.server.process.pid).memory_info().rss / 1e6)
@@ -136,14 +142,15 @@ def main(
         with serving(model, folder) as server, ThreadPoolExecutor(clients) as pool:
             run = Run(server)
             list(pool.map(run.visit, [plan[client::clients] for client in range(clients)]))
-            tracebacks = server.log.read_text().count("Traceback")
+            log = server.log.read_text()
         with serving(model, folder) as server:
-            client = Client(server.url, verbose=False, analytics_enabled=False)
+            client = connect(server)
             asked = {id(request): request for request, _ in run.answers}
             alone = {key: request.submit(client).result() for key, request in asked.items()}
             client.close()
 
     different = [request for request, result in run.answers if not same(result, alone[id(request)])]
+    tracebacks = log.count("Traceback")
     early, late = run.megabytes[requests // 3 - 1], run.megabytes[-1]
     print(f"{clients} clients, {requests} requests, {model}\n\n| | |\n|---|---|")
     for outcome, count in Counter(run.outcomes).most_common():
@@ -154,6 +161,8 @@ def main(
     print(f"| Memory after {requests // 3} and {requests} requests | {early:.0f} MB, {late:.0f} MB |")
     for request in different:
         print(f"Differs: {request}")
+    if tracebacks:
+        print(log)
     unexplained = any(outcome.startswith("UNEXPLAINED") for outcome in run.outcomes)
     if different or tracebacks or unexplained or late > (1 + MOST_GROWTH) * early:
         raise typer.Exit(1)

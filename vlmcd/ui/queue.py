@@ -10,12 +10,14 @@ from collections import deque
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any
 
 from vlmcd.errors import VlmcdError
 from vlmcd.models.manager import OnProgress
 
-SECONDS_BETWEEN_UPDATES = 0.1
+BEAT_SECONDS = 0.1
+BEATS_WHILE_WAITING = 10  # a room full of people who wait must not take the processor from the model
 
 Work = Callable[[OnProgress], Generator[Any, None, None]]
 
@@ -34,12 +36,14 @@ class Ticket:
         self.context = contextvars.copy_context()  # ZeroGPU reads the visitor's quota from it
         self.update = Update()
         self.error: Exception | None = None
+        self.started = False
         self.over = threading.Event()  # finished, failed or cancelled
 
     def run(self) -> None:
         def report(status: str, share: float | None = None) -> None:
             self.update = Update(self.update.result, status, share)
 
+        self.started = True
         try:
             with closing(self.work(report)) as results:
                 for result in results:
@@ -99,13 +103,16 @@ class ModelQueue:
         return Update(status=f"Waiting for the model: you are number {place} in the queue.")
 
     def follow(self, ticket: Ticket) -> Generator[Update, None, None]:
-        """Yields at every beat, news or not, so that closing it can cancel the work at any time.
+        """Yields regularly, news or not, so that closing it can cancel the work at any time.
 
         The last update is `done`, unless the ticket was cancelled.
         """
         try:
-            while not ticket.over.wait(SECONDS_BETWEEN_UPDATES):
-                if not (update := self._update(ticket)).done:
+            for beat in count():
+                if ticket.over.wait(BEAT_SECONDS):
+                    break
+                due = ticket.started or beat % BEATS_WHILE_WAITING == 0
+                if due and not (update := self._update(ticket)).done:
                     yield update
             if ticket.error:
                 raise ticket.error
