@@ -57,7 +57,7 @@ def test_cards_share_their_tokens_and_include_both_answers(cases):
 
 def test_tokens_that_differ_by_a_space_get_different_labels():
     labels = cards.token_labels([" Yes", "Yes", "No", " No", " ", "\n"])
-    assert labels == ["Yes", "Yes (no space)", "No", "␣No", "␣", "↵"]
+    assert labels == ["Yes", "Yes (no space)", "No", "␣No", "(space)", "↵"]
 
 
 @pytest.mark.parametrize(

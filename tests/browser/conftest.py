@@ -18,12 +18,16 @@ def server(tiny_folder, tmp_path_factory):
         yield running
 
 
-@pytest.fixture(scope="package")
-def browser():
+def launch(playwright):
     """The Chromium on the PATH, or else the one from `playwright install chromium`."""
     found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    return playwright.chromium.launch(executable_path=next(found, None))
+
+
+@pytest.fixture(scope="package")
+def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=next(found, None))
+        yield launch(playwright)
 
 
 @pytest.fixture

@@ -46,6 +46,8 @@ def token_labels(texts: Sequence[str]) -> list[str]:
         visible = text.replace("\n", "↵").replace("\t", "⇥")
         if visible.strip() and visible.strip() not in labels:
             labels.append(visible.strip())
+        elif visible == " ":
+            labels.append("(space)")
         else:
             labels.append(visible.replace(" ", "␣") if " " in visible else f"{visible} (no space)")
     return labels
@@ -77,7 +79,9 @@ def shared_tokens(case: AskCase, count: int = 4) -> list[SharedToken]:
 
 def cards(case: AskCase, tokens: Sequence[SharedToken]) -> list[Card]:
     """The original first."""
-    evidence = [view.boxes for view in case.views if view.name == case.selected and adds_evidence(case)]
+    # A "no" has no place in the picture to point to.
+    found = adds_evidence(case) and case.answer.lower().startswith("yes")
+    evidence = [view.boxes for view in case.views if view.name == case.selected and found]
     return [
         Card(
             view.name,

@@ -87,11 +87,7 @@ def step_chart(step: Step, cutoff: float) -> Figure:
     if removed := [place for place, row in enumerate(rows) if not row.kept]:
         level, left, right = cutoff * rows[0].original, removed[0] - 0.5, len(rows) - 0.5
         area = {"type": "rect", "x0": left, "x1": right, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
-        line = {"type": "line", "x0": -0.5, "x1": right, "y0": level, "y1": level, "layer": "below"}
-        layout["shapes"] = [
-            area | {"fillcolor": "var(--vl-sunken)", "line": {"width": 0}},
-            line | {"line": {"dash": "dot", "width": 1.5, "color": "var(--vl-muted)"}},
-        ]
+        layout["shapes"] = [area | {"fillcolor": "var(--vl-sunken)", "line": {"width": 0}}]
         note = {"x": right, "xanchor": "right", "yref": "paper", "y": 1, "showarrow": False, "align": "right"}
         layout["annotations"] = [note | {"text": f"Removed by the cutoff:<br>original below {level:.1%}"}]
     return {"data": data, "layout": layout}

@@ -51,6 +51,8 @@ def _shift(case: AskCase) -> str:
     chosen = next(c for c in step.candidates if c.id == step.token)
     before, after = percent(chosen.original), percent(chosen.final)
     action = "that" if step.view is None else "using it" if adds_evidence(case) else "subtracting it"
+    if step.view and not adds_evidence(case) and [c for c in step.candidates if c.kept] == [chosen]:
+        return f"only “{labels[chosen]}” ({before}) passes the cutoff, so contrast has nothing to choose from"
     if before == after:
         return f"{action} leaves “{labels[chosen]}” at {after}"
     verb = "lifts" if chosen.final > chosen.original else "lowers"
@@ -99,6 +101,13 @@ def ask_sentence(case: AskCase) -> str:
             f"much, which leaves little to subtract{_effect(case)}."
         )
     return f"{_cause(case)}; {_shift(case)}{_effect(case)}."
+
+
+def caveat(case: AskCase) -> str:
+    """A warning for when the cards are about a token that carries no answer."""
+    if not case.plain.steps or case.plain.steps[0].text != " ":
+        return ""
+    return "The first token is only a space, so the cards miss the answer: the inspector has the next one."
 
 
 def _count(number: int, noun: str) -> str:

@@ -11,14 +11,13 @@ from vlmcd.decoding.methods import METHODS
 from vlmcd.errors import VlmcdError
 from vlmcd.examples import ask_examples
 from vlmcd.render.html import macro
-from vlmcd.settings import ASK_PRESETS, STYLE_SUFFIXES, VIEWS, Settings, checked_text, look_up, with_style
+from vlmcd.settings import STYLE_SUFFIXES, VIEWS, Settings, checked_text, look_up, with_style
 from vlmcd.ui import ask_result, inputs, jobs
 from vlmcd.ui.compare import ComparePanel
 from vlmcd.ui.live import Changes, Live, Request
 from vlmcd.ui.shared import IDLE_LANE, Opener, Page, Visitor, fragment
 
 STYLES = [("Yes / no", "yes-no"), ("One word", "one-word"), ("Letter", "letter"), ("Free", "free")]
-PRESETS = [("Greedy, so that a lesson repeats", "default"), ("Sampled, as in the paper", "paper")]
 REDRAWN = ("alpha", "beta", "distance")
 
 
@@ -48,7 +47,6 @@ class AskTab:
                 self.form.row("views", "tiling")
                 self.form.row("crop_side", "erase_side", "sharpness", "noise_step")
             with gr.Accordion("Choosing each token", open=False):
-                self.preset = gr.Radio(PRESETS, value="default", label="Preset")
                 self.form.row("sample", "temperature", "top_k", "top_p")
                 self.form.row("seed", "max_new_tokens", "no_repeat_ngram", "repetition_penalty")
         self.live.place("details")
@@ -114,7 +112,6 @@ class AskTab:
         for redrawn in (tuned, picked):
             page.on(redrawn.success, self.follow, page.visitor, shown, **raw)
 
-        page.on(self.preset.input, self.use_preset, self.preset, self.form.controls["sample"])
         # A true answer belongs to one question on one picture, and boxes to one picture.
         self.question.input(None, None, self.truth, js="() => ''")
         for changed in (self.picture.upload, self.picture.clear):
@@ -192,9 +189,6 @@ class AskTab:
     def choose_example(self, event: gr.EventData) -> tuple[Any, ...]:
         example = inputs.clicked(ask_examples(), event)
         return inputs.example_picture(example.picture), example.question, example.style, example.truth, ""
-
-    def use_preset(self, name: str) -> bool:
-        return look_up("preset", name, ASK_PRESETS).sample
 
     def open(self, visitor: Visitor, case: AskCase) -> Changes:
         visitor.truth = case.truth

@@ -73,7 +73,7 @@ class CaptionTab:
                 self.picture = inputs.picture_input(first and first.image, "caption-picture", 250)
                 self.variants = gr.CheckboxGroup(
                     [(variant.title, name) for name, variant in VARIANTS.items()],
-                    value=list(first.captions if first else DEFAULT_VARIANTS),
+                    value=list(DEFAULT_VARIANTS),
                     label="Captions to write",
                 )
                 with gr.Row():
@@ -148,7 +148,7 @@ class CaptionTab:
         page.on(self.objects.input, self.mark, [page.visitor, self.objects], shown, **raw)
         page.on(self.picture.upload, self.receive, self.picture, [self.picture, self.objects, *shown], **raw)
         page.on(self.preset.input, self.use_preset, self.preset, settings)
-        filled = [self.picture, self.variants, self.prompt, self.objects, self.stage]
+        filled = [self.picture, self.preset, self.variants, self.prompt, self.objects, self.stage]
         page.openers["caption"] = Opener([*filled, *settings, *shown], self.open)
 
     def _request(self, values: Changes, picture: Any, adapter: Adapter | None) -> Request:
@@ -226,4 +226,5 @@ class CaptionTab:
             self.objects: gr.update(**object_choices(case)),
             self.stage: gr.update(**stage_range(visitor)),
         }
+        chosen[self.preset] = next((name for name, s in CAPTION_PRESETS.items() if s == case.settings), None)
         return shown | chosen | offered | self.form.fill(case.settings)

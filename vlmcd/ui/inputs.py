@@ -34,6 +34,7 @@ LABELS = {
     "alpha": "Contrast strength α",
     "beta": "Cutoff β",
     "tiling": "High-resolution tiles",
+    "sample": "Sample, as the VSCoDe paper does",
     "top_k": "Top-k",
     "top_p": "Top-p",
     "no_repeat_ngram": "No repeated n-gram",

@@ -1,4 +1,4 @@
-// <vl-chart figure="JSON">: a Plotly chart that is drawn when it comes into view, updated in place when its
+// <vl-chart figure="JSON">: a Plotly chart that is drawn once it has room, updated in place when its
 // attribute changes, and coloured from the page's design tokens.
 (() => {
   if (customElements.get("vl-chart")) return;
@@ -37,10 +37,6 @@
     <i hidden></i><div class="plot"></div>`;
   const charts = new Set();
   const drawAll = () => charts.forEach((chart) => chart.draw());
-  const onScreen = new IntersectionObserver(
-    (entries) => entries.forEach(({ target, isIntersecting }) => (target.seen ||= isIntersecting) && target.draw()),
-    { rootMargin: "1200px" },
-  );
   const resized = new ResizeObserver((entries) => entries.forEach(({ target }) => target.draw()));
   const themed = new MutationObserver(drawAll);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawAll);
@@ -57,14 +53,12 @@
 
     connectedCallback() {
       charts.add(this);
-      onScreen.observe(this);
       resized.observe(this);
       themed.observe(document.body, { attributeFilter: ["class"] });
     }
 
     disconnectedCallback() {
       charts.delete(this);
-      onScreen.unobserve(this);
       resized.unobserve(this);
       window.Plotly?.purge(this.plot);
       this.drawn = null;
@@ -85,7 +79,7 @@
     }
 
     async draw() {
-      if (!this.seen || !this.clientWidth) return;
+      if (!this.clientWidth) return;
       const Plotly = await plotly();
       const [figure, width, height] = [this.getAttribute("figure"), this.clientWidth, this.clientHeight];
       const font = { family: getComputedStyle(this).fontFamily, size: 13, color: this.colour("var(--vl-muted)") };

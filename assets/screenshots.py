@@ -1,0 +1,30 @@
+"""Remakes the README's screenshots from the worked examples: `python -m assets.screenshots`."""
+
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import expect, sync_playwright
+
+from tests.browser.conftest import launch, open_tab
+from tests.serving import serving
+from vlmcd.settings import DEFAULT_MODEL
+
+SHOTS = {"ask.png": ("Ask", "light"), "ask-dark.png": ("Ask", "dark"), "caption.png": ("Caption", "light")}
+
+with (
+    tempfile.TemporaryDirectory() as folder,
+    serving(DEFAULT_MODEL, Path(folder)) as server,
+    sync_playwright() as playwright,
+):
+    page = launch(playwright).new_page(viewport={"width": 1440, "height": 900}, device_scale_factor=1.5)
+    page.set_default_timeout(120_000)
+    for name, (title, scheme) in SHOTS.items():
+        page.goto(f"{server.url}/?__theme={scheme}")
+        expect(page.locator("#ask-cards .selected .vl-gain")).not_to_contain_text("…")
+        chart = open_tab(page, title).locator("vl-chart").first
+        expect(chart.locator(".trace").first).to_be_attached()
+        page.mouse.move(0, 0)
+        page.wait_for_timeout(1000)  # the bars' transitions
+        bottom = chart.evaluate("(chart) => chart.parentElement.getBoundingClientRect().bottom") + 10
+        area = {"x": 0, "y": 0, "width": 1440, "height": bottom}
+        page.screenshot(path=Path(__file__).with_name(name), full_page=True, clip=area)
