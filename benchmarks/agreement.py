@@ -23,9 +23,8 @@ def main(pope: Path, questions: int = 200, model: str = vlmcd.DEFAULT_MODEL) -> 
             [getattr(fast, name) == getattr(full, name) for name in ("answer", "plain_answer", "selected")]
         )
     answer, plain, selected = map(fmean, zip(*rows, strict=True))
-    print(
-        f"{len(items)} questions on {len({item.picture for item in items})} photos; {models[0].info.arithmetic}"
-    )
+    photos = len({item.picture for item in items})
+    print(f"{len(items)} questions on {photos} photos; {models[0].info.arithmetic}")
     print(f"Distance error: mean {fmean(errors):.4f}, largest {max(errors):.3f}")
     print(f"The same VSCoDe answer {answer:.1%}, plain answer {plain:.1%}, selected view {selected:.1%}")
 

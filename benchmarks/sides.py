@@ -1,4 +1,4 @@
-"""Each scenario for the baseline and for vlmcd. A side lives in its own process, so its peak memory is its own."""
+"""Each scenario for the baseline and for vlmcd. Each side has its own process, and so its own peak memory."""
 
 import resource
 import sys

@@ -12,15 +12,8 @@ import torch
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 from torch import Tensor
 
-from vlmcd.settings import Box, Settings
+from vlmcd.settings import ZOOMS, Box, Settings
 
-ZOOM_SIDE = 0.6
-ZOOMS: dict[str, Box] = {
-    "top-left": (0, 0, ZOOM_SIDE, ZOOM_SIDE),
-    "top-right": (1 - ZOOM_SIDE, 0, 1, ZOOM_SIDE),
-    "bottom-left": (0, 1 - ZOOM_SIDE, ZOOM_SIDE, 1),
-    "bottom-right": (1 - ZOOM_SIDE, 1 - ZOOM_SIDE, 1, 1),
-}
 BLANK_GREY = (128, 128, 128)
 
 

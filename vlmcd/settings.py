@@ -17,6 +17,13 @@ Row = TypeVar("Row")
 
 VIEWS: tuple[ViewName, ...] = get_args(ViewName)
 DISTANCE_NAMES: tuple[DistanceName, ...] = get_args(DistanceName)
+ZOOM_SIDE = 0.6
+ZOOMS: dict[str, Box] = {
+    "top-left": (0, 0, ZOOM_SIDE, ZOOM_SIDE),
+    "top-right": (1 - ZOOM_SIDE, 0, 1, ZOOM_SIDE),
+    "bottom-left": (0, 1 - ZOOM_SIDE, ZOOM_SIDE, 1),
+    "bottom-right": (1 - ZOOM_SIDE, 1 - ZOOM_SIDE, 1, 1),
+}
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 MAX_CHARACTERS = 2000
 MAX_NEW_TOKENS = 512

@@ -11,7 +11,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from vlmcd.decoding import rules
+from vlmcd.decoding import rules, zoom
 from vlmcd.decoding.distances import DISTANCES
 from vlmcd.decoding.methods import Method
 from vlmcd.decoding.samplers import apply_bans, make_sampler
@@ -31,6 +31,7 @@ class Group:
     seed: int = 0
     contrasts: tuple[tuple[str, Hashable], ...] = ()
     min_tokens: int = 0  # the end tokens are banned until then
+    answers: zoom.YesAndNo = ((), ())  # for the evidence rule
     forced: tuple[int, ...] = ()  # a text from beam search, replayed to record its steps
 
 
@@ -76,7 +77,12 @@ class Writer:
         blocked = self.end_tokens if len(self.tokens) < group.min_tokens else []
         logits = apply_bans(raw, self.tokens, blocked, settings)
         original, contrast, view = logits[0], None, None
-        if self.contrasts:
+        if self.contrasts and method.rule == "evidence":
+            best, final = zoom.weigh(logits, group.answers)
+            if best is not None:
+                contrast, view = logits[1 + best], self.contrasts[best][0]
+            self.contrasts = []  # the first token is the answer, and the original explains it
+        elif self.contrasts:
             row = select_farthest(raw[0], raw[1:], settings)
             contrast, view = logits[1 + row], self.contrasts[row][0]
             final = rules.RULES[method.rule](original, contrast, settings.alpha, method.beta(settings))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from vlmcd.settings import VIEWS, Settings
+from vlmcd.settings import VIEWS, ZOOMS, Settings
 
 ICD_PREFIX = "You are a confused object detector. "
 
@@ -51,4 +51,5 @@ METHODS: dict[str, Method] = {
     "vcd": Method("VCD", fixed("noise"), "logit"),
     "icd": Method("ICD", fixed("confused"), "logit"),
     "crg": Method("CRG", fixed("masked"), "logit", cutoff=False),
+    "zoom": Method("Zoom", fixed(*ZOOMS, "blank"), "evidence", cutoff=False),
 }

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 
 from vlmcd.cases.types import AskCase, Candidate, ViewResult
+from vlmcd.decoding import zoom
 from vlmcd.decoding.methods import METHODS
 from vlmcd.decoding.rules import RULES, plausible, subtract
 from vlmcd.settings import Settings
@@ -25,6 +26,11 @@ def contrast(case: AskCase, view: ViewResult | None, settings: Settings) -> tupl
     kept = plausible(p.log(), beta)
     if method.rule == "probability":  # not through a softmax, as the stored tokens are only part of the mass
         q = subtract(p, other, kept, settings.alpha)
+    elif method.rule == "evidence" and view:
+        answers = zoom.yes_and_no([(row, token.text) for row, token in enumerate(case.first_tokens)])
+        _, q = zoom.weigh(
+            torch.tensor([one.probabilities for one in (case.views[0], view, case.views[-1])]).log(), answers
+        )
     else:
         q = RULES[method.rule if view else "original"](p.log(), other.log(), settings.alpha, beta)
     return tuple(
@@ -38,7 +44,9 @@ def contrast(case: AskCase, view: ViewResult | None, settings: Settings) -> tupl
 def first_token(case: AskCase, settings: Settings | None = None) -> FirstToken:
     """Uses the alpha, beta and distance of these settings. The case must have all its views."""
     settings, names = settings or case.settings, METHODS[case.method].contrasts(case.settings, 0)
-    if len(names) == 1:  # the one that was used, which a random draw makes impossible to name here
+    if METHODS[case.method].rule == "evidence":  # no distance has a say in it
+        names = (case.selected,) if case.selected else ()
+    elif len(names) == 1:  # the one that was used, which a random draw makes impossible to name here
         names = (case.selected or case.views[-1].name,) if len(case.views) > 1 else ()
     views = [view for view in case.views if view.name in names]
     selected = max(views, key=lambda view: view.distances[settings.distance], default=None)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from vlmcd.cases.types import AskCase
+from vlmcd.cases.types import AskCase, ViewResult
 from vlmcd.decoding.methods import METHODS
 from vlmcd.settings import Box, DistanceName
 
@@ -62,6 +62,16 @@ def percent(probability: float) -> str:
 def adds_evidence(case: AskCase) -> bool:
     """Whether the views add to the original, where those of other methods are subtracted from it."""
     return METHODS[case.method].rule == "evidence"
+
+
+def yes_share(case: AskCase, view: ViewResult) -> float:
+    """p(yes) / (p(yes) + p(no)) for the view's first token: what `zoom` weighs."""
+    spelled = [token.text.strip().lower() for token in case.first_tokens]
+    yes, no = (
+        sum(p for p, text in zip(view.probabilities, spelled, strict=True) if text == word)
+        for word in ("yes", "no")
+    )
+    return yes / (yes + no) if yes else 0.0
 
 
 def shared_tokens(case: AskCase, count: int = 4) -> list[SharedToken]:

@@ -8,6 +8,7 @@ from PIL import Image
 
 from vlmcd.augment import View, derive_seed, make_views
 from vlmcd.cases.types import AskCase
+from vlmcd.decoding import zoom
 from vlmcd.decoding.loop import Group
 from vlmcd.decoding.methods import ICD_PREFIX, METHODS
 from vlmcd.errors import VlmcdError
@@ -41,6 +42,12 @@ class Plan:
         self.case = self.case.model_copy(update=values)
 
 
+def answer_tokens(tokenizer: Any) -> zoom.YesAndNo:
+    spellings = [space + word for word in ("Yes", "yes", "No", "no") for space in ("", " ")]
+    tokens = sorted({t for text in spellings for t in tokenizer.encode(text, add_special_tokens=False)})
+    return zoom.yes_and_no([(token, tokenizer.decode([token])) for token in tokens])
+
+
 def plan(backend: Backend, question: Question, made: dict[tuple[int, Settings], dict[str, View]]) -> Plan:
     """`made` keeps the views that questions asked together share, as making them reads every pixel."""
     method, settings = look_up("method", question.method, METHODS), question.settings
@@ -58,6 +65,8 @@ def plan(backend: Backend, question: Question, made: dict[tuple[int, Settings], 
     names = method.contrasts(settings, seed)
     if method is METHODS["crg"] and not settings.boxes:
         names, notice = (), NOTHING_TO_MASK
+    if method.rule == "evidence" and (objection := zoom.objection(text)):
+        names, notice = (), objection
 
     def source(name: str) -> Source:
         if name == "confused":
@@ -80,7 +89,8 @@ def plan(backend: Backend, question: Question, made: dict[tuple[int, Settings], 
         done=False,
     )
     contrasts = tuple((name, sources[name]) for name in names)
-    return Plan(case, sources, plain, replace(plain, method=method, contrasts=contrasts))
+    answers = answer_tokens(backend.family.tokenizer) if method.rule == "evidence" else plain.answers
+    return Plan(case, sources, plain, replace(plain, method=method, contrasts=contrasts, answers=answers))
 
 
 def answer(
@@ -112,6 +122,8 @@ def answer(
     for recorders in write(backend, groups, ready, candidates):
         for one in plans:
             one.update(plain=recorders[one.plain].text, contrasted=recorders[one.contrasted].text)
+            if one.contrasted.contrasts and one.case.selected is None:
+                one.update(notice=zoom.NOT_SURE)
         if live:
             yield [one.case for one in plans]
 
