@@ -58,8 +58,8 @@ def drift(case: AskCase, full: AskCase) -> float:
     )
 
 
-def main(pope: Path, photos: int = 10, model: str = vlmcd.DEFAULT_MODEL, skip: str = "") -> None:
-    """--skip names precisions to leave out, such as half, which is slow on most CPUs."""
+def main(pope: Path, photos: int = 10, model: str = vlmcd.DEFAULT_MODEL, skip: str = "half") -> None:
+    """--skip names the precisions to leave out. Most CPUs are slow at half; on a GPU, pass --skip none."""
     by_photo: dict[str, dict[str, Item]] = {}
     for item in BENCHMARKS["pope"].read(pope, None):
         by_photo.setdefault(item.picture, {})[item.prompt] = item

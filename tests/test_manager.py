@@ -117,6 +117,7 @@ def test_unloading_frees_every_layer_even_with_the_model_still_named(manager, pr
     network = model.backend.family.model
     sessions = [layer.session for layer in network.modules() if hasattr(layer, "session")]
     parts = [weakref.ref(part) for part in (*network.modules(), *network.parameters(), *sessions)]
+    parts.append(weakref.ref(model.backend.family.tokenizer))
     del network, sessions
     manager.unload()
     assert not [part for part in parts if part() is not None]

@@ -178,7 +178,9 @@ def free(slots: list[Slot]) -> None:
     if not slots:
         return
     from vlmcd.models import devices
+    from vlmcd.tasks.recording import token_text
 
+    token_text.cache_clear()  # its keys hold tokenizers, of tens of megabytes each
     for slot in slots:
         slot.model.backend.clear_caches()
         del slot.model.backend.family
