@@ -7,7 +7,6 @@ import itertools
 import json
 import math
 import os
-import socket
 import subprocess
 import sys
 from dataclasses import replace
@@ -18,6 +17,7 @@ from typer.testing import CliRunner
 
 import vlmcd
 from tests.conftest import random_picture
+from tests.serving import free_port
 from vlmcd import Settings, VlmcdError
 from vlmcd.cli import app
 from vlmcd.cli.eval import parse_variations
@@ -179,29 +179,14 @@ def test_other_settings_are_refused_and_more_methods_and_costs_are_added(asked, 
 
 
 def test_two_processes_give_the_rows_of_one(run, data, tiny_folder, tmp_path):
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    launch = f"--multi_gpu --num_processes 2 --main_process_ip 127.0.0.1 --main_process_port {port}"
-    options = "--methods vscode,flip,icd --vary sample=true --seeds 0,1 --precision full --no-cost"
-    subprocess.run(
-        [
-            sys.executable,
-            "-m",
-            "accelerate.commands.launch",
-            *launch.split(),
-            "-m",
-            "vlmcd",
-            "eval",
-            "pope",
-            data,
-        ]
-        + [*options.split(), "--set", "max_new_tokens=2", "--set", "views=color,flip"]
-        + ["--model", tiny_folder, "--out", tmp_path],
-        env=os.environ
-        | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "CUDA_VISIBLE_DEVICES": ""},
-        check=True,
+    launch = (
+        "-m accelerate.commands.launch --multi_gpu --num_processes 2 --main_process_ip 127.0.0.1 "
+        f"--main_process_port {free_port()} -m vlmcd eval pope --methods vscode,flip,icd --vary sample=true "
+        "--seeds 0,1 --precision full --no-cost --set max_new_tokens=2 --set views=color,flip"
     )
+    local = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "CUDA_VISIBLE_DEVICES": ""}
+    paths = data, "--model", tiny_folder, "--out", tmp_path
+    subprocess.run([sys.executable, *launch.split(), *paths], env=os.environ | local, check=True)
     assert len(list((tmp_path / "journal").iterdir())) == 2
     assert journal(tmp_path) == journal(run)
 
@@ -351,6 +336,18 @@ def test_a_newer_or_damaged_report_gets_one_sentence(run, tmp_path):
 def test_the_shipped_reports_and_one_of_ours_draw(run):
     for path in [run, *shipped_reports().values()]:
         assert "Against" in report_html(open_report(path))
+
+
+def test_a_shared_server_opens_no_folder(run, tmp_path):
+    from vlmcd.config import ServerConfig
+    from vlmcd.ui.page import build_page
+
+    page = build_page(ServerConfig(host="0.0.0.0", data_dir=tmp_path))  # built, and never launched
+    handlers = {handler.name: handler.fn for handler in page.blocks.fns.values()}
+    with pytest.raises(Exception, match="opens no folders"):
+        list(handlers["open_path"](str(run), "fixed"))
+    with pytest.raises(Exception, match="folder first"):
+        handlers["list_rows"](run, "fixed", None)
 
 
 def test_a_coreset_result_is_used_by_ask(data, photo, tmp_path):

@@ -80,7 +80,7 @@ def as_case(model: "Model", setup: Setup, sources: Sources, pick: Pick) -> Itera
     """Asks again, as a row keeps no pictures or steps. `model` is the run's. Yields once, as a page's job."""
     from vlmcd.evaluate.answering import Answerer  # here, so that listing rows does not wait for torch
 
-    adapter = setup.adapter and (Adapter.open(sources.adapter) if sources.adapter else model.adapter)
+    adapter = Adapter.open(sources.adapter) if sources.adapter else model.adapter if setup.adapter else None
     answerer, picture = Answerer(model, setup, adapter, candidates=True), pick.item.open_picture()
     case: AskCase | CaptionCase
     facts: dict[str, object]

@@ -57,13 +57,13 @@ class Report(Versioned):
     questions: int = Field(ge=1)  # that were scored
     pictures: int
     results: list[Result] = Field(min_length=1)  # plain greedy first
-    gain_by_distance: list[GainBin] = Field([])
-    gain_by_rank: list[GainBin] = Field([])  # each question's farthest view first
-    costs: dict[str, Cost] = Field({})
+    gain_by_distance: list[GainBin] = Field(default=[])
+    gain_by_rank: list[GainBin] = Field(default=[])  # each question's farthest view first
+    costs: dict[str, Cost] = Field(default={})
     detector: str | None = None
     seen_in_training: int = 0
-    skipped: dict[str, str] = Field({})  # item -> why
-    unparsable: list[Unparsable] = Field([])  # the first ones: rows.csv has them all
+    skipped: dict[str, str] = Field(default={})  # item -> why
+    unparsable: list[Unparsable] = Field(default=[])  # the first ones: rows.csv has them all
 
 
 def open_report(path: Path) -> Report:

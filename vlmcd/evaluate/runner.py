@@ -51,7 +51,9 @@ def prepare(request: Request, benchmark: Benchmark, items: Sequence[Item]) -> An
         seeds=seeds,
         style=None if request.captions else style,
         prompt=request.prompt,
-        adapter=adapter and AdapterIdentity(name=adapter.name, step=adapter.info.step, digest=adapter.digest),
+        adapter=AdapterIdentity(name=adapter.name, step=adapter.info.step, digest=adapter.digest)
+        if adapter
+        else None,
         model=model.info,
     )
     return Answerer(model, setup, adapter)

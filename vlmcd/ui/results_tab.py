@@ -40,7 +40,12 @@ def build(page: Page) -> None:
             scale=2,
         )
         upload = gr.UploadButton("Upload a report.json", file_types=[".json"], min_width=200, scale=0)
-    with gr.Accordion("Cases from this run", visible=False, elem_id="results-mine") as mining:
+    with gr.Accordion(
+        "Cases from this run: fixed, broken, largest distance",
+        open=False,
+        visible=False,
+        elem_id="results-mine",
+    ) as mining:
         with gr.Row():
             kind = gr.Radio([(title, name) for name, title in KINDS.items()], value="fixed", label="Rows")
             arm = gr.Dropdown([], label="Method")

@@ -15,7 +15,7 @@ def charts(report: Report) -> dict[str, dict[str, Figure]]:
         return all(metric in result.total for result in results for metric in metrics)
 
     if have("yes_share", "accuracy", "auc"):
-        greedy = [result for result in results if not result.arm.changes]
+        greedy = [r for r in results if not r.arm.changes and r.arm.method != "cutoff"]  # it would hide plain
         scores["A better score, or only more yes?"] = _scatter(greedy, "yes_share", "accuracy")
         scores["A better score, or better sight?"] = _scatter(greedy, "auc", "accuracy")
     if have("recall", "chair_i", "words", "ended"):
@@ -43,14 +43,15 @@ def _scatter(results: list[Result], x: str, y: str) -> Figure:
     minor = [result for result in results if result.arm.method in VIEWS or result.arm.stage is not None]
     named = [result for result in results if result not in minor]
     path = [r for r in results if r.arm.method in ("base", "debiased") and not r.arm.changes]
+    sides = _label_sides(named, results, x, y)
     data = [
         points(path if len(path) > 2 else []) | {"mode": "lines", "line": {"color": NEUTRAL, "dash": "dot"}},
         points(minor) | {"mode": "markers", "marker": {"color": NEUTRAL, "size": 7}},
         points(named)
         | {
             "mode": "markers+text",
-            "text": _spaced_labels(named, results, x, y),
-            "textposition": "top center",
+            "text": [plain_text(label(r)) if side else "" for r, side in zip(named, sides, strict=True)],
+            "textposition": [f"{side or 'top'} center" for side in sides],
             "marker": {"color": [CONTRAST if r is results[0] else ACCENT for r in named], "size": 10},
         },
     ]
@@ -67,17 +68,22 @@ def _padded(results: list[Result], metric: str) -> tuple[float, float]:
     return min(values) - margin, max(values) + margin
 
 
-def _spaced_labels(named: list[Result], results: list[Result], x: str, y: str) -> list[str]:
-    """A label that would cover an earlier one is left to the hover text."""
+def _label_sides(named: list[Result], results: list[Result], x: str, y: str) -> list[str | None]:
+    """Above its dot or else below. A label that would still cover another is left to the hover text."""
     (left, right), (bottom, top) = _padded(results, x), _padded(results, y)
     taken: list[tuple[float, float]] = []
-    labels = []
+    sides: list[str | None] = []
     for result in named:
-        a, b = result.total[x] / (right - left), result.total[y] / (top - bottom)
-        free = all(abs(a - c) > 0.18 or abs(b - d) > 0.07 for c, d in taken)
-        labels.append(plain_text(label(result)) if free else "")
-        taken += [(a, b)] * free
-    return labels
+        across, up = result.total[x] / (right - left), result.total[y] / (top - bottom)
+        heights = {"top": up + 0.06, "bottom": up - 0.06}
+        free = (
+            s
+            for s, h in heights.items()
+            if all(abs(across - a) > 0.16 or abs(h - b) > 0.07 for a, b in taken)
+        )
+        sides.append(side := next(free, None))
+        taken += [(across, heights[side])] if side else []
+    return sides
 
 
 _GAIN_AXIS = {"title": {"text": "Mean Gain, in points"}, "zeroline": True, "rangemode": "tozero"}

@@ -29,7 +29,7 @@ def _lines(report: Report) -> Iterator[Sequence[object]]:
         name = result.arm.name
         for category, figures in [(None, result.total), *result.categories.items()]:
             for metric, value in figures.items():
-                differences = [
+                differences: list[Sequence[object]] = [
                     (baseline, *intervals[metric])
                     for baseline, change in result.against.items()
                     if metric

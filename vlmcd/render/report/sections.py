@@ -94,11 +94,13 @@ def _all_metrics(report: Report) -> Section:
 
 
 def _categories(report: Report) -> Section:
-    first = report.results[0]
-    tables = []
+    first, tables = report.results[0], []
+    greedy = {result.arm.method for result in report.results if not result.arm.changes}
     for metric in main_metrics(report) if len(first.categories) > 1 else ():
         rows = []
         for result in report.results:
+            if metric == "auc" and result.arm.changes == {"sample": True} and result.arm.method in greedy:
+                continue  # the sampler has no say in it
             change, row = result.against.get(first.arm.name), [Cell(label(result))]
             for name in first.categories:
                 value = number(result.categories.get(name, {}).get(metric))

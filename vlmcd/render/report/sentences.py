@@ -20,7 +20,7 @@ def summary(report: Report) -> str:
     changed = [
         f"{name}={'+'.join(map(str, value)) if isinstance(value, tuple) else value}"
         for name, value in setup.settings
-        if value != getattr(Settings(), name) and name not in ("seed", "sample")
+        if value != Settings.model_fields[name].default and name not in ("seed", "sample")
     ]
     seeds = f"seed{'s' * (len(setup.seeds) > 1)} {', '.join(map(str, setup.seeds))}"
     adapter = f", adapter {setup.adapter.name} at step {setup.adapter.step}" if setup.adapter else ""
