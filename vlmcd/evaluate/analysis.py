@@ -37,7 +37,9 @@ class Answers:
 
     @classmethod
     def read(cls, folder: RunFolder, benchmark: Benchmark, items: Sequence[Item]) -> Self:
-        run, found, reasons = folder.run(), {}, {}
+        run = folder.run()
+        found: dict[tuple[str, str, int], Row] = {}
+        reasons: dict[str, str] = {}
         for entry in folder.entries():
             found |= {(row.arm, row.item, row.seed): row for row in entry.rows}
             reasons |= entry.skipped
