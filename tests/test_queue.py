@@ -68,6 +68,19 @@ def test_leaving_frees_the_model_within_one_step():
     assert work.taken == 1
 
 
+def test_leaving_ends_a_download():
+    def download(report):
+        while True:
+            report("Downloading", 0.1)
+        yield
+
+    queue = ModelQueue(1)
+    updates = queue.follow(queue.submit(download))
+    next(update for update in updates if update.status == "Downloading")
+    updates.close()
+    assert list(queue.follow(queue.submit(at_once)))[-1].done
+
+
 @pytest.fixture
 def live():
     """A result whose jobs need no model."""

@@ -10,6 +10,7 @@ from vlmcd.decoding.methods import METHODS
 from vlmcd.render import cards, charts, thumbnails, verdict
 from vlmcd.render.captions import pieces
 from vlmcd.render.html import macro, render_case
+from vlmcd.settings import ZOOMS
 from vlmcd.ui.ask_result import replayed
 
 QUESTION = "Is <script>alert(1)</script> there?"
@@ -116,3 +117,10 @@ def test_a_thumbnail_goes_when_its_picture_does():
     del picture
     gc.collect()
     assert digest not in thumbnails.by_digest
+
+
+def test_zoom_outlines_its_evidence_on_the_original(tiny, photo):
+    case = tiny.ask(photo, "Is there a dog?", "zoom", max_new_tokens=1)
+    found = case.model_copy(update={"contrasted": saying(" Yes", view="top-right")})
+    outlines = [card.outlines for card in cards.cards(found, [])]
+    assert outlines == [(ZOOMS["top-right"],)] + [()] * 5

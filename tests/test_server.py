@@ -13,6 +13,7 @@ from benchmarks.load import same
 from tests.serving import serving
 from vlmcd.config import ServerConfig
 from vlmcd.errors import VlmcdError
+from vlmcd.ui.adapters import own_stages
 from vlmcd.ui.guard import ONLY_UPLOADS
 from vlmcd.ui.server import serve
 
@@ -78,6 +79,12 @@ def test_no_endpoint_reads_a_path_or_fetches_an_address(server, photo):
                 assert ONLY_UPLOADS in reply
         assert http.get(f"/gradio_api/file={address}").text == ONLY_UPLOADS
         assert http.get(f"/gradio_api/file={photo}").status_code == 403
+
+
+@pytest.mark.parametrize(("uploads", "folder"), [([{"path": "adapter.json"}], ""), (None, "adapter")])
+def test_a_shared_server_takes_no_adapter_from_a_visitor(uploads, folder):
+    with pytest.raises(VlmcdError, match="only its own adapters"):
+        own_stages(ServerConfig(host="0.0.0.0"), uploads, folder)
 
 
 def test_a_port_in_use_gets_one_sentence():

@@ -12,7 +12,7 @@ from vlmcd.debias.adapter import LogRow
 from vlmcd.debias.variants import VARIANTS
 from vlmcd.decoding.methods import METHODS
 from vlmcd.render.captions import VARIANT_COLOURS
-from vlmcd.render.cards import DISTANCE_LABELS, VISIBLE, percent, token_labels
+from vlmcd.render.cards import DISTANCE_LABELS, VISIBLE, percent, token_labels, yes_share
 
 Figure = dict[str, Any]
 
@@ -25,27 +25,40 @@ def plain_text(text: str) -> str:
     return escape(text, quote=False)
 
 
-def distance_chart(case: AskCase) -> Figure:
-    views = sorted(case.views[1:], key=lambda view: view.distance)
-    label = DISTANCE_LABELS[case.settings.distance]
+def _ranking(values: dict[str, float], selected: str | None, form: str, axis: Figure) -> Figure:
+    names = sorted(values, key=values.__getitem__)
     bars = {
         "type": "bar",
         "orientation": "h",
-        "y": [plain_text(view.name) for view in views],
-        "x": [view.distance for view in views],
-        "text": [f"{v.distance:.3f}{'  selected' * (v.name == case.selected)}" for v in views],
+        "y": [plain_text(name) for name in names],
+        "x": [values[name] for name in names],
+        "text": [f"{values[name]:{form}}{'  selected' * (name == selected)}" for name in names],
         "textposition": "outside",
         "cliponaxis": False,
-        "marker": {"color": [ACCENT if view.name == case.selected else NEUTRAL for view in views]},
-        "hovertemplate": f"%{{y}}: {label} %{{x:.4f}}<extra></extra>",
+        "marker": {"color": [ACCENT if name == selected else NEUTRAL for name in names]},
+        "hovertemplate": "%{y}: %{x:.4f}<extra></extra>",
     }
-    largest = max((view.distance for view in views), default=0)
+    largest = max(values.values(), default=0)
     layout = {
-        "xaxis": {"range": [0, max(largest * 1.3, 0.05)], "title": {"text": f"{label} distance"}},
+        "xaxis": {"range": [0, max(largest * 1.3, 0.05)], **axis},
         "yaxis": {"type": "category", "showgrid": False, "dtick": 1},
         "bargap": 0.35,
     }
     return {"data": [bars], "layout": layout}
+
+
+def distance_chart(case: AskCase) -> Figure:
+    axis = {"title": {"text": f"{DISTANCE_LABELS[case.settings.distance]} distance"}}
+    return _ranking({view.name: view.distance for view in case.views[1:]}, case.selected, ".3f", axis)
+
+
+def evidence_chart(case: AskCase) -> Figure:
+    axis = {
+        "title": {"text": "Yes, as a share of yes and no"},
+        "tickformat": ".0%",
+        "tickvals": [0, 0.25, 0.5, 0.75, 1],
+    }
+    return _ranking({view.name: yes_share(case, view) for view in case.views}, case.selected, ".0%", axis)
 
 
 def _peak(candidate: Candidate) -> float:

@@ -24,6 +24,7 @@ from vlmcd.debias.variants import VARIANTS
 from vlmcd.decoding.methods import ICD_PREFIX, METHODS
 from vlmcd.render import captions, cards, charts, verdict
 from vlmcd.render.thumbnails import data_url
+from vlmcd.settings import ZOOMS
 
 STATIC = Path(__file__).with_name("static")
 PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
@@ -51,6 +52,7 @@ templates.globals.update(
     ICD_PREFIX=ICD_PREFIX,
     METHODS=METHODS,
     VARIANTS=VARIANTS,
+    ZOOMS=ZOOMS,
     captions=captions,
     cards=cards,
     charts=charts,

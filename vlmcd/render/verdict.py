@@ -8,7 +8,7 @@ from vlmcd.decoding.methods import METHODS
 from vlmcd.evaluate.custom import judge
 from vlmcd.evaluate.items import Item
 from vlmcd.render.captions import false_objects, named_objects
-from vlmcd.render.cards import DISTANCE_LABELS, adds_evidence, percent, token_labels
+from vlmcd.render.cards import DISTANCE_LABELS, adds_evidence, percent, token_labels, yes_share
 
 TINY_L2 = 0.05
 
@@ -38,7 +38,7 @@ def _cause(case: AskCase) -> str:
     if view is None:
         return f"The cutoff drops tokens below {case.settings.beta:g} times the likeliest"
     if adds_evidence(case):
-        return f"The {view.name} view held the strongest evidence"
+        return f"The {view.name} zoom gives the strongest yes ({percent(yes_share(case, view))})"
     rivals = METHODS[case.method].contrasts(case.settings, 0)
     if len(rivals) == 1:
         return f"The contrast is the {view.name} view ({label} {view.distance:.3f})"
@@ -50,7 +50,7 @@ def _shift(case: AskCase) -> str:
     labels = dict(zip(step.candidates, token_labels([c.text for c in step.candidates]), strict=True))
     chosen = next(c for c in step.candidates if c.id == step.token)
     before, after = percent(chosen.original), percent(chosen.final)
-    action = "that" if step.view is None else "using it" if adds_evidence(case) else "subtracting it"
+    action = "that" if step.view is None else "weighing it" if adds_evidence(case) else "subtracting it"
     if step.view and not adds_evidence(case) and [c for c in step.candidates if c.kept] == [chosen]:
         return f"only “{labels[chosen]}” ({before}) passes the cutoff, so contrast has nothing to choose from"
     if before == after:
@@ -105,7 +105,7 @@ def ask_sentence(case: AskCase) -> str:
 
 def caveat(case: AskCase) -> str:
     """A warning for when the cards are about a token that carries no answer."""
-    if not case.plain.steps or case.plain.steps[0].text != " ":
+    if not all(text.steps and text.steps[0].text == " " for text in (case.plain, case.contrasted)):
         return ""
     return "The first token is only a space, so the cards miss the answer: the inspector has the next one."
 

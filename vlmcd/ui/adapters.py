@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vlmcd.cases.types import CaptionCase
+from vlmcd.config import ServerConfig
 from vlmcd.debias.adapter import INFO_FILE, WEIGHTS_FILE, Adapter, shipped_adapters
 from vlmcd.errors import VlmcdError
 from vlmcd.ui.inputs import uploaded_path
@@ -18,7 +19,17 @@ NEEDS_BOTH = f"An adapter is two files: choose both {INFO_FILE} and {WEIGHTS_FIL
 Stages = tuple[Adapter, ...]
 
 
-def from_uploads(uploads: Any) -> Stages:
+def own_stages(config: ServerConfig, uploads: Any, folder: Any) -> Stages:
+    """From two uploaded files, or else from a typed folder. Empty if neither was given."""
+    folder = str(folder or "").strip()
+    if config.shared and (uploads or folder):
+        raise VlmcdError("This server offers only its own adapters: run vlmcd yourself to use another.")
+    if uploads:
+        return _from_uploads(uploads)
+    return tuple(Adapter.open(folder).stages()) if folder else ()
+
+
+def _from_uploads(uploads: Any) -> Stages:
     """Its files move to a folder of their own, which goes when the adapter does."""
     paths = [uploaded_path(upload, NEEDS_BOTH) for upload in uploads] if isinstance(uploads, list) else []
     by_suffix = {path.suffix.lower(): path for path in paths}

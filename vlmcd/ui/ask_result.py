@@ -53,8 +53,6 @@ def replayed(case: AskCase, method: str, settings: Settings) -> AskCase:
     live = case.settings.changed(alpha=settings.alpha, beta=settings.beta, distance=settings.distance)
     views = [view.model_copy(update={"distance": view.distances[live.distance]}) for view in case.views]
     case = case.model_copy(update={"method": method, "settings": live, "views": views, "done": False})
-    if adds_evidence(case):  # it has no subtraction to replay
-        return case
     if method in VIEWS:
         selected: str | None = method
         candidates = replay.contrast(case, next(view for view in views if view.name == method), live)

@@ -102,7 +102,7 @@ class CaptionTab:
         self.live.place("details")
         self.live.place("curves")
         with gr.Accordion(
-            "Settings: the paper's decoding, the prompt and your own adapter",
+            "Settings: the paper's decoding, the prompt and more",
             open=False,
             elem_id="caption-settings",
         ):
@@ -119,7 +119,10 @@ class CaptionTab:
             self.form.row("seed", "alpha", "beta", "distance")
             self.form.row("views", "tiling")
             self.form.row("crop_side", "erase_side", "sharpness", "noise_step")
-        with gr.Accordion("Your own adapter", open=False), gr.Row(elem_classes="settings"):
+        with (
+            gr.Accordion("Your own adapter", open=False, visible=not self.page.config.shared),
+            gr.Row(elem_classes="settings"),
+        ):
             self.files = gr.File(
                 label="adapter.json and adapter.safetensors",
                 file_count="multiple",
@@ -129,7 +132,6 @@ class CaptionTab:
             self.folder = gr.Textbox(
                 label="Or a folder from vlmcd debias, with its stages",
                 max_lines=1,
-                visible=not self.page.config.shared,
             )
 
     def wire(self) -> None:
@@ -161,13 +163,7 @@ class CaptionTab:
         return jobs.caption_or_baselines, picture, variants, adapter, prompt, self.form.read(values)
 
     def _own_stages(self, values: Changes) -> adapters.Stages:
-        if values[self.files]:
-            return adapters.from_uploads(values[self.files])
-        if not (folder := str(values[self.folder] or "").strip()):
-            return ()
-        if self.page.config.shared:
-            raise VlmcdError("This server reads no folders: upload the adapter's two files.")
-        return tuple(Adapter.open(folder).stages())
+        return adapters.own_stages(self.page.config, values[self.files], values[self.folder])
 
     def caption(self, values: Changes) -> Iterator[Any]:
         visitor: Visitor = values[self.page.visitor]

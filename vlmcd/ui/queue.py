@@ -8,6 +8,7 @@ import contextvars
 import threading
 from collections import deque
 from collections.abc import Callable, Generator
+from concurrent.futures import CancelledError
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import count
@@ -41,6 +42,8 @@ class Ticket:
 
     def run(self) -> None:
         def report(status: str, share: float | None = None) -> None:
+            if self.over.is_set():
+                raise CancelledError  # ends a download, which has no views or tokens to stop between
             self.update = Update(self.update.result, status, share)
 
         self.started = True
@@ -51,6 +54,8 @@ class Ticket:
                     if self.over.is_set():
                         return
             self.update = Update(self.update.result, done=True)
+        except CancelledError:
+            pass
         except Exception as error:  # raised again for whoever follows the ticket
             self.error = error
         finally:
