@@ -67,7 +67,7 @@ class Baseline:
         self.connectors = self.model.model.connector, adapted_bridge(self.model.model.connector, adapter)
 
     def captions(self, path: Path) -> None:
-        prompt, options = self.adapter.info.prompt, {"max_new_tokens": 128, "no_repeat_ngram_size": 3}
+        prompt, options = self.adapter.info.prompt, {"max_new_tokens": 160, "no_repeat_ngram_size": 3}
         self.generate(path, prompt, **options)
         self.generate(path, prompt, min_new_tokens=self.adapter.info.usual_tokens, **options)
         self.model.model.connector = self.connectors[1]

@@ -59,34 +59,51 @@ class Checked(BaseModel):
 
 class Settings(Checked):
     # Contrast
-    alpha: float = Field(1.0, ge=0, le=10, description="How hard to push away from the contrast view.")
+    alpha: float = Field(
+        default=1.0, ge=0, le=10, description="How hard to push away from the contrast view."
+    )
     beta: float = Field(
-        0.1, ge=0, le=1, description="Keep tokens at least this likely, relative to the best."
+        default=0.1, ge=0, le=1, description="Keep tokens at least this likely, relative to the best."
     )
-    distance: DistanceName = Field("l2", description="How a view's distance from the original is measured.")
-    views: tuple[ViewName, ...] = Field(VIEWS, description="The views that VSCoDe chooses from.")
+    distance: DistanceName = Field(
+        default="l2", description="How a view's distance from the original is measured."
+    )
+    views: tuple[ViewName, ...] = Field(default=VIEWS, description="The views that VSCoDe chooses from.")
     coreset: tuple[ViewName, ...] = Field(
-        ("color", "flip", "crop", "edge"), description="The views that the coreset method chooses from."
+        default=("color", "flip", "crop", "edge"),
+        description="The views that the coreset method chooses from.",
     )
-    boxes: tuple[Box, ...] = Field((), max_length=100, description="What CRG blacks out; none means detect.")
+    boxes: tuple[Box, ...] = Field(
+        default=(), max_length=100, description="What CRG blacks out; none means detect."
+    )
 
     # Views
-    crop_side: float = Field(0.5, ge=0.05, le=1, description="The crop's share of each side.")
-    erase_side: float = Field(0.5, ge=0.05, le=1, description="The erased box's share of each side.")
-    sharpness: float = Field(8.0, ge=0, le=50, description="0 blurs, 1 changes nothing, more sharpens.")
-    noise_step: int = Field(500, ge=0, le=999, description="The diffusion step of the noise view.")
-    tiling: bool = Field(False, description="Use SmolVLM's own high-resolution tiles (much slower).")
+    crop_side: float = Field(default=0.5, ge=0.05, le=1, description="The crop's share of each side.")
+    erase_side: float = Field(default=0.5, ge=0.05, le=1, description="The erased box's share of each side.")
+    sharpness: float = Field(
+        default=8.0, ge=0, le=50, description="0 blurs, 1 changes nothing, more sharpens."
+    )
+    noise_step: int = Field(default=500, ge=0, le=999, description="The diffusion step of the noise view.")
+    tiling: bool = Field(default=False, description="Use SmolVLM's own high-resolution tiles (much slower).")
 
     # Choosing each token
-    sample: bool = Field(False, description="Draw tokens at random instead of taking the likeliest.")
-    temperature: float = Field(1.0, ge=0.01, le=10, description="Flattens or sharpens sampling.")
-    top_k: int = Field(0, ge=0, description="Sample among this many tokens; 0 means all.")
-    top_p: float = Field(1.0, gt=0, le=1, description="Sample among the tokens that hold this much mass.")
-    seed: int = Field(0, ge=0, lt=2**32, description="Fixes the random views and the sampling.")
-    max_new_tokens: int = Field(64, ge=1, le=MAX_NEW_TOKENS, description="The cap on the text's length.")
-    no_repeat_ngram: int = Field(0, ge=0, le=10, description="Ban repeats of this many tokens; 0 is off.")
-    repetition_penalty: float = Field(1.0, ge=1, le=10, description="Discourages used tokens; 1 is off.")
-    beams: int = Field(1, ge=1, le=10, description="Beam search, for captions without contrast.")
+    sample: bool = Field(default=False, description="Draw tokens at random instead of taking the likeliest.")
+    temperature: float = Field(default=1.0, ge=0.01, le=10, description="Flattens or sharpens sampling.")
+    top_k: int = Field(default=0, ge=0, description="Sample among this many tokens; 0 means all.")
+    top_p: float = Field(
+        default=1.0, gt=0, le=1, description="Sample among the tokens that hold this much mass."
+    )
+    seed: int = Field(default=0, ge=0, lt=2**32, description="Fixes the random views and the sampling.")
+    max_new_tokens: int = Field(
+        default=64, ge=1, le=MAX_NEW_TOKENS, description="The cap on the text's length."
+    )
+    no_repeat_ngram: int = Field(
+        default=0, ge=0, le=10, description="Ban repeats of this many tokens; 0 is off."
+    )
+    repetition_penalty: float = Field(
+        default=1.0, ge=1, le=10, description="Discourages used tokens; 1 is off."
+    )
+    beams: int = Field(default=1, ge=1, le=10, description="Beam search, for captions without contrast.")
 
     @field_validator("views", "coreset")
     @classmethod
@@ -111,8 +128,8 @@ class Settings(Checked):
 
 ASK_PRESETS = {"default": Settings(), "paper": Settings(sample=True)}
 CAPTION_PRESETS = {
-    "default": Settings(max_new_tokens=128, no_repeat_ngram=3),
-    "paper": Settings(max_new_tokens=128, no_repeat_ngram=3, repetition_penalty=1.5, beams=5),
+    "default": Settings(max_new_tokens=160, no_repeat_ngram=3),
+    "paper": Settings(max_new_tokens=160, no_repeat_ngram=3, repetition_penalty=1.5, beams=5),
 }
 
 

@@ -99,10 +99,10 @@ class AskCase(Case):
     method: str
     truth: str = ""
     # The original's likeliest first tokens and each view's own top ones, by the original's probability.
-    first_tokens: tuple[Token, ...] = Field((), repr=False)
+    first_tokens: tuple[Token, ...] = Field(default=(), repr=False)
     views: list[ViewResult] = []
-    plain: Text = Field(Text(), repr=False)
-    contrasted: Text = Field(Text(), repr=False)
+    plain: Text = Field(default=Text(), repr=False)
+    contrasted: Text = Field(default=Text(), repr=False)
 
     @property
     def answer(self) -> str:

@@ -21,22 +21,24 @@ SHIPPED = Path(__file__).parent / "adapters"
 
 
 class Recipe(Checked):
-    prompt: str | None = Field(None, max_length=MAX_CHARACTERS)  # None: the family's short-caption prompt
-    learning_rate: float = Field(1e-5, gt=0, le=1)
-    batch_size: int = Field(8, ge=1, le=256)
-    accumulation: int = Field(1, ge=1, le=256)
+    prompt: str | None = Field(
+        default=None, max_length=MAX_CHARACTERS
+    )  # None: the family's short-caption prompt
+    learning_rate: float = Field(default=1.5e-5, gt=0, le=1)
+    batch_size: int = Field(default=8, ge=1, le=256)
+    accumulation: int = Field(default=1, ge=1, le=256)
     explore: Literal["sampling", "contrastive-search"] = "sampling"
-    top_k: int = Field(5, ge=1, le=100)
-    temperature: float = Field(0.7, ge=0.01, le=10)
-    no_repeat_ngram: int = Field(0, ge=0, le=10)
-    degeneration_penalty: float = Field(0.7, ge=0, le=1)  # contrastive search's alpha
-    max_new_tokens: int = Field(96, ge=2, le=MAX_NEW_TOKENS)
-    target_tokens: int = Field(48, ge=1, le=MAX_NEW_TOKENS)
-    max_steps: int = Field(200, ge=1)
-    save_every: int = Field(10, ge=1)
-    photos: int | None = Field(None, ge=1)  # use only the folder's first ones
-    rank: int | None = Field(64, ge=1)  # of the stored difference; None keeps all of it
-    seed: int = Field(0, ge=0, lt=2**32)
+    top_k: int = Field(default=5, ge=1, le=100)
+    temperature: float = Field(default=0.7, ge=0.01, le=10)
+    no_repeat_ngram: int = Field(default=0, ge=0, le=10)
+    degeneration_penalty: float = Field(default=0.7, ge=0, le=1)  # contrastive search's alpha
+    max_new_tokens: int = Field(default=72, ge=2, le=MAX_NEW_TOKENS)
+    target_tokens: int = Field(default=48, ge=1, le=MAX_NEW_TOKENS)
+    max_steps: int = Field(default=200, ge=1)
+    save_every: int = Field(default=6, ge=1)
+    photos: int | None = Field(default=None, ge=1)  # use only the folder's first ones
+    rank: int | None = Field(default=64, ge=1)  # of the stored difference; None keeps all of it
+    seed: int = Field(default=0, ge=0, lt=2**32)
 
 
 RECIPES = {
@@ -45,6 +47,7 @@ RECIPES = {
         learning_rate=1e-7,
         accumulation=3,
         explore="contrastive-search",
+        max_new_tokens=96,
         target_tokens=60,
         max_steps=20_000,
         save_every=200,

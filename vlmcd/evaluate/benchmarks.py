@@ -5,6 +5,7 @@ from functools import partial
 from vlmcd.evaluate import captions, custom, mmbench, mme, pope, vqa
 from vlmcd.evaluate.scoring import Benchmark, mean_score, tally_scores
 from vlmcd.evaluate.vocabulary import Vocabulary
+from vlmcd.settings import CAPTION_PRESETS
 
 
 def captions_benchmark(vocabulary: Vocabulary | None = None) -> Benchmark:
@@ -13,7 +14,7 @@ def captions_benchmark(vocabulary: Vocabulary | None = None) -> Benchmark:
         title="Captions",
         read=partial(captions.read, vocabulary=vocabulary),
         style="free",
-        max_new_tokens=128,
+        max_new_tokens=CAPTION_PRESETS["default"].max_new_tokens,
         judge=partial(captions.judge, vocabulary=vocabulary),
         tally=partial(captions.tally, vocabulary=vocabulary),
         metrics=captions.metrics,

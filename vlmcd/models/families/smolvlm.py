@@ -14,6 +14,7 @@ from vlmcd.models.streams import Decoder
 class SmolVLM(Family):
     name = "SmolVLM"
     model_types = ("idefics3", "smolvlm")
+    caption_prompt = "Write a very short caption."  # without "very", debiasing tips it into long essays
     can_tile = True
 
     @property
