@@ -1,23 +1,25 @@
-"""Saving a file so that a crash or a full disk never spoils what was there."""
+"""Writes a file whole or not at all."""
 
 import os
-import uuid
+import secrets
+from contextlib import suppress
 from pathlib import Path
 
 from vlmcd.errors import VlmcdError
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    """Whatever goes wrong, a file that was at `path` stays as it was."""
+    draft = path.parent / f".{secrets.token_hex(8)}.part"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with draft.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
     except OSError as error:
-        raise VlmcdError(f"Could not write {path.name}: {(error.strerror or str(error)).lower()}.") from None
+        raise VlmcdError(f"{path.name or path} was not saved: {str(error.strerror).lower()}.") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()

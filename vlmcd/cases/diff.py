@@ -61,7 +61,7 @@ def texts(case: AnyCase) -> dict[str, Text]:
 
 
 def _tokens(text: Text | None) -> list[tuple[int, str]] | None:
-    return text and [(step.token, step.text) for step in text.steps]  # models differ in their ids
+    return [(step.token, step.text) for step in text.steps] if text else None  # models differ in their ids
 
 
 def _text_difference(name: str, first: Text | None, second: Text | None) -> Difference:

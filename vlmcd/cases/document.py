@@ -27,7 +27,7 @@ def dump_document(case: AnyCase, put: Callable[[str, Image.Image], str]) -> byte
     """`put` gets a label and a picture, keeps the picture and returns its file's name."""
     check_finished(case)
     check_annotations(case)
-    fields = case.model_dump(mode="json") | {"image": put("image", case.image)}
+    fields: dict[str, Any] = case.model_dump(mode="json") | {"image": put("image", case.image)}
     if isinstance(case, AskCase):
         for number, (view, entry) in enumerate(zip(case.views, fields["views"], strict=True)):
             entry["picture"] = put(f"views/{number}", view.picture)

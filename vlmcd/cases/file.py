@@ -7,9 +7,9 @@ from pathlib import Path, PureWindowsPath
 
 from PIL import Image
 
-from vlmcd.cases.atomic import write_atomically
 from vlmcd.cases.document import AnyCase, damaged, dump_document, load_document
 from vlmcd.errors import VlmcdError
+from vlmcd.files import write_atomically
 
 DOCUMENT = "case.json"
 MAX_BYTES = 100_000_000  # of the file, and of what it unpacks to

@@ -8,13 +8,13 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from vlmcd.cases.annotate import file_stem, heading
-from vlmcd.cases.atomic import write_atomically
 from vlmcd.cases.diff import texts
 from vlmcd.cases.document import AnyCase
 from vlmcd.cases.file import case_bytes, open_case, preview_case
 from vlmcd.cases.types import AskCase, Text
 from vlmcd.decoding.methods import METHODS
 from vlmcd.errors import VlmcdError
+from vlmcd.files import write_atomically
 
 THUMBNAIL = (256, 256)
 VISITOR_BYTES, ALL_VISITORS_BYTES = 100 * 10**6, 2 * 10**9

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from vlmcd.cli import ask, caption, coreset, debias, deploy, eval, mine, export, score, serve
+from vlmcd.cli import ask, caption, coreset, debias, deploy, eval, export, mine, score, serve
 from vlmcd.cli.common import errors
 from vlmcd.errors import VlmcdError
 

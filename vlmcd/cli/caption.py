@@ -23,7 +23,7 @@ def print_case(path: Path, case: CaptionCase) -> None:
     output.print(printable(str(path)), style="bold")
     table = Table.grid(padding=(0, 2))
     for name, text in case.captions.items():
-        length = f"{text.words} words" + ("" if text.ended else ", cut off")
+        length = f"{text.words} word{'s' * (text.words != 1)}" + ("" if text.ended else ", cut off")
         table.add_row(VARIANTS[name].title, length, printable(text.text))
     output.print(table, "")
 

@@ -11,6 +11,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from vlmcd.cases.types import AdapterIdentity
 from vlmcd.errors import VlmcdError
 from vlmcd.settings import MAX_CHARACTERS, MAX_NEW_TOKENS, Checked
 
@@ -21,9 +22,7 @@ SHIPPED = Path(__file__).parent / "adapters"
 
 
 class Recipe(Checked):
-    prompt: str | None = Field(
-        default=None, max_length=MAX_CHARACTERS
-    )  # None: the family's short-caption prompt
+    prompt: str | None = Field(default=None, max_length=MAX_CHARACTERS)  # None: the family's own
     learning_rate: float = Field(default=1.5e-5, gt=0, le=1)
     batch_size: int = Field(default=8, ge=1, le=256)
     accumulation: int = Field(default=1, ge=1, le=256)
@@ -116,6 +115,10 @@ class Adapter:
     @property
     def name(self) -> str:
         return self.folder.name
+
+    @property
+    def identity(self) -> AdapterIdentity:
+        return AdapterIdentity(name=self.name, step=self.info.step, digest=self.digest)
 
     def fits(self, signature: Sequence[float]) -> bool:
         """By weights and not by name, so a local copy of the base model fits, at any precision."""

@@ -15,7 +15,7 @@ from vlmcd.evaluate.scoring import Figures, Tally, percent, percent_or_zero
 from vlmcd.evaluate.text_metrics import Cider, bleu, bleu_counts, repetition_counts, tokenize, unigram_counts
 from vlmcd.evaluate.vocabulary import Vocabulary
 
-PROMPT = "Write a short caption."
+PROMPT = "(caption)"  # only a label: the run's own prompt is what the model gets
 
 
 def read(data: Path, images: Path | None = None, vocabulary: Vocabulary | None = None) -> list[Item]:

@@ -1,8 +1,5 @@
 """Time and memory of each method alone. A run shares work between methods, so it cannot tell."""
 
-import ctypes
-import gc
-import platform
 import threading
 import time
 from collections.abc import Callable
@@ -14,7 +11,7 @@ import torch
 from vlmcd.evaluate.answering import Answerer, Opened
 from vlmcd.evaluate.arms import Arm
 from vlmcd.evaluate.folder import Cost
-from vlmcd.models import detector
+from vlmcd.models import detector, devices
 
 QUESTIONS = 2  # each on another picture
 SAMPLE_SECONDS = 0.005
@@ -22,9 +19,7 @@ SAMPLE_SECONDS = 0.005
 
 def measure(work: Callable[[], object], on_gpu: bool) -> tuple[float, int]:
     """Its seconds, and the peak of the GPU's tensors or else of the process's resident memory."""
-    gc.collect()
-    if platform.libc_ver()[0] == "glibc":  # which otherwise holds on to the previous method's memory
-        ctypes.CDLL(None).malloc_trim(0)
+    devices.release()  # or the previous method's memory would count
     if on_gpu:
         torch.cuda.reset_peak_memory_stats()
     process, finished = psutil.Process(), threading.Event()

@@ -29,12 +29,9 @@ class Result(Stored):
     title: str
     total: dict[str, float]
     categories: dict[str, dict[str, float]]
-    against: dict[str, Change] = Field(
-        {}
-    )  # by baseline: the report's first arm, and that with this arm's settings
-    selections: dict[str, dict[str, int]] = Field(
-        {}
-    )  # category -> view -> count, for arms that choose a view
+    # By baseline: the report's first arm, and that with this arm's settings.
+    against: dict[str, Change] = Field(default={})
+    selections: dict[str, dict[str, int]] = Field(default={})  # category -> view -> count
     left_alone: int = 0  # answers to which the method did not apply
 
 

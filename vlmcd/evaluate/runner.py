@@ -11,7 +11,6 @@ import torch
 from accelerate import PartialState
 
 import vlmcd
-from vlmcd.cases.types import AdapterIdentity
 from vlmcd.debias.adapter import Adapter
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate import cost
@@ -51,9 +50,7 @@ def prepare(request: Request, benchmark: Benchmark, items: Sequence[Item]) -> An
         seeds=seeds,
         style=None if request.captions else style,
         prompt=request.prompt,
-        adapter=AdapterIdentity(name=adapter.name, step=adapter.info.step, digest=adapter.digest)
-        if adapter
-        else None,
+        adapter=adapter.identity if adapter else None,
         model=model.info,
     )
     return Answerer(model, setup, adapter)

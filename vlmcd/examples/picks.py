@@ -21,7 +21,7 @@ ASK_EXAMPLES = (
     example("rocket.jpg", "Are there two rockets in the image?"),
 )
 CAPTION_EXAMPLES = tuple(
-    map(example, ["coffee.jpg", "astronaut.jpg", "pagoda.jpg", "photographer.jpg", "cat.jpg", "street.png"])
+    map(example, ["photographer.jpg", "astronaut.jpg", "pagoda.jpg", "street.png", "cat.jpg", "coffee.jpg"])
 )
 
 
@@ -45,6 +45,7 @@ VIEW_EXAMPLES = (
     example("astronaut.jpg", "Is the person smiling?"),
     example("astronaut.jpg", "Is there a patch on the suit?"),
 )
+DETAIL_EXAMPLES = tuple(map(example, ["street.png", "pagoda.jpg", "apples.png"]))
 
 RUNS: dict[str, Run] = {
     "ask": Run(ASK_EXAMPLES[0]),
@@ -55,4 +56,12 @@ RUNS: dict[str, Run] = {
     "subtraction": Run(ASK_EXAMPLES[1]),
     "cutoff": Run(example("cat.jpg", "How many cats are in the image?"), {"method": "vcd"}),
     "worse": Run(ASK_EXAMPLES[3]),
+    **{
+        f"detail-{n}": Run(each, {"variants": ["base", "blocked", "debiased", "detail"]})
+        for n, each in enumerate(DETAIL_EXAMPLES)
+    },
+    "nudged": Run(
+        example("astronaut.jpg", "Is there a model of a space shuttle in the image?"), {"method": "vcd"}
+    ),
+    "zoom": Run(example("balloons.png", "Is there a blue balloon in the image?"), {"method": "zoom"}),
 }

@@ -10,7 +10,7 @@ from PIL import Image
 import vlmcd
 from vlmcd.cases.document import AnyCase
 from vlmcd.cases.types import AskCase
-from vlmcd.examples import stored
+from vlmcd.examples import margins, stored
 from vlmcd.examples.gallery import Example, labelled_questions
 from vlmcd.examples.picks import PICKED, RUNS, Run
 from vlmcd.render.verdict import outcome, sentence
@@ -35,6 +35,15 @@ def make(model: "Model", run: Run) -> AnyCase:
     return asked.model_copy(update={"notes": notes, "truth": "" if run.blank else example.truth})
 
 
+def lean(model: "Model", example: Example) -> dict[str, float | None]:
+    from vlmcd.evaluate.answering import margin
+
+    cases = model.compare(
+        example.picture, example.question, margins.COMPARED, style="yes-no", max_new_tokens=1
+    )
+    return {case.method: margin(case) for case in cases}
+
+
 def search(model: "Model", examples: tuple[Example, ...]) -> Iterator[str]:
     """A tab-separated row for each question, with what makes an example worth picking."""
     yield "picture\tquestion\ttruth\tplain\tvscode\toutcome\tview\tview's lead\tplain p\tfinal p\tcutoff"
@@ -56,7 +65,7 @@ def search(model: "Model", examples: tuple[Example, ...]) -> Iterator[str]:
 
 
 def remake(
-    names: Annotated[list[str] | None, typer.Argument(help="Only these runs.")] = None,
+    names: Annotated[list[str] | None, typer.Argument(help="Only these runs, or margins.")] = None,
     searching: Annotated[
         bool,
         typer.Option("--search", help="Store nothing: list what VSCoDe does on every labelled question."),
@@ -65,17 +74,20 @@ def remake(
     out: Annotated[Path, typer.Option(help="The folder of stored runs.")] = stored.FOLDER,
 ) -> None:
     """Remake the stored examples. Read what it prints: a lesson may need another pick."""
-    runs = {name: look_up("run", name, RUNS) for name in names or RUNS}
+    known = {name: name for name in (*RUNS, "margins")}
+    chosen = [look_up("run", name, known) for name in names or known]
     loaded = vlmcd.load(model)
     if searching:
         for row in search(loaded, labelled_questions()):
             print(row, flush=True)
         return
     cases = {}
-    for name, run in runs.items():
-        cases[name] = make(loaded, run)
+    for name in filter(RUNS.__contains__, chosen):
+        cases[name] = make(loaded, RUNS[name])
         print(f"{name}: {sentence(cases[name])}", flush=True)
     stored.store(cases, out)
+    if "margins" in chosen:
+        margins.store_margins([(each, lean(loaded, each)) for each in margins.presence_questions()], out)
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from vlmcd.cases.atomic import write_atomically
 from vlmcd.cases.document import AnyCase, dump_document, load_document
+from vlmcd.files import write_atomically
 from vlmcd.settings import look_up
 
 FOLDER = Path(__file__).with_name("runs")

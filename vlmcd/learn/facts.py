@@ -1,10 +1,14 @@
 """What each lesson says and draws, worked out from stored cases. Those with a slider import torch."""
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from vlmcd.cases.types import AskCase, Candidate, ViewResult
+from vlmcd.cases.types import AskCase, Candidate, CaptionCase, ViewResult
+from vlmcd.decoding.methods import METHODS
+from vlmcd.evaluate.scoring import auc
 from vlmcd.examples import picks, stored_case
+from vlmcd.examples.margins import COMPARED, stored_margins
 from vlmcd.render.cards import token_labels
 from vlmcd.render.verdict import is_right
 
@@ -12,6 +16,8 @@ if TYPE_CHECKING:
     from vlmcd.learn.lessons import Knobs
 
 Facts = dict[str, Any]
+
+WIDEST_MARGIN = 10  # log-odds at either end of a strip
 
 
 def selected_view(case: AskCase) -> ViewResult:
@@ -89,4 +95,48 @@ def worse(case: AskCase, knobs: "Knobs") -> Facts:
         "view": view,
         "names": [other.name for other in others],
         "harmless": sum(outcomes),
+    }
+
+
+def captions(case: CaptionCase, knobs: "Knobs") -> Facts:
+    return {"titles": [example.title for example in picks.DETAIL_EXAMPLES]}
+
+
+def scores(method: str, shift: float = 0) -> Facts:
+    """A method's figures, and a dot for each question: x and y in percent, present or not, and its text."""
+    answers = stored_margins(method)
+    leans = [((answer.margin or 0) + shift, answer.item.truth == ("yes",)) for answer in answers]
+    dots = [
+        (
+            50 + 49 * max(-1, min(1, margin / WIDEST_MARGIN)),
+            (12 if present else 58) + number * 13 % 31,  # spread out, and the same at every redraw
+            present,
+            answer.item.prompt,
+        )
+        for number, (answer, (margin, present)) in enumerate(zip(answers, leans, strict=True))
+    ]
+    return {
+        "title": METHODS[method].title + (", nudged" if shift else ""),
+        "dots": dots,
+        "accuracy": fmean((margin > 0) == present for margin, present in leans),
+        "yes": fmean(margin > 0 for margin, _ in leans),
+        "auc": auc(
+            answer._replace(margin=margin) for answer, (margin, _) in zip(answers, leans, strict=True)
+        ),
+    }
+
+
+def score(case: AskCase, knobs: "Knobs") -> Facts:
+    nudged = stored_case("nudged")
+    assert isinstance(nudged, AskCase)
+    corner = selected_view(case)
+    yes = [token.text.strip() for token in case.first_tokens].index("Yes")
+    return {
+        "rows": [scores(method, knobs.shift * (method == "plain")) for method in COMPARED],
+        "present": fmean(answer.item.truth == ("yes",) for answer in stored_margins("plain")),
+        "shift": knobs.shift,
+        "nudged": nudged,
+        "noise": selected_view(nudged),
+        "corner": corner,
+        "corner_yes": corner.probabilities[yes],
     }

@@ -18,10 +18,10 @@ class Knobs(Checked):
     """Which lesson is open, and how its controls stand."""
 
     lesson: str = "prior"
-    pick: int | None = Field(None, ge=0)  # None: the lesson's own first choice
-    alpha: float = Field(1.0, ge=0, le=3)
-    beta: float = Field(0.1, ge=0.01, le=1)
-    shift: float = Field(0.0, ge=-4, le=8)
+    pick: int | None = Field(default=None, ge=0)  # None: the lesson's own first choice
+    alpha: float = Field(default=1.0, ge=0, le=3)
+    beta: float = Field(default=0.1, ge=0.01, le=1)
+    shift: float = Field(default=0.0, ge=-4, le=8)
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ LESSONS = {
     "subtraction": Lesson("Subtraction", "subtraction", facts.subtraction),
     "cutoff": Lesson("Cutoff", "cutoff", facts.cutoff),
     "worse": Lesson("When it hurts", "worse", facts.worse, len(VIEWS)),
+    "captions": Lesson("Captions", "detail-{}", facts.captions, len(picks.DETAIL_EXAMPLES)),
+    "score": Lesson("Score and sight", "zoom", facts.score),
 }
 
 

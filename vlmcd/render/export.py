@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from vlmcd.cases.atomic import write_atomically
 from vlmcd.cases.document import AnyCase, check_finished
 from vlmcd.errors import VlmcdError
+from vlmcd.files import write_atomically
 
 FORMATS = ("html", "png", "pdf", "csv")
 

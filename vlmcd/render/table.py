@@ -22,11 +22,11 @@ def csv_bytes(cases: Sequence[AnyCase]) -> bytes:
     writer.writeheader()
     for number, case in enumerate(cases, 1):
         for row in _rows(case):
-            writer.writerow({"case": number, **{name: _inert(value) for name, value in row.items()}})
+            writer.writerow({"case": number, **{name: as_cell(value) for name, value in row.items()}})
     return buffer.getvalue().encode("utf-8-sig", errors="replace")  # Excel needs the mark to read UTF-8
 
 
-def _inert(value: object) -> object:
+def as_cell(value: object) -> object:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
     if not isinstance(value, str):
         return value

@@ -129,6 +129,6 @@ def answer(
 
     for one in plans:
         describe(one)
-        used = [one.sources["original"], *(source for _, source in one.contrasted.contrasts)]
+        used = [one.sources["original"], *(one.sources[name] for name, _ in one.contrasted.contrasts)]
         one.update(done=True, seconds=recorders[one.contrasted].seconds + sum(ready[s].seconds for s in used))
     yield [one.case for one in plans]

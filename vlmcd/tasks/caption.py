@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from PIL import Image
 
 from vlmcd.augment import derive_seed, make_views
-from vlmcd.cases.types import AdapterIdentity, Caption, CaptionCase
+from vlmcd.cases.types import Caption, CaptionCase
 from vlmcd.debias.adapter import Adapter
 from vlmcd.debias.variants import DEFAULT_VARIANTS, VARIANTS
 from vlmcd.decoding.loop import Group
@@ -79,7 +79,7 @@ def plan(
         prompt=prompt,
         settings=settings,
         model=backend.info,
-        adapter=adapter and AdapterIdentity(name=adapter.name, step=adapter.info.step, digest=adapter.digest),
+        adapter=adapter.identity if adapter else None,
         notice="" if adapter else no_adapter(backend),
         captions=captions,
         done=False,

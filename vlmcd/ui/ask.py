@@ -11,10 +11,10 @@ from vlmcd.decoding.methods import METHODS
 from vlmcd.errors import VlmcdError
 from vlmcd.examples import ask_examples
 from vlmcd.render.html import macro
-from vlmcd.settings import STYLE_SUFFIXES, VIEWS, Settings, checked_text, look_up, with_style
+from vlmcd.settings import STYLE_SUFFIXES, VIEWS, checked_text, look_up, with_style
 from vlmcd.ui import ask_result, inputs, jobs
 from vlmcd.ui.compare import ComparePanel
-from vlmcd.ui.live import Changes, Live, Request
+from vlmcd.ui.live import STORED, Changes, Live, Request
 from vlmcd.ui.shared import IDLE_LANE, Opener, Page, Visitor, fragment
 
 STYLES = [("Yes / no", "yes-no"), ("One word", "one-word"), ("Letter", "letter"), ("Free", "free")]
@@ -29,14 +29,17 @@ def build(page: Page) -> None:
 
 class AskTab:
     def __init__(self, page: Page) -> None:
-        self.page, first = page, page.first.ask
-        self.form = inputs.SettingsForm(first.settings if first else Settings())
-        self.live = Live(page, "ask", ask_result.draw, ask_result.keep, ask_result.first_paint(first))
+        assert page.first.ask
+        self.page, self.first = page, page.first.ask
+        self.form = inputs.SettingsForm(self.first.settings)
+        self.live = Live(
+            page, "ask", ask_result.draw, ask_result.keep, ask_result.first_paint(self.first) | STORED
+        )
 
     def lay_out(self) -> None:
         with gr.Row(elem_classes="top"):
             with gr.Column(scale=10, min_width=320, elem_classes="sheet"):
-                self._lay_out_inputs(self.page.first.ask)
+                self._lay_out_inputs(self.first)
             with gr.Column(scale=11, min_width=320, elem_classes=["sheet", "result"]):
                 self.live.place("summary")
                 self.live.place("status")
@@ -53,29 +56,27 @@ class AskTab:
         self.compare = ComparePanel(self.page, self.form)
         self.page.slots["ask"] = gr.Column(elem_classes="slot")
 
-    def _lay_out_inputs(self, first: AskCase | None) -> None:
+    def _lay_out_inputs(self, first: AskCase) -> None:
         with gr.Row(elem_classes="fields"):
             with gr.Column(scale=2, min_width=200):
-                self.picture = inputs.picture_input(first and first.image, "ask-picture", 250)
+                self.picture = inputs.picture_input(first.image, "ask-picture", 250)
             with gr.Column(scale=3, min_width=290):
                 self.question = gr.Textbox(
-                    first.question if first else "",
+                    first.question,
                     label="Question",
                     placeholder="Is there a dog in the image?",
                     max_lines=6,
                 )
-                style = (first.style or "free") if first else "yes-no"
+                style = first.style or "free"
                 self.style = gr.Radio(
                     STYLES, value=style, label="Answer style", show_label=False, elem_classes="segments"
                 )
                 fragment(macro("page", "suffixes", STYLE_SUFFIXES))
                 with gr.Row():
                     methods = [(method.title, name) for name, method in METHODS.items()]
-                    self.method = gr.Dropdown(
-                        methods, value=first.method if first else "vscode", label="Method", min_width=120
-                    )
+                    self.method = gr.Dropdown(methods, value=first.method, label="Method", min_width=120)
                     self.truth = gr.Textbox(
-                        first.truth if first else "",
+                        first.truth,
                         label="True answer",
                         placeholder="Optional",
                         max_lines=1,

@@ -8,9 +8,7 @@ from vlmcd.ui.routes import picture_url
 from vlmcd.ui.shared import Visitor
 
 
-def parts(case: AskCase | None, gains: dict[str, float | None]) -> dict[str, str]:
-    if case is None:
-        return {"summary": macro("page", "empty", "Choose a picture and ask something about it.")}
+def parts(case: AskCase, gains: dict[str, float | None]) -> dict[str, str]:
     return {
         "summary": macro("page", "ask_summary", case),
         "cards": macro("page", "ask_cards", case, picture_url, gains, pickable(case)),
@@ -18,14 +16,15 @@ def parts(case: AskCase | None, gains: dict[str, float | None]) -> dict[str, str
     }
 
 
-def first_paint(case: AskCase | None) -> dict[str, str]:
+def first_paint(case: AskCase) -> dict[str, str]:
     """Gains need torch, so they only get their place here, and are filled in once the page has loaded."""
-    return parts(case, {view.name: None for view in case.views[1:]} if case and case.truth else {})
+    return parts(case, {view.name: None for view in case.views[1:]} if case.truth else {})
 
 
 def draw(visitor: Visitor) -> dict[str, str]:
     case = visitor.ask
-    if case is None or not case.truth or len(case.views) < 2 or adds_evidence(case):
+    assert case
+    if not case.truth or len(case.views) < 2 or adds_evidence(case):
         return parts(case, {})
     from vlmcd.decoding import replay
 

@@ -15,15 +15,15 @@ from vlmcd.render.captions import named_objects
 from vlmcd.render.html import macro
 from vlmcd.settings import CAPTION_PRESETS, checked_text, look_up
 from vlmcd.ui import adapters, inputs, jobs
-from vlmcd.ui.live import Changes, Live, Request
+from vlmcd.ui.live import STORED, Changes, Live, Request
 from vlmcd.ui.shared import Opener, Page, Visitor, fragment
 
 PRESETS = [("Greedy, no repeated 3-gram", "default"), ("The paper's: 5 beams, penalty 1.5", "paper")]
 
 
 def draw(visitor: Visitor) -> dict[str, str]:
-    if (case := visitor.caption) is None:
-        return {"summary": macro("page", "empty", "Choose a picture and press Caption.")}
+    case = visitor.caption
+    assert case
     stages = adapters.stages_behind(case, visitor)
     return {
         "summary": macro("page", "caption_summary", case),
@@ -36,10 +36,10 @@ def keep(visitor: Visitor, case: CaptionCase) -> None:
     visitor.caption = case.model_copy(update={"objects": visitor.objects})
 
 
-def object_choices(case: CaptionCase | None) -> dict[str, Any]:
+def object_choices(case: CaptionCase) -> dict[str, Any]:
     """What the captions name and what is known to be there, with the latter ticked."""
-    known = sorted(case.objects or ()) if case else []
-    named = [named_objects(caption.text) for caption in case.captions.values()] if case else []
+    known = sorted(case.objects or ())
+    named = [named_objects(caption.text) for caption in case.captions.values()]
     return {"choices": sorted(set(known).union(*named)), "value": known}
 
 
@@ -62,15 +62,15 @@ def build(page: Page) -> None:
 
 class CaptionTab:
     def __init__(self, page: Page) -> None:
-        self.page, first = page, page.first.caption
-        self.form = inputs.SettingsForm(first.settings if first else CAPTION_PRESETS["default"])
-        self.live = Live(page, "caption", draw, keep, draw(page.first))
+        assert page.first.caption
+        self.page, self.first = page, page.first.caption
+        self.form = inputs.SettingsForm(self.first.settings)
+        self.live = Live(page, "caption", draw, keep, draw(page.first) | STORED)
 
     def lay_out(self) -> None:
-        first = self.page.first.caption
         with gr.Row(elem_classes="top"):
             with gr.Column(scale=1, min_width=320, elem_classes="sheet"):
-                self.picture = inputs.picture_input(first and first.image, "caption-picture", 250)
+                self.picture = inputs.picture_input(self.first.image, "caption-picture", 250)
                 self.variants = gr.CheckboxGroup(
                     [(variant.title, name) for name, variant in VARIANTS.items()],
                     value=list(DEFAULT_VARIANTS),
@@ -87,7 +87,7 @@ class CaptionTab:
                         label="Tick what is really in the picture",
                         scale=2,
                         min_width=260,
-                        **object_choices(first),
+                        **object_choices(self.first),
                     )
                     self.stage = gr.Slider(
                         1,
@@ -186,8 +186,9 @@ class CaptionTab:
         yield from self.live.run(visitor, request, settle=True)
 
     def offer_objects(self, visitor: Visitor) -> Any:
-        finished = visitor.caption and visitor.caption.done and visitor.caption.objects == visitor.objects
-        return gr.update(**object_choices(visitor.caption)) if finished else gr.skip()
+        case = visitor.caption
+        finished = case and case.done and case.objects == visitor.objects
+        return gr.update(**object_choices(case)) if case and finished else gr.skip()
 
     def offer_choices(self, visitor: Visitor) -> tuple[Any, Any]:
         return self.offer_objects(visitor), gr.update(**stage_range(visitor))

@@ -61,7 +61,7 @@ def preview(upload: Any, picture: Image.Image) -> Any:
     return gr.skip() if Path(upload["path"]).suffix.lower() in BROWSER_SUFFIXES else picture
 
 
-def picture_input(first: Image.Image | None, elem_id: str, height: int) -> gr.Image:
+def picture_input(first: Image.Image, elem_id: str, height: int) -> gr.Image:
     return gr.Image(
         first,
         label="Picture",

@@ -14,6 +14,7 @@ from vlmcd.ui.queue import Update
 from vlmcd.ui.shared import Page, Visitor, fragment
 
 UNEXPECTED = "Something went wrong on the server, and its log says what: your inputs are kept, so try again."
+STORED = {"status": macro("page", "status", "A stored real run, picked as an example. Now try your own.")}
 SECONDS_TO_SETTLE = 0.25  # how long a slider must rest before the model is asked
 
 # Each value starts with the time at which it was drawn. One that arrives after a newer one is put back.

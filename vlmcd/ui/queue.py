@@ -8,7 +8,6 @@ import contextvars
 import threading
 from collections import deque
 from collections.abc import Callable, Generator
-from concurrent.futures import CancelledError
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import count
@@ -21,6 +20,10 @@ BEAT_SECONDS = 0.1
 BEATS_WHILE_WAITING = 10  # a room full of people who wait must not take the processor from the model
 
 Work = Callable[[OnProgress], Generator[Any, None, None]]
+
+
+class Stopped(VlmcdError):
+    """Ends a download or a load, which has no views or tokens to stop between."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +46,7 @@ class Ticket:
     def run(self) -> None:
         def report(status: str, share: float | None = None) -> None:
             if self.over.is_set():
-                raise CancelledError  # ends a download, which has no views or tokens to stop between
+                raise Stopped
             self.update = Update(self.update.result, status, share)
 
         self.started = True
@@ -54,7 +57,7 @@ class Ticket:
                     if self.over.is_set():
                         return
             self.update = Update(self.update.result, done=True)
-        except CancelledError:
+        except Stopped:
             pass
         except Exception as error:  # raised again for whoever follows the ticket
             self.error = error

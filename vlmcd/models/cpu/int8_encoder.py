@@ -105,7 +105,7 @@ def convert(encoder: Any) -> bytes:
     graph, x = Graph(), "tokens"
     for layer in encoder.layers:
         x = graph.layer(x, layer)
-    shape = [1, "count", encoder.config.hidden_size]
+    shape: list[int | str] = [1, "count", encoder.config.hidden_size]
     ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)] for name in ("tokens", x)]
     model = helper.make_model(
         helper.make_graph(graph.nodes, "encoder", ends[0], ends[1], graph.constants),

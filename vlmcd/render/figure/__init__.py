@@ -3,6 +3,7 @@
 import io
 import threading
 from collections.abc import Sequence
+from typing import Any
 
 import matplotlib.style
 from matplotlib.backends.backend_pdf import PdfPages
@@ -16,7 +17,7 @@ from vlmcd.render.figure.sheet import BAD, SMALL, UNKNOWN, WIDTH, Sheet, Type
 
 DPI = 300
 # Publishers refuse Type 3 fonts, and hinting would make text another width than was measured.
-STYLE = ["default", {"pdf.fonttype": 42, "text.hinting": "no_hinting"}]
+STYLE: list[Any] = ["default", {"pdf.fonttype": 42, "text.hinting": "no_hinting"}]
 _drawing = threading.Lock()  # Matplotlib's settings and font objects are shared by all threads
 
 

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from vlmcd.evaluate.report import Report
 from vlmcd.render.report.sections import sections
 from vlmcd.render.report.sentences import notes, summary, verdict
-from vlmcd.render.table import _inert
+from vlmcd.render.table import as_cell
 
 
 def sheet(rows: Iterable[Sequence[object]]) -> bytes:
     buffer = io.StringIO()
-    csv.writer(buffer).writerows(map(_inert, row) for row in rows)
+    csv.writer(buffer).writerows(map(as_cell, row) for row in rows)
     return buffer.getvalue().encode("utf-8-sig", errors="replace")
 
 
