@@ -235,9 +235,10 @@ def test_shipped_adapters_have_stages_and_are_small():
 
 
 @pytest.mark.real
-def test_the_shipped_adapter_lengthens_a_real_caption():
-    from importlib.resources import files
+def test_the_shipped_adapter_lengthens_real_captions_and_most_still_end():
+    from vlmcd.examples.gallery import FOLDER
 
-    captions = vlmcd.load().caption(str(files("vlmcd.examples") / "pictures/coffee.jpg")).captions
-    assert captions["debiased"].words > 1.5 * captions["base"].words
-    assert captions["debiased"].ended
+    cases = vlmcd.load().captions(sorted(FOLDER.iterdir()), ["base", "debiased"])
+    base, debiased = ([case.captions[name] for case in cases] for name in ("base", "debiased"))
+    assert sum(caption.words for caption in debiased) > 2.5 * sum(caption.words for caption in base)
+    assert sum(caption.ended for caption in debiased) >= 0.75 * len(cases)

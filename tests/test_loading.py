@@ -20,6 +20,7 @@ from vlmcd.models.catalogue import CATALOGUE
 from vlmcd.models.families.llava import Llava
 from vlmcd.models.manager import ModelManager
 from vlmcd.models.memory import GB, fitting
+from vlmcd.ui.queue import Stopped
 
 LLAVA = next(entry for entry in CATALOGUE if entry.id == "llava-hf/llava-1.5-7b-hf")
 
@@ -51,6 +52,17 @@ def refusal(name, precision="full"):
         vlmcd.load(name, precision)
     assert "\n" not in str(caught.value)
     return str(caught.value)
+
+
+def test_a_stop_while_the_weights_are_read_is_not_taken_for_damage(tiny_folder):
+    def stop(message, share):
+        if message.startswith("Loading") and share is not None:
+            raise Stopped
+
+    manager = ModelManager(ServerConfig())
+    with pytest.raises(Stopped), manager.use(str(tiny_folder), "full", stop):
+        pass
+    assert manager.status().loaded == ()
 
 
 def test_a_download_shows_progress_and_takes_only_what_is_needed(hub, capfd):

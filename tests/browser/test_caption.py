@@ -39,7 +39,7 @@ def test_baselines_then_an_uploaded_adapter_then_its_stages(page, tiny, photo, a
     tab = open_tab(page, "Caption")
     start = tab.get_by_role("button", name="Caption", exact=True)
     upload(page, "caption", photo)
-    tab.get_by_label("Debiased", exact=True).check()
+    tab.get_by_role("checkbox", name="Debiased", exact=True).check()
     start.click()
     finished(page, "caption")
     expect(tab.locator(".vl-caption h3")).to_have_text(["Base", "EOS blocked"])

@@ -50,8 +50,8 @@ def stage_range(visitor: Visitor) -> dict[str, Any]:
     return {"maximum": max(len(digests), 2), "value": place, "visible": len(digests) > 1}
 
 
-def ticked_objects(values: Any) -> tuple[str, ...] | None:
-    return tuple(inputs.ticked(values, dict.fromkeys(Vocabulary.default().classes), "object")) or None
+def ticked_objects(values: Any) -> tuple[str, ...]:
+    return tuple(inputs.ticked(values, dict.fromkeys(Vocabulary.default().classes), "object"))
 
 
 def build(page: Page) -> None:
@@ -159,7 +159,10 @@ class CaptionTab:
         prompt = (
             checked_text(values[self.prompt], "prompt") if str(values[self.prompt] or "").strip() else None
         )
-        values[self.page.visitor].objects = ticked_objects(values[self.objects])
+        visitor, ticked = values[self.page.visitor], ticked_objects(values[self.objects])
+        # No tick means "unknown", unless the last one was taken away for this very picture.
+        unticked = visitor.objects == () and visitor.caption.image == picture
+        visitor.objects = ticked if ticked or unticked else None
         return jobs.caption_or_baselines, picture, variants, adapter, prompt, self.form.read(values)
 
     def _own_stages(self, values: Changes) -> adapters.Stages:

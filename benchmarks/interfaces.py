@@ -1,0 +1,76 @@
+"""Times the same requests through Python, the API, the page and the command, in turn."""
+
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import typer
+from gradio_client import handle_file
+from playwright.sync_api import Page, sync_playwright
+
+import vlmcd
+from benchmarks.load import connect
+from benchmarks.sides import FIRST, SECOND, timed
+from benchmarks.speed import spread
+from tests.browser.conftest import launch
+from tests.serving import serving
+from vlmcd.images import find_images
+
+SHOWS = "([part, text]) => document.querySelector(part)?.textContent.includes(text)"
+REQUESTS = {FIRST: "New photo", SECOND: "Another question on it"}
+
+
+def through_page(page: Page, photo: Path, question: str) -> None:
+    """From the upload, or from Enter if the photo is there already, until the finished result is drawn."""
+    if question == FIRST:
+        page.locator("#ask-picture input[type=file]").set_input_files(photo)
+        page.wait_for_function(SHOWS, arg=["#ask-status", "New picture"])
+    box = page.get_by_label("Question", exact=True)
+    box.fill(question)
+    box.press("Enter")
+    page.wait_for_function(SHOWS, arg=["#ask-summary .vl-question", question.partition("?")[0]], polling=20)
+    page.wait_for_function(SHOWS, arg=["#ask-status", "Done in"], polling=20)
+
+
+def command(*arguments: str | Path) -> None:
+    subprocess.run([sys.executable, "-m", "vlmcd", *arguments], check=True, capture_output=True)
+
+
+def main(folder: Path, photos: int = 5, model: str = vlmcd.DEFAULT_MODEL) -> None:
+    """Each interface gets photos of its own, as they share one server's cache. Its first only warms up."""
+    paths = iter(find_images(folder))
+    seconds: dict[tuple[str, str], list[float]] = defaultdict(list)
+    with tempfile.TemporaryDirectory() as work, sync_playwright() as playwright:
+        page = launch(playwright).new_page(viewport={"width": 1440, "height": 900})
+        page.set_default_timeout(300_000)
+        with serving(model, Path(work)) as server:
+            paint = timed(lambda: (page.goto(server.url), page.wait_for_selector("#ask-cards .selected")))
+            client, loaded = connect(server), vlmcd.load(model)
+            interfaces: dict[str, Callable[[Path, str], object]] = {
+                "Python": loaded.ask,
+                "API": lambda photo, question: client.predict(handle_file(photo), question, api_name="/ask"),
+                "Page": partial(through_page, page),
+            }
+            for _ in range(photos + 1):
+                for name, ask in interfaces.items():
+                    photo = next(paths)
+                    for question in REQUESTS:
+                        seconds[name, question].append(timed(ask, photo, question))
+                        page.wait_for_timeout(500)  # lets the charts finish, which is not the next one's time
+            client.close()
+
+    print(f"| Seconds: median (range) | {' | '.join(interfaces)} |\n|---|---|---|---|")
+    for question, title in REQUESTS.items():
+        print(f"| {title} | {' | '.join(spread(seconds[name, question][1:]) for name in interfaces)} |")
+    print(f"\nThe worked example is drawn {paint:.1f} s after the server listens, while the model loads.")
+    print(f"`vlmcd --help`: {median(timed(command, '--help') for _ in range(3)):.2f} s")
+    print(f"`vlmcd ask`, with loading: {timed(command, 'ask', next(paths), FIRST, '--model', model):.1f} s")
+
+
+if __name__ == "__main__":
+    typer.run(main)
