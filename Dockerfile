@@ -13,8 +13,8 @@ ENV PIP_NO_CACHE_DIR=1 \
 
 WORKDIR /src
 COPY requirements.txt ./
-RUN pip install --index-url "https://download.pytorch.org/whl/${TORCH}" "torch>=2.8" "torchvision>=0.23" \
-    && pip install -r requirements.txt
+RUN pip install uv==0.14.0 \
+    && uv pip install --system --no-cache --compile-bytecode --torch-backend "${TORCH}" -r requirements.txt
 
 COPY pyproject.toml README.md LICENSE* ./
 COPY vlmcd ./vlmcd

@@ -30,7 +30,7 @@ def print_case(path: Path, case: CaptionCase) -> None:
 
 def caption(
     images: Annotated[list[Path], typer.Argument(metavar="IMAGE...")],
-    variants: Annotated[str | None, typer.Option(help=f"Some of {','.join(VARIANTS)}.")] = None,
+    variants: Annotated[str | None, typer.Option(help=f"Some of {', '.join(VARIANTS)}.")] = None,
     adapter: Annotated[Path | None, typer.Option(help="A folder from `vlmcd debias`.")] = None,
     prompt: Annotated[str | None, typer.Option(help="Instead of the adapter's own prompt.")] = None,
     model: common.ModelOption = DEFAULT_MODEL,

@@ -56,10 +56,7 @@ RUNS: dict[str, Run] = {
     "subtraction": Run(ASK_EXAMPLES[1]),
     "cutoff": Run(example("cat.jpg", "How many cats are in the image?"), {"method": "vcd"}),
     "worse": Run(ASK_EXAMPLES[3]),
-    **{
-        f"detail-{n}": Run(each, {"variants": ["base", "blocked", "debiased", "detail"]})
-        for n, each in enumerate(DETAIL_EXAMPLES)
-    },
+    **{f"detail-{n}": Run(each) for n, each in enumerate(DETAIL_EXAMPLES)},
     "nudged": Run(
         example("astronaut.jpg", "Is there a model of a space shuttle in the image?"), {"method": "vcd"}
     ),
