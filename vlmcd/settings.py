@@ -31,7 +31,7 @@ MAX_NEW_TOKENS = 512
 STYLE_SUFFIXES: dict[Style, str] = {
     "yes-no": "Please answer yes or no.",
     "one-word": "Answer with a single word.",
-    "letter": "Answer with the option's letter.",
+    "letter": "Respond with a single letter, nothing else.",
     "free": "",
 }
 

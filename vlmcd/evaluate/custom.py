@@ -12,6 +12,8 @@ from vlmcd.evaluate.vqa import ARTICLES, NUMBER_WORDS
 _COLUMNS = {"image": IMAGE_NAMES, "question": ("prompt", "text"), "answer": ("answers", "label", "truth")}
 _SAME_WORDS = NUMBER_WORDS | {"true": "yes", "false": "no", "grey": "gray"}
 _NUMBER = re.compile(r"((?<!\w)-?\d+(?:[.,]\d+)*)")
+_LABEL = re.compile(r"^\s*answer\s*:", re.IGNORECASE)
+_OPTION = re.compile(r"\s*\(?([A-Za-z])[.):](\s|$)")  # "B. cat", but not "A cat"
 
 
 def read(data: Path, images: Path | None = None) -> list[Item]:
@@ -41,9 +43,12 @@ def normalise(answer: str) -> str:
 
 
 def judge(item: Item, text: str) -> Verdict:
-    """Right if equal to an accepted answer, once normalised. For yes or no, the first word decides."""
+    """Right if equal to an accepted answer, once normalised. For yes, no or a letter, the first word decides."""
+    text = _LABEL.sub("", text)
     said, accepted = normalise(text), {normalise(truth) for truth in item.truth}
     if accepted <= {"yes", "no"}:
         first_word = said.partition(" ")[0]
         said = first_word if first_word in ("yes", "no") else ""
+    elif all(len(truth) == 1 and truth.isalpha() for truth in accepted) and (option := _OPTION.match(text)):
+        said = option[1].lower()
     return Verdict(said or None, float(bool(said) and said in accepted))

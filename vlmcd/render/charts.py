@@ -32,7 +32,7 @@ def _ranking(values: dict[str, float], selected: str | None, form: str, axis: Fi
         "orientation": "h",
         "y": [plain_text(name) for name in names],
         "x": [values[name] for name in names],
-        "text": [f"{values[name]:{form}}{'  selected' * (name == selected)}" for name in names],
+        "text": [f"{values[name]:{form}}{' ✓' * (name == selected)}" for name in names],
         "textposition": "outside",
         "cliponaxis": False,
         "marker": {"color": [ACCENT if name == selected else NEUTRAL for name in names]},

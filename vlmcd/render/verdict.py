@@ -11,6 +11,7 @@ from vlmcd.render.captions import false_objects, named_objects
 from vlmcd.render.cards import DISTANCE_LABELS, adds_evidence, percent, token_labels, yes_share
 
 TINY_L2 = 0.05
+EMPTY_OPENINGS = {" ": "a space", " Answer": "“Answer”"}  # before a digit, and before an option's letter
 
 Outcome = Literal["fixed", "broken", "still right", "still wrong"]
 OUTCOMES: dict[tuple[bool, bool], Outcome] = {
@@ -52,7 +53,7 @@ def _shift(case: AskCase) -> str:
     before, after = percent(chosen.original), percent(chosen.final)
     action = "that" if step.view is None else "weighing it" if adds_evidence(case) else "subtracting it"
     if step.view and not adds_evidence(case) and [c for c in step.candidates if c.kept] == [chosen]:
-        return f"only “{labels[chosen]}” ({before}) passes the cutoff, so contrast has nothing to choose from"
+        return f"only “{labels[chosen]}” ({before}) passes the cutoff, so contrast has no choice there"
     if before == after:
         return f"{action} leaves “{labels[chosen]}” at {after}"
     verb = "lifts" if chosen.final > chosen.original else "lowers"
@@ -105,9 +106,10 @@ def ask_sentence(case: AskCase) -> str:
 
 def caveat(case: AskCase) -> str:
     """A warning for when the cards are about a token that carries no answer."""
-    if not all(text.steps and text.steps[0].text == " " for text in (case.plain, case.contrasted)):
-        return ""
-    return "The first token is only a space, so the cards miss the answer: the inspector has the next one."
+    for opening, name in EMPTY_OPENINGS.items():
+        if all(text.steps and text.steps[0].text == opening for text in (case.plain, case.contrasted)):
+            return f"The first token is only {name}, so the cards miss the answer: the inspector has it."
+    return ""
 
 
 def _count(number: int, noun: str) -> str:

@@ -82,7 +82,8 @@
       if (!this.clientWidth) return;
       const Plotly = await plotly();
       const [figure, width, height] = [this.getAttribute("figure"), this.clientWidth, this.clientHeight];
-      const font = { family: getComputedStyle(this).fontFamily, size: 13, color: this.colour("var(--vl-muted)") };
+      const size = width < 400 && height > 200 ? 10 : 13; // on a phone, the bars' labels would overlap
+      const font = { family: getComputedStyle(this).fontFamily, size, color: this.colour("var(--vl-muted)") };
       const state = [figure, width, height, font.color].join();
       if (!width || state === this.drawn) return;
       this.drawn = state;

@@ -1,0 +1,35 @@
+"""Remakes the figures in the docs, from the stored example and report: `python -m assets.figures`."""
+
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+import vlmcd
+from vlmcd.evaluate.report import open_report, shipped_reports
+from vlmcd.examples import stored_case
+
+HERE = Path(__file__).parent
+ACCENT, NEUTRAL = "#4b44d4", "#6b7080"
+
+
+def recall_against_chair() -> Figure:
+    results = open_report(shipped_reports()["captions"]).results
+    stages = [result for result in results if result.arm.method in ("base", "debiased")]
+    figure = Figure((7, 3.8), layout="constrained")
+    axes = figure.subplots()
+    axes.plot(*([stage.total[name] for stage in stages] for name in ("recall", "chair_i")), color=ACCENT)
+    for result in results:
+        point = result.total["recall"], result.total["chair_i"]
+        colour = ACCENT if result in stages else NEUTRAL
+        title = result.title if result.arm.stage is None else f"Step {result.arm.stage}"
+        axes.plot(*point, "o", color=colour)
+        label = f"{title}\n{result.total['words']:.0f} words"
+        axes.annotate(label, point, (0, 7), textcoords="offset points", ha="center", size=8, color=colour)
+    axes.set(xlabel="Object recall (%): higher is better", ylabel="CHAIRi (%): lower is better")
+    axes.margins(0.1, 0.2)
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+vlmcd.export(stored_case("ask"), HERE / "figure.png")
+recall_against_chair().savefig(HERE / "stages.png", dpi=200)
