@@ -20,7 +20,7 @@ from vlmcd.models.catalogue import CATALOGUE
 from vlmcd.models.families.llava import Llava
 from vlmcd.models.manager import ModelManager
 from vlmcd.models.memory import GB, fitting
-from vlmcd.ui.queue import Stopped
+from vlmcd.stopping import Stopped
 
 LLAVA = next(entry for entry in CATALOGUE if entry.id == "llava-hf/llava-1.5-7b-hf")
 

@@ -81,6 +81,23 @@ def test_leaving_ends_a_download():
     assert list(queue.follow(queue.submit(at_once)))[-1].done
 
 
+def test_leaving_ends_a_beam_search_within_one_token(tiny, photo):
+    queue, steps, submitted = ModelQueue(1), [], threading.Event()
+
+    def leave_at_the_third_step(*_):
+        submitted.wait()
+        steps.append(1)
+        if len(steps) == 3:
+            queue.cancel(ticket)
+
+    tiny.caption(photo, ["base"], max_new_tokens=1)  # reads the prompt, so that only beams are counted
+    with tiny.backend.family.model.lm_head.register_forward_hook(leave_at_the_third_step):
+        ticket = queue.submit(lambda _: tiny.stream_captions([photo], ["blocked"], preset="paper"))
+        submitted.set()
+        assert list(queue.follow(queue.submit(at_once)))[-1].done
+    assert (len(steps), ticket.error) == (3, None)
+
+
 @pytest.fixture
 def live():
     """A result whose jobs need no model."""

@@ -8,6 +8,8 @@ from vlmcd.cli import ask, caption, coreset, debias, deploy, eval, export, mine,
 from vlmcd.cli.common import errors
 from vlmcd.errors import VlmcdError
 
+INTERRUPTED = 130  # the exit status that Typer gives Ctrl-C
+
 app = typer.Typer(
     help="See a vision-language model hallucinate, and what VSCoDe and EOS debiasing do about it.",
     no_args_is_help=True,
@@ -31,6 +33,10 @@ app.command()(deploy.deploy)
 def main() -> None:
     try:
         app()
+    except SystemExit as ending:
+        if ending.code == INTERRUPTED:
+            errors.print("Stopped.")
+        raise
     except VlmcdError as error:
         errors.print(str(error))
         sys.exit(1)

@@ -46,7 +46,11 @@ def debias(
             errors.print(describe(row))
             bar.update(task, completed=round(row.tokens))
 
-        outcome = loaded.debias(folder, out, on_step=report, **dict(recipe))
+        try:
+            outcome = loaded.debias(folder, out, on_step=report, **dict(recipe))
+        except KeyboardInterrupt:
+            errors.print("The steps so far are saved: the same command resumes.")
+            raise
     for reason in outcome.unreadable:
         errors.print(f"Left out: {printable(reason)}")
     output.print(f"{outcome.message} Try it: vlmcd caption IMAGE --adapter {out}", soft_wrap=True)

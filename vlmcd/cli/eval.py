@@ -143,8 +143,8 @@ def evaluate(
 
         result = runner.evaluate(request, out, track)
     except KeyboardInterrupt:
-        errors.print("Stopped. The answers so far are saved: the same command resumes.")
-        raise typer.Exit(130) from None
+        errors.print("The answers so far are saved: the same command resumes.")
+        raise
     if result is None:
         return
     if as_json:

@@ -43,7 +43,7 @@ def normalise(answer: str) -> str:
 
 
 def judge(item: Item, text: str) -> Verdict:
-    """Right if equal to an accepted answer, once normalised. For yes, no or a letter, the first word decides."""
+    """Right if an accepted answer, once normalised. For yes, no or a letter, the first word decides."""
     text = _LABEL.sub("", text)
     said, accepted = normalise(text), {normalise(truth) for truth in item.truth}
     if accepted <= {"yes", "no"}:

@@ -20,6 +20,7 @@ from vlmcd.errors import VlmcdError
 from vlmcd.models.family import Family, Features
 from vlmcd.models.streams import KeysValues, Prompt, Stream, size_of
 from vlmcd.settings import Settings
+from vlmcd.stopping import stop_if_asked
 
 CACHE_BYTES = 512 * 2**20
 PROMPTS_PER_VIEW = 2  # a question, and ICD's version of it
@@ -199,6 +200,10 @@ class Backend:
             return GuardedBatch(self, streams)
 
     def beam_search(self, source: Source, settings: Settings, min_tokens: int) -> tuple[int, ...]:
+        def at_each_token(_: Tensor, scores: Tensor) -> Tensor:
+            stop_if_asked()
+            return scores
+
         with self.running():
             context = self._context(source)
             tokens = self.family.beam_search(
@@ -210,6 +215,7 @@ class Backend:
                 repetition_penalty=settings.repetition_penalty,
                 no_repeat_ngram_size=settings.no_repeat_ngram,
                 eos_token_id=self.family.end_tokens,
+                logits_processor=[at_each_token],
             )
         return tuple(tokens)
 

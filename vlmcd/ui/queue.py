@@ -15,15 +15,12 @@ from typing import Any
 
 from vlmcd.errors import VlmcdError
 from vlmcd.models.manager import OnProgress
+from vlmcd.stopping import STOP, Stopped, stop_if_asked
 
 BEAT_SECONDS = 0.1
 BEATS_WHILE_WAITING = 10  # a room full of people who wait must not take the processor from the model
 
 Work = Callable[[OnProgress], Generator[Any, None, None]]
-
-
-class Stopped(VlmcdError):
-    """Ends a download or a load, which has no views or tokens to stop between."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +42,11 @@ class Ticket:
 
     def run(self) -> None:
         def report(status: str, share: float | None = None) -> None:
-            if self.over.is_set():
-                raise Stopped
+            stop_if_asked()
             self.update = Update(self.update.result, status, share)
 
         self.started = True
+        STOP.set(self.over)
         try:
             with closing(self.work(report)) as results:
                 for result in results:
