@@ -16,6 +16,7 @@ from vlmcd.ui.shared import Page, Visitor, fragment
 UNEXPECTED = "Something went wrong on the server, and its log says what: your inputs are kept, so try again."
 STORED = {"status": macro("page", "status", "A stored real run, picked as an example. Now try your own.")}
 SECONDS_TO_SETTLE = 0.25  # how long a slider must rest before the model is asked
+SECONDS_OF_SILENCE = 0.5  # Gradio notices a closed tab only at a yield, but each one is work for the browser
 
 # Each value starts with the time at which it was drawn. One that arrives after a newer one is put back.
 KEEP_NEWEST = """
@@ -103,6 +104,7 @@ class Live:
 
     def _follow(self, visitor: Visitor, turn: int, lane: str, job: Request) -> Iterator[Any]:
         start, result, sent = time.monotonic(), None, dict[str, str]()
+        last_sent = start
         with closing(self.page.run(visitor, lane, *job)) as updates:
             for update in updates:
                 if visitor.turns[self.lane] != turn:
@@ -114,7 +116,9 @@ class Live:
                     parts |= self.draw(visitor)
                 news = {name: html for name, html in parts.items() if sent.get(name) != html}
                 sent |= news
-                yield self._stamped(news) if news and visitor.turns[self.lane] == turn else gr.skip()
+                if news or time.monotonic() - last_sent > SECONDS_OF_SILENCE:
+                    yield self._stamped(news) if news and visitor.turns[self.lane] == turn else gr.skip()
+                    last_sent = time.monotonic()
 
 
 def _status(update: Update, seconds: float) -> str:

@@ -132,7 +132,7 @@ class Page:
     ) -> Generator[Update, None, None]:
         """`submit`, followed: ten updates a second, of which the last is `done` unless it was cancelled.
 
-        Every model call goes through here. Yield to Gradio for each update (`gr.skip()` will do), so that a
+        Every model call goes through here. Yield to Gradio regularly (`gr.skip()` will do), so that a
         closed tab frees the model. For work that is no job, see `queue.submit` and `queue.follow`.
         """
         yield from self.queue.follow(self.submit(visitor, lane, job, *args))
