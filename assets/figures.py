@@ -24,7 +24,8 @@ def recall_against_chair() -> Figure:
         title = result.title if result.arm.stage is None else f"Step {result.arm.stage}"
         axes.plot(*point, "o", color=colour)
         label = f"{title}\n{result.total['words']:.0f} words"
-        axes.annotate(label, point, (0, 7), textcoords="offset points", ha="center", size=8, color=colour)
+        rise = -26 if point[1] < results[0].total["chair_i"] else 7
+        axes.annotate(label, point, (0, rise), textcoords="offset points", ha="center", size=8, color=colour)
     axes.set(xlabel="Object recall (%): higher is better", ylabel="CHAIRi (%): lower is better")
     axes.margins(0.1, 0.2)
     axes.spines[["top", "right"]].set_visible(False)

@@ -3,6 +3,8 @@
 import errno
 import json
 import shutil
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import huggingface_hub
@@ -84,6 +86,16 @@ def test_a_cached_model_loads_without_the_network(hub, name):
     hub.requests.clear()
     assert vlmcd.load(name, "full").info.revision == COMMIT
     assert not hub.requests
+
+
+def test_quantising_fetches_no_kernel(tiny_folder):
+    pytest.importorskip("kernels")
+    script = (
+        "import sys, kernels, vlmcd; kernels.get_kernel = lambda *args, **_: print('fetched', args);"
+        "vlmcd.load(sys.argv[1], '4bit'); assert sys.modules['kernels'] is kernels"
+    )
+    result = subprocess.run([sys.executable, "-c", script, tiny_folder], capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (0, "")
 
 
 def test_no_network_and_no_cache(hub):

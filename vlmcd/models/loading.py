@@ -1,8 +1,10 @@
 """From a Hub id or a folder to a backend."""
 
 import logging
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
@@ -47,11 +49,24 @@ def dtype_of(plan: Plan) -> torch.dtype:
     return devices.half(plan.config.dtype)
 
 
+def import_bitsandbytes() -> None:
+    """On some CPUs its import fetches a kernel from the Hub and runs it, unless `kernels` is hidden."""
+    logging.getLogger("bitsandbytes").setLevel(logging.ERROR)  # it reports that, and its casts to float16
+    kernels = sys.modules.get("kernels")
+    sys.modules["kernels"] = None  # type: ignore[assignment]
+    try:
+        import_module("bitsandbytes")
+    finally:
+        del sys.modules["kernels"]
+        if kernels:
+            sys.modules["kernels"] = kernels
+
+
 def quantisation(plan: Plan) -> dict[str, Any]:
     """Of the language model only: the encoder sees the views exactly, and adapters apply to the bridge."""
     if plan.estimate.precision not in QUANTISED:
         return {}
-    logging.getLogger("bitsandbytes.autograd").setLevel(logging.ERROR)  # it reports its own cast to float16
+    import_bitsandbytes()
     config = transformers.BitsAndBytesConfig(
         load_in_8bit=plan.estimate.precision == "8bit",
         load_in_4bit=plan.estimate.precision == "4bit",
