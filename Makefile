@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test test-engine test-page lint
 
 run: .venv/run-ready
 	$(BIN)/vlmcd serve
 
-test: .venv/dev-ready .venv/browser-ready
-	$(BIN)/pytest -q
+# The two halves run side by side, with a core each.
+test: .venv/browser-ready
+	OMP_NUM_THREADS=1 $(MAKE) --no-print-directory --jobs 2 test-engine test-page
+
+test-engine: .venv/dev-ready
+	$(BIN)/pytest -q -m "not browser"
+
+test-page: .venv/browser-ready
+	$(BIN)/pytest -q -m browser
 
 lint: .venv/dev-ready
 	$(BIN)/ruff check .
