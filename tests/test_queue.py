@@ -1,10 +1,13 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
 
 import gradio as gr
 import pytest
 
 from vlmcd.config import ServerConfig
 from vlmcd.errors import VlmcdError
+from vlmcd.stopping import Stopped
 from vlmcd.ui.live import UNEXPECTED, Live
 from vlmcd.ui.queue import ModelQueue
 from vlmcd.ui.shared import Page, Visitor
@@ -79,6 +82,21 @@ def test_leaving_ends_a_download():
     next(update for update in updates if update.status == "Downloading")
     updates.close()
     assert list(queue.follow(queue.submit(at_once)))[-1].done
+
+
+def test_a_stop_reaches_progress_that_is_reported_from_another_thread():
+    queue, reported = ModelQueue(1), []
+
+    def download(report):
+        queue.cancel(tickets.get())
+        with ThreadPoolExecutor(1) as pool:
+            reported.append(pool.submit(report, "Downloading", 0.1).exception())
+        yield
+
+    tickets = SimpleQueue()
+    tickets.put(queue.submit(download))
+    list(queue.follow(queue.submit(at_once)))
+    assert isinstance(reported[0], Stopped)
 
 
 def test_leaving_ends_a_beam_search_within_one_token(tiny, photo):

@@ -15,7 +15,7 @@ from typing import Any
 
 from vlmcd.errors import VlmcdError
 from vlmcd.models.manager import OnProgress
-from vlmcd.stopping import STOP, Stopped, stop_if_asked
+from vlmcd.stopping import STOP, Stopped
 
 BEAT_SECONDS = 0.1
 BEATS_WHILE_WAITING = 10  # a room full of people who wait must not take the processor from the model
@@ -42,7 +42,8 @@ class Ticket:
 
     def run(self) -> None:
         def report(status: str, share: float | None = None) -> None:
-            stop_if_asked()
+            if self.over.is_set():  # not through STOP, which a download's own threads do not inherit
+                raise Stopped("Stopped.")
             self.update = Update(self.update.result, status, share)
 
         self.started = True
