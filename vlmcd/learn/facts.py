@@ -9,7 +9,7 @@ from vlmcd.decoding.methods import METHODS
 from vlmcd.evaluate.scoring import auc
 from vlmcd.examples import picks, stored_case
 from vlmcd.examples.margins import COMPARED, stored_margins
-from vlmcd.render.cards import token_labels
+from vlmcd.render.cards import token_labels, yes_share
 from vlmcd.render.verdict import is_right
 
 if TYPE_CHECKING:
@@ -130,7 +130,6 @@ def score(case: AskCase, knobs: "Knobs") -> Facts:
     nudged = stored_case("nudged")
     assert isinstance(nudged, AskCase)
     corner = selected_view(case)
-    yes = [token.text.strip() for token in case.first_tokens].index("Yes")
     return {
         "rows": [scores(method, knobs.shift * (method == "plain")) for method in COMPARED],
         "present": fmean(answer.item.truth == ("yes",) for answer in stored_margins("plain")),
@@ -138,5 +137,5 @@ def score(case: AskCase, knobs: "Knobs") -> Facts:
         "nudged": nudged,
         "noise": selected_view(nudged),
         "corner": corner,
-        "corner_yes": corner.probabilities[yes],
+        "corner_yes": yes_share(case, corner),
     }
