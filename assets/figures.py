@@ -5,7 +5,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 import vlmcd
-from vlmcd.evaluate.report import open_report, shipped_reports
+from vlmcd.evaluate.reports.report import open_report, shipped_reports
 from vlmcd.examples import stored_case
 
 HERE = Path(__file__).parent

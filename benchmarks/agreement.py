@@ -6,7 +6,7 @@ from statistics import fmean
 import typer
 
 import vlmcd
-from vlmcd.evaluate.benchmarks import BENCHMARKS
+from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
 
 
 def main(pope: Path, questions: int = 200, model: str = vlmcd.DEFAULT_MODEL) -> None:

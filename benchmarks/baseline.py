@@ -7,9 +7,9 @@ import torch
 from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from vlmcd.augment import add_noise, make_views
-from vlmcd.debias.adapter import Adapter
-from vlmcd.debias.weights import adapted_bridge
+from vlmcd.adapters.format import Adapter
+from vlmcd.adapters.weights import adapted_bridge
+from vlmcd.methods.views import add_noise, make_views
 from vlmcd.settings import VIEWS, Settings
 
 

@@ -11,7 +11,7 @@ import typer
 
 import vlmcd
 from vlmcd.cases.types import AskCase
-from vlmcd.evaluate.benchmarks import BENCHMARKS
+from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
 from vlmcd.evaluate.items import Item
 from vlmcd.models import devices
 from vlmcd.models.memory import PRECISIONS

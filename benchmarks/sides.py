@@ -13,8 +13,8 @@ import torch
 
 import vlmcd
 from benchmarks.baseline import Baseline
-from vlmcd.debias.adapter import shipped_adapters
-from vlmcd.decoding import replay
+from vlmcd.adapters.format import shipped_adapters
+from vlmcd.cases import replay
 
 FIRST = "Is there a dog in the image? Please answer yes or no."
 SECOND = "Is there a chair in the image? Please answer yes or no."

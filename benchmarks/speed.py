@@ -11,7 +11,7 @@ import torch
 import typer
 
 from benchmarks import sides
-from vlmcd.evaluate.benchmarks import BENCHMARKS
+from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
 from vlmcd.images import find_images
 from vlmcd.settings import DEFAULT_MODEL, with_style
 

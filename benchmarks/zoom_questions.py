@@ -7,7 +7,7 @@ from pathlib import Path
 
 import typer
 
-from vlmcd.evaluate import pope
+from vlmcd.evaluate.datasets import pope
 from vlmcd.evaluate.items import Item
 
 # Each is true exactly when POPE's label is no.

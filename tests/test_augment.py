@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.conftest import random_picture
 from vlmcd import Settings
-from vlmcd.augment import add_noise, make_views
+from vlmcd.methods.views import add_noise, make_views
 from vlmcd.settings import VIEWS
 
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.benchmarks import BENCHMARKS
-from vlmcd.evaluate.captions import read_written_captions
+from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
+from vlmcd.evaluate.datasets.captions import read_written_captions
 
 quick = settings(
     max_examples=50,

@@ -8,12 +8,12 @@ import pytest
 import sacrebleu
 
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate import vqa
-from vlmcd.evaluate.benchmarks import BENCHMARKS
-from vlmcd.evaluate.bootstrap import compare
+from vlmcd.evaluate.datasets import vqa
+from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
 from vlmcd.evaluate.items import Answer, Item
-from vlmcd.evaluate.scoring import summarise
-from vlmcd.evaluate.text_metrics import Cider, tokenize
+from vlmcd.evaluate.metrics.bootstrap import compare
+from vlmcd.evaluate.metrics.scoring import summarise
+from vlmcd.evaluate.metrics.text_metrics import Cider, tokenize
 
 POPE, MME, MMBENCH, CAPTIONS = (BENCHMARKS[name] for name in ("pope", "mme", "mmbench", "captions"))
 

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.chair import ChairCounts, Mention, Vocabulary, chair, chair_counts
+from vlmcd.evaluate.metrics.chair import ChairCounts, Mention, Vocabulary, chair, chair_counts
 
 
 def named(text, vocabulary=None):

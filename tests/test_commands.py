@@ -9,8 +9,8 @@ import pytest
 
 import vlmcd
 from tests.conftest import random_picture
+from vlmcd.adapters.format import Adapter
 from vlmcd.cli import main
-from vlmcd.debias.adapter import Adapter
 
 
 @pytest.fixture

@@ -14,10 +14,10 @@ from tests.conftest import random_picture
 from tests.reference import Reference
 from tests.tiny import smolvlm
 from vlmcd import VlmcdError
-from vlmcd.debias import monitor
-from vlmcd.debias.adapter import INFO_FILE, WEIGHTS_FILE, Adapter, LogRow, Recipe, shipped_adapters
-from vlmcd.debias.trainer import Trainer
-from vlmcd.debias.weights import adapted_bridge, difference
+from vlmcd.adapters.format import INFO_FILE, WEIGHTS_FILE, Adapter, LogRow, Recipe, shipped_adapters
+from vlmcd.adapters.weights import adapted_bridge, difference
+from vlmcd.tasks.train import monitor
+from vlmcd.tasks.train.trainer import Trainer
 
 RECIPE = {
     "learning_rate": 0.003,

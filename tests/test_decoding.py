@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vlmcd import Settings
-from vlmcd.decoding import rules
-from vlmcd.decoding.distances import DISTANCES
-from vlmcd.decoding.loop import Group, Writer
-from vlmcd.decoding.methods import METHODS
-from vlmcd.decoding.samplers import make_sampler
+from vlmcd.methods import rules
+from vlmcd.methods.distances import DISTANCES
+from vlmcd.methods.loop import Group, Writer
+from vlmcd.methods.samplers import make_sampler
+from vlmcd.methods.table import METHODS
 
 finite = st.floats(-6e4, 6e4, width=32) | st.floats(-8, 8, width=32)
 logits = st.lists(finite | st.just(-math.inf), min_size=5, max_size=5).filter(

@@ -6,9 +6,9 @@ import vlmcd
 from tests.conftest import random_picture
 from tests.reference import Reference
 from vlmcd import Settings, VlmcdError
-from vlmcd.augment import add_noise, make_views
-from vlmcd.decoding import replay
+from vlmcd.cases import replay
 from vlmcd.images import load_image
+from vlmcd.methods.views import add_noise, make_views
 from vlmcd.settings import DISTANCE_NAMES, VIEWS
 
 QUESTION = "Is there a dog in the image?"

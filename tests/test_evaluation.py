@@ -19,24 +19,25 @@ import vlmcd
 from tests.conftest import random_picture
 from tests.serving import free_port
 from vlmcd import Settings, VlmcdError
+from vlmcd.adapters.format import Adapter
 from vlmcd.cli import app
 from vlmcd.cli.eval import parse_variations
-from vlmcd.debias.adapter import Adapter
-from vlmcd.evaluate import answering, bootstrap
-from vlmcd.evaluate.analysis import Answers, build_report
-from vlmcd.evaluate.arms import question_arms
-from vlmcd.evaluate.benchmarks import BENCHMARKS
-from vlmcd.evaluate.dataset import Dataset, limited
-from vlmcd.evaluate.folder import Row, RunFolder
+from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
+from vlmcd.evaluate.datasets.dataset import Dataset, limited
 from vlmcd.evaluate.items import Answer, Item
-from vlmcd.evaluate.mining import Mine
-from vlmcd.evaluate.report import open_report, shipped_reports
-from vlmcd.evaluate.request import Request
-from vlmcd.evaluate.runner import evaluate
-from vlmcd.evaluate.scoring import auc
-from vlmcd.render.report.files import markdown
-from vlmcd.render.report.page import report_html
-from vlmcd.render.report.sentences import verdict
+from vlmcd.evaluate.metrics import bootstrap
+from vlmcd.evaluate.metrics.scoring import auc
+from vlmcd.evaluate.reports.analysis import Answers, build_report
+from vlmcd.evaluate.reports.files import markdown
+from vlmcd.evaluate.reports.page import report_html
+from vlmcd.evaluate.reports.report import open_report, shipped_reports
+from vlmcd.evaluate.reports.sentences import verdict
+from vlmcd.evaluate.runs import answering
+from vlmcd.evaluate.runs.arms import question_arms
+from vlmcd.evaluate.runs.folder import Row, RunFolder
+from vlmcd.evaluate.runs.mining import Mine
+from vlmcd.evaluate.runs.request import Request
+from vlmcd.evaluate.runs.runner import evaluate
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 
@@ -339,7 +340,7 @@ def test_the_shipped_reports_and_one_of_ours_draw(run):
 
 
 def test_a_shared_server_opens_no_folder(run, tmp_path):
-    from vlmcd.config import ServerConfig
+    from vlmcd.serving.config import ServerConfig
     from vlmcd.ui.page import build_page
 
     page = build_page(ServerConfig(host="0.0.0.0", data_dir=tmp_path))  # built, and never launched

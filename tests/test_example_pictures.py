@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from vlmcd.evaluate.chair import Vocabulary
+from vlmcd.evaluate.metrics.chair import Vocabulary
 from vlmcd.examples import scenes
 from vlmcd.images import find_images, load_image
 

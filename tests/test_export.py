@@ -12,8 +12,8 @@ from PIL import Image
 import vlmcd
 from tests.saved import ASK_FILE, CAPTION_FILE, MARKUP, saying
 from vlmcd import VlmcdError
-from vlmcd.decoding.methods import METHODS
 from vlmcd.examples import stored_case
+from vlmcd.methods.table import METHODS
 from vlmcd.render.export import FORMATS, export_bytes
 from vlmcd.render.figure import draw, fonts
 

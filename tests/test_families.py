@@ -12,13 +12,13 @@ from PIL import Image
 import vlmcd
 from tests.conftest import random_picture
 from tests.tiny import blip, llava, paligemma, qwen, smolvlm
-from vlmcd.augment import make_views
-from vlmcd.debias.adapter import Recipe
-from vlmcd.debias.trainer import Trainer
-from vlmcd.debias.weights import adapted_bridge
+from vlmcd.adapters.format import Recipe
+from vlmcd.adapters.weights import adapted_bridge
+from vlmcd.methods.views import make_views
 from vlmcd.models.backend import Source
 from vlmcd.models.families import FAMILIES
 from vlmcd.models.planning import measure
+from vlmcd.tasks.train.trainer import Trainer
 
 QUESTION = "Is there a dog?"
 PICTURE = random_picture(size=(140, 112))

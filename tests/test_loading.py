@@ -16,13 +16,13 @@ from safetensors.torch import load_file, save_file
 import vlmcd
 from tests.hub import COMMIT, REPO, running
 from vlmcd import VlmcdError
-from vlmcd.config import ServerConfig
 from vlmcd.models import devices, planning
 from vlmcd.models.catalogue import CATALOGUE
 from vlmcd.models.families.llava import Llava
-from vlmcd.models.manager import ModelManager
 from vlmcd.models.memory import GB, fitting
-from vlmcd.stopping import Stopped
+from vlmcd.progress import Stopped, listening
+from vlmcd.serving.config import ServerConfig
+from vlmcd.serving.manager import ModelManager
 
 LLAVA = next(entry for entry in CATALOGUE if entry.id == "llava-hf/llava-1.5-7b-hf")
 
@@ -62,8 +62,8 @@ def test_a_stop_while_the_weights_are_read_is_not_taken_for_damage(tiny_folder):
             raise Stopped
 
     manager = ModelManager(ServerConfig())
-    with pytest.raises(Stopped), manager.use(str(tiny_folder), "full", stop):
-        pass
+    with pytest.raises(Stopped), listening(stop):
+        manager.get(str(tiny_folder), "full")
     assert manager.status().loaded == ()
 
 
@@ -71,8 +71,9 @@ def test_a_download_shows_progress_and_takes_only_what_is_needed(hub, capfd):
     needed = set(hub.files)
     hub.files |= dict.fromkeys(["onnx/model.onnx", "onnx/config.json", "pytorch_model.bin", "code.py"], b"0")
     seen = []
-    with ModelManager(ServerConfig()).use(REPO, "full", lambda *update: seen.append(update)) as model:
-        assert (model.info.id, model.info.revision) == (REPO, COMMIT)
+    with listening(lambda *update: seen.append(update)):
+        model = ModelManager(ServerConfig()).get(REPO, "full")
+    assert (model.info.id, model.info.revision) == (REPO, COMMIT)
     assert sorted(hub.sent) == sorted(needed)
     shares = [share for message, share in seen if message.startswith("Downloading")]
     assert shares == sorted(shares) and (shares[0], shares[-1]) == (0, 1)
@@ -107,14 +108,14 @@ def test_no_network_and_no_cache(hub):
 def test_a_cut_download_keeps_the_loaded_model_and_then_completes(hub, tiny_folder, monkeypatch):
     monkeypatch.setattr("huggingface_hub.file_download.time", SimpleNamespace(sleep=lambda _: None))
     manager = ModelManager(ServerConfig(precision="full", memory_budget=1))  # room for one
-    with manager.use(str(tiny_folder)):
-        hub.cut = True
-    with pytest.raises(VlmcdError, match="broke off"), manager.use(REPO):
-        pass
+    manager.get(str(tiny_folder))
+    hub.cut = True
+    with pytest.raises(VlmcdError, match="broke off"):
+        manager.get(REPO)
     assert [one.name for one in manager.status().loaded] == [str(tiny_folder)]
     hub.cut, hub.sent = False, []
-    with manager.use(REPO):
-        assert hub.sent == ["model.safetensors"]
+    manager.get(REPO)
+    assert hub.sent == ["model.safetensors"]
 
 
 def test_a_download_can_be_stopped(hub):
@@ -122,8 +123,8 @@ def test_a_download_can_be_stopped(hub):
         if message.startswith("Downloading") and share > 0.5:
             raise VlmcdError("Stopped.")
 
-    with pytest.raises(VlmcdError, match="Stopped"), ModelManager(ServerConfig()).use(REPO, "full", stop):
-        pass
+    with pytest.raises(VlmcdError, match="Stopped"), listening(stop):
+        ModelManager(ServerConfig()).get(REPO, "full")
     assert vlmcd.load(REPO, "full").info.id == REPO
 
 

@@ -3,7 +3,6 @@ import os
 import shutil
 import subprocess
 import sys
-import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -14,9 +13,8 @@ import torch
 
 from tests.conftest import random_picture
 from vlmcd import VlmcdError
-from vlmcd.config import ServerConfig
-from vlmcd.models import loading
-from vlmcd.models.manager import ModelManager
+from vlmcd.serving.config import ServerConfig
+from vlmcd.serving.manager import ModelManager
 
 ROOM_FOR_TWO = 1.8  # gigabytes: a tiny model is counted with the smallest cache
 
@@ -38,8 +36,7 @@ def loaded(manager):
 
 def touch(manager, *names):
     for name in names:
-        with manager.use(name):
-            pass
+        manager.get(name)
 
 
 def ask(model, question):
@@ -48,22 +45,8 @@ def ask(model, question):
 
 
 def test_importing_the_manager_needs_no_torch():
-    code = "import sys, vlmcd.models.manager; sys.exit('torch' in sys.modules)"
+    code = "import sys, vlmcd.serving.manager; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-
-
-def test_many_at_once_share_one_load(manager, monkeypatch):
-    builds, build, together = [], loading.build, threading.Barrier(8)
-    monkeypatch.setattr(loading, "build", lambda *args: builds.append(1) or build(*args))
-
-    def use(_):
-        together.wait()
-        with manager.use() as model:
-            return model
-
-    with ThreadPoolExecutor(8) as pool:
-        assert len(set(pool.map(use, range(8)))) == len(builds) == 1
-    assert manager.status().loaded[0].users == 0
 
 
 def test_the_least_recently_used_is_evicted(manager, names):
@@ -72,48 +55,10 @@ def test_the_least_recently_used_is_evicted(manager, names):
     assert loaded(manager) == "ac"
 
 
-def test_a_model_in_use_is_neither_evicted_nor_unloaded(manager, names):
-    a, b, c = names
-    with manager.use(a):
-        touch(manager, b, c)
-        assert loaded(manager) == "ac"
-        with pytest.raises(VlmcdError, match="in use"):
-            manager.unload(a)
-        with manager.use(c), pytest.raises(VlmcdError, match="no room"):
-            touch(manager, b)
-    touch(manager, b)
-    assert loaded(manager) == "ab"
-
-
-def test_closing_a_job_on_another_thread_lets_go_of_the_model(manager):
-    results = manager.run(None, None, ask, "Why?")
-    next(results)
-    assert manager.status().loaded[0].users == 1
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(results.close).result()
-    manager.unload()
-    assert loaded(manager) == ""
-
-
-def test_other_models_wait_while_one_loads_in_16_bits(manager, names, monkeypatch):
-    """transformers changes torch's default dtype for every thread while it builds a model."""
-    read, waited = loading.read, []
-
-    def watched(plan):
-        with ThreadPoolExecutor(1) as pool:
-            waited.append(not pool.submit(model.backend._lock.acquire, blocking=False).result())
-        return read(plan)
-
-    with manager.use() as model:
-        monkeypatch.setattr(loading, "read", watched)
-        with manager.use(names[1], "half"):
-            assert waited == [True]
-
-
 @pytest.mark.parametrize("precision", ["auto", "half", "8bit", "4bit"])
 def test_unloading_frees_every_layer_even_with_the_model_still_named(manager, precision):
-    with manager.use(precision=precision) as model:
-        list(ask(model, "Why?"))
+    model = manager.get(precision=precision)
+    list(ask(model, "Why?"))
     network = model.backend.family.model
     sessions = [layer.session for layer in network.modules() if hasattr(layer, "session")]
     parts = [weakref.ref(part) for part in (*network.modules(), *network.parameters(), *sessions)]

@@ -5,11 +5,11 @@ from queue import SimpleQueue
 import gradio as gr
 import pytest
 
-from vlmcd.config import ServerConfig
 from vlmcd.errors import VlmcdError
-from vlmcd.stopping import Stopped
+from vlmcd.progress import Stopped, listener, report
+from vlmcd.serving.config import ServerConfig
+from vlmcd.serving.queue import ModelQueue
 from vlmcd.ui.live import UNEXPECTED, Live
-from vlmcd.ui.queue import ModelQueue
 from vlmcd.ui.shared import Page, Visitor
 
 
@@ -20,7 +20,7 @@ class Steps:
         self.count, self.taken = count, 0
         self.permits, self.started, self.closed = threading.Semaphore(0), threading.Event(), threading.Event()
 
-    def __call__(self, report):
+    def __call__(self):
         report("Loading", 0.5)
         self.started.set()
         try:
@@ -32,7 +32,7 @@ class Steps:
             self.closed.set()
 
 
-def at_once(report):
+def at_once():
     yield "result"
 
 
@@ -72,7 +72,7 @@ def test_leaving_frees_the_model_within_one_step():
 
 
 def test_leaving_ends_a_download():
-    def download(report):
+    def download():
         while True:
             report("Downloading", 0.1)
         yield
@@ -87,10 +87,10 @@ def test_leaving_ends_a_download():
 def test_a_stop_reaches_progress_that_is_reported_from_another_thread():
     queue, reported = ModelQueue(1), []
 
-    def download(report):
+    def download():
         queue.cancel(tickets.get())
         with ThreadPoolExecutor(1) as pool:
-            reported.append(pool.submit(report, "Downloading", 0.1).exception())
+            reported.append(pool.submit(listener(), "Downloading", 0.1).exception())
         yield
 
     tickets = SimpleQueue()
@@ -110,7 +110,7 @@ def test_leaving_ends_a_beam_search_within_one_token(tiny, photo):
 
     tiny.caption(photo, ["base"], max_new_tokens=1)  # reads the prompt, so that only beams are counted
     with tiny.backend.family.model.lm_head.register_forward_hook(leave_at_the_third_step):
-        ticket = queue.submit(lambda _: tiny.stream_captions([photo], ["blocked"], preset="paper"))
+        ticket = queue.submit(lambda: tiny.stream_captions([photo], ["blocked"], preset="paper"))
         submitted.set()
         assert list(queue.follow(queue.submit(at_once)))[-1].done
     assert (len(steps), ticket.error) == (3, None)
@@ -121,7 +121,7 @@ def live():
     """A result whose jobs need no model."""
     with gr.Blocks(analytics_enabled=False) as blocks:
         page = Page(ServerConfig(), blocks, Visitor())
-        page.manager.run = lambda name, precision, job, on_progress: job(on_progress)
+        page.manager.run = lambda name, precision, job: job()
         live = Live(
             page,
             "ask",
@@ -164,7 +164,7 @@ def test_stop_ends_only_that_visitors_request(live):
     ("error", "shown"), [(VlmcdError("No <b>."), "No &lt;b&gt;."), (KeyError("secret"), UNEXPECTED)]
 )
 def test_a_fault_is_one_sentence_and_the_next_request_works(live, error, shown):
-    def failing(report):
+    def failing():
         yield "half"
         raise error
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.conftest import random_picture
 from vlmcd.cases.types import Step, Text
-from vlmcd.decoding.methods import METHODS
+from vlmcd.methods.table import METHODS
 from vlmcd.render import cards, charts, thumbnails, verdict
 from vlmcd.render.captions import pieces
 from vlmcd.render.html import macro, render_case

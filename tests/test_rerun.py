@@ -10,7 +10,7 @@ from vlmcd.cases.annotate import annotate
 from vlmcd.cases.diff import Difference, compare_cases
 from vlmcd.cases.file import case_bytes, read_case
 from vlmcd.cli import app
-from vlmcd.decoding.methods import METHODS
+from vlmcd.methods.table import METHODS
 from vlmcd.model import last
 from vlmcd.tasks.rerun import rerun
 

@@ -9,10 +9,10 @@ from PIL import Image, ImageDraw, ImageOps
 
 from tests.conftest import random_picture
 from vlmcd import VlmcdError
-from vlmcd.augment import add_noise, derive_seed
-from vlmcd.evaluate.coreset import PRESETS, coreset_views, keep
+from vlmcd.evaluate.runs.coreset import PRESETS, coreset_views, keep
 from vlmcd.examples.gallery import labelled_questions
 from vlmcd.images import load_image
+from vlmcd.methods.views import add_noise, derive_seed
 from vlmcd.models import detector
 
 PICTURE, QUESTION, TOKENS = random_picture(3), "Is there a dog?", 3

@@ -11,8 +11,8 @@ from gradio_client.exceptions import AppError
 
 from benchmarks.load import same
 from tests.serving import serving
-from vlmcd.config import ServerConfig
 from vlmcd.errors import VlmcdError
+from vlmcd.serving.config import ServerConfig
 from vlmcd.ui.adapters import own_stages
 from vlmcd.ui.guard import ONLY_UPLOADS
 from vlmcd.ui.server import serve

@@ -13,8 +13,9 @@ import pytest
 from huggingface_hub import HfApi, SpaceCard, errors
 from typer.testing import CliRunner
 
-from vlmcd import VlmcdError, space
+from vlmcd import VlmcdError
 from vlmcd.cli import app
+from vlmcd.serving import space
 
 ROOT = Path(__file__).parents[1]
 

@@ -3,7 +3,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vlmcd.decoding import replay, zoom
+from vlmcd.cases import replay
+from vlmcd.methods import zoom
 from vlmcd.settings import ZOOMS
 from vlmcd.tasks.ask import answer_tokens
 

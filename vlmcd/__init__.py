@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from vlmcd.errors import VlmcdError
 from vlmcd.settings import DEFAULT_MODEL, Precision, Settings
+from vlmcd.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from vlmcd.cases.file import open_case, save_case
     from vlmcd.model import Model
     from vlmcd.render.export import export
 
-__version__ = "0.1.0"
 __all__ = ["Settings", "VlmcdError", "export", "load", "open_case", "save_case"]
 
 _IMPORTED_ON_USE = {

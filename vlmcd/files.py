@@ -1,4 +1,4 @@
-"""Writes a file whole or not at all."""
+"""Reads text, and writes a file whole or not at all."""
 
 import os
 import secrets
@@ -23,3 +23,12 @@ def write_atomically(path: Path, data: bytes) -> None:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise VlmcdError(f"{path.name} is not UTF-8 text: save it again as UTF-8.") from error
+    except OSError as error:
+        raise VlmcdError(f"{path} cannot be read: {error.strerror}.") from error

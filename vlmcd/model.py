@@ -8,14 +8,14 @@ from typing import Any, TypeVar
 
 from PIL import Image
 
+from vlmcd.adapters.format import RECIPES, Adapter, LogRow, shipped_adapters
 from vlmcd.cases.types import AskCase, CaptionCase, ModelInfo
-from vlmcd.debias.adapter import RECIPES, Adapter, LogRow, shipped_adapters
-from vlmcd.debias.trainer import Outcome, Trainer
 from vlmcd.images import load_image
 from vlmcd.models.backend import Backend
 from vlmcd.settings import ASK_PRESETS, CAPTION_PRESETS, look_up
 from vlmcd.tasks.ask import Question, answer
 from vlmcd.tasks.caption import CaptionRequest, caption
+from vlmcd.tasks.train.trainer import Outcome, Trainer
 
 Picture = str | os.PathLike[str] | Image.Image
 Result = TypeVar("Result")

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.browser.conftest import finished, unfold, upload
 from tests.conftest import random_picture
-from vlmcd.decoding import replay
+from vlmcd.cases import replay
 from vlmcd.examples import stored_case
 from vlmcd.settings import VIEWS
 

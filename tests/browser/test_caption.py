@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from tests.browser.conftest import finished, open_tab, unfold, upload
 from tests.conftest import random_picture
-from vlmcd.debias.adapter import INFO_FILE, WEIGHTS_FILE
+from vlmcd.adapters.format import INFO_FILE, WEIGHTS_FILE
 from vlmcd.examples import stored_case
 from vlmcd.render.captions import named_objects
 

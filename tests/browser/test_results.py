@@ -2,9 +2,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.conftest import open_tab, unfold
-from vlmcd.evaluate.dataset import Dataset
-from vlmcd.evaluate.request import Request
-from vlmcd.evaluate.runner import evaluate
+from vlmcd.evaluate.datasets.dataset import Dataset
+from vlmcd.evaluate.runs.request import Request
+from vlmcd.evaluate.runs.runner import evaluate
 
 pytestmark = pytest.mark.browser
 QUESTION = "Is there a <b>dog</b>?"

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from vlmcd.cases.document import AnyCase
 from vlmcd.cases.types import AskCase, Text
-from vlmcd.debias.variants import VARIANTS
-from vlmcd.decoding.methods import METHODS
+from vlmcd.methods.table import METHODS
+from vlmcd.methods.variants import VARIANTS
 
 DISTANCE_TOLERANCE = 0.001
 ABSENT = "none"

@@ -7,9 +7,9 @@ from typing import Any
 from PIL import Image
 
 from vlmcd.cases.types import AskCase, CaptionCase, Text
-from vlmcd.debias.variants import VARIANTS
-from vlmcd.decoding.methods import METHODS
 from vlmcd.errors import VlmcdError
+from vlmcd.methods.table import METHODS
+from vlmcd.methods.variants import VARIANTS
 from vlmcd.settings import DISTANCE_NAMES, MAX_NEW_TOKENS
 
 AnyCase = AskCase | CaptionCase

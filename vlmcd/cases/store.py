@@ -12,9 +12,9 @@ from vlmcd.cases.diff import texts
 from vlmcd.cases.document import AnyCase
 from vlmcd.cases.file import case_bytes, open_case, preview_case
 from vlmcd.cases.types import AskCase, Text
-from vlmcd.decoding.methods import METHODS
 from vlmcd.errors import VlmcdError
 from vlmcd.files import write_atomically
+from vlmcd.methods.table import METHODS
 
 THUMBNAIL = (256, 256)
 VISITOR_BYTES, ALL_VISITORS_BYTES = 100 * 10**6, 2 * 10**9

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field
 
+from vlmcd.adapters.format import AdapterIdentity
 from vlmcd.settings import Box, DistanceName, Precision, Settings, Style
 
 
@@ -126,12 +127,6 @@ class AskCase(Case):
             "views": views,
             **self.model_dump(mode="json", include={"question", "prompt", "method", "notice", "model"}),
         }
-
-
-class AdapterIdentity(Record):
-    name: str
-    step: int
-    digest: str  # SHA-256 of its weights file
 
 
 class Caption(Text):

@@ -11,9 +11,9 @@ from vlmcd.cases.types import AskCase
 from vlmcd.cli import common
 from vlmcd.cli.common import output, printable
 from vlmcd.cli.coreset import CoresetOption
-from vlmcd.decoding.methods import METHODS
-from vlmcd.evaluate.coreset import coreset_views
+from vlmcd.evaluate.runs.coreset import coreset_views
 from vlmcd.images import load_image
+from vlmcd.methods.table import METHODS
 from vlmcd.settings import ASK_PRESETS, DEFAULT_MODEL, Precision, checked_text, look_up, with_style
 
 

@@ -7,13 +7,13 @@ import typer
 from rich.table import Table
 
 import vlmcd
+from vlmcd.adapters.format import Adapter
 from vlmcd.cases.types import CaptionCase
 from vlmcd.cli import common
 from vlmcd.cli.common import errors, output, printable
-from vlmcd.debias.adapter import Adapter
-from vlmcd.debias.variants import VARIANTS
 from vlmcd.errors import VlmcdError
 from vlmcd.images import load_image
+from vlmcd.methods.variants import VARIANTS
 from vlmcd.settings import CAPTION_PRESETS, DEFAULT_MODEL, Precision, look_up
 
 PICTURES_PER_BATCH = 8

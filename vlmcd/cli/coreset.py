@@ -10,7 +10,7 @@ from rich.table import Table
 
 from vlmcd.cli import common
 from vlmcd.cli.common import errors, output, printable
-from vlmcd.evaluate.coreset import PRESETS, TAU, keep, threshold
+from vlmcd.evaluate.runs.coreset import PRESETS, TAU, keep, threshold
 from vlmcd.files import write_atomically
 from vlmcd.settings import DEFAULT_MODEL, Precision
 
@@ -50,9 +50,9 @@ def coreset(
     as_json: common.JsonOption = False,
 ) -> None:
     """Find the views that VSCoDe seldom selects on a benchmark, and can do without."""
-    from vlmcd.evaluate.dataset import Dataset
-    from vlmcd.evaluate.request import Request
-    from vlmcd.evaluate.runner import count_selections
+    from vlmcd.evaluate.datasets.dataset import Dataset
+    from vlmcd.evaluate.runs.request import Request
+    from vlmcd.evaluate.runs.runner import count_selections
 
     request = Request(
         Dataset(benchmark=benchmark, data=data, images=images, limit=limit),

@@ -6,9 +6,9 @@ from typing import Annotated, cast
 import typer
 
 import vlmcd
+from vlmcd.adapters.format import RECIPES, LogRow
 from vlmcd.cli import common
 from vlmcd.cli.common import errors, output, printable
-from vlmcd.debias.adapter import RECIPES, LogRow
 from vlmcd.errors import VlmcdError
 from vlmcd.images import find_images
 from vlmcd.settings import DEFAULT_MODEL, Precision, look_up

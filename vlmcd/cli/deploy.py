@@ -16,6 +16,6 @@ def deploy(
     model: Annotated[str | None, typer.Option(help="The Hub id of the Space's default model.")] = None,
 ) -> None:
     """Put the page on a Hugging Face Space. Run `hf auth login` first."""
-    from vlmcd.space import deploy
+    from vlmcd.serving.space import deploy
 
     output.print(f"Uploaded. The Space is building at {deploy(space, checkout, private, hardware, model)}")

@@ -16,12 +16,12 @@ from vlmcd.cli.common import errors, output, printable
 from vlmcd.cli.coreset import BenchmarkArgument, CoresetOption, DataArgument, ImagesOption, StyleOption, track
 from vlmcd.cli.score import SynonymsOption
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.coreset import coreset_views
+from vlmcd.evaluate.runs.coreset import coreset_views
 from vlmcd.settings import DEFAULT_MODEL, Precision
 
 if TYPE_CHECKING:
-    from vlmcd.evaluate.report import Report
-    from vlmcd.render.report.tables import Table as ReportTable
+    from vlmcd.evaluate.reports.report import Report
+    from vlmcd.evaluate.reports.tables import Table as ReportTable
 
 TONES = {"": "", "better": "bold green", "worse": "bold red"}
 BRIEF_SECTIONS = ("scores", "same", "costs")
@@ -52,8 +52,8 @@ def print_table(table: "ReportTable") -> None:
 
 
 def print_report(report: "Report", everything: bool) -> None:
-    from vlmcd.render.report.sections import sections
-    from vlmcd.render.report.sentences import notes, summary, verdict
+    from vlmcd.evaluate.reports.sections import sections
+    from vlmcd.evaluate.reports.sentences import notes, summary, verdict
 
     output.print(printable(report.title), style="bold")
     output.print(printable(summary(report)))
@@ -118,8 +118,8 @@ def evaluate(
     as_json: common.JsonOption = False,
 ) -> None:
     """Measure methods on a benchmark, always beside plain greedy decoding and the cutoff alone."""
-    from vlmcd.evaluate.dataset import Dataset
-    from vlmcd.evaluate.request import Request
+    from vlmcd.evaluate.datasets.dataset import Dataset
+    from vlmcd.evaluate.runs.request import Request
 
     if not all(seed.isdecimal() for seed in words(seeds)):
         raise VlmcdError(f"--seeds takes whole numbers, such as 0,1,2, and not {seeds!r}.")
@@ -139,7 +139,7 @@ def evaluate(
         cost=cost,
     )
     try:
-        from vlmcd.evaluate import runner
+        from vlmcd.evaluate.runs import runner
 
         result = runner.evaluate(request, out, track)
     except KeyboardInterrupt:
@@ -162,8 +162,8 @@ def report(
     as_json: common.JsonOption = False,
 ) -> None:
     """Print all the tables of a finished run."""
-    from vlmcd.evaluate.report import open_report, shipped_reports
-    from vlmcd.render.report.files import markdown
+    from vlmcd.evaluate.reports.files import markdown
+    from vlmcd.evaluate.reports.report import open_report, shipped_reports
 
     opened = open_report(Path(run) if Path(run).exists() else shipped_reports().get(run, Path(run)))
     if as_json:

@@ -7,11 +7,11 @@ import typer
 from rich.table import Table
 
 import vlmcd
+from vlmcd.adapters.format import Adapter
 from vlmcd.cases.diff import Comparison, compare_cases
 from vlmcd.cases.file import open_case, save_case
 from vlmcd.cli import common
 from vlmcd.cli.common import errors, output, printable
-from vlmcd.debias.adapter import Adapter
 from vlmcd.errors import VlmcdError
 from vlmcd.render.export import write_export
 from vlmcd.settings import Precision

@@ -27,7 +27,7 @@ def mine(
     as_json: common.JsonOption = False,
 ) -> None:
     """List the answers that a method fixed or broke in a run, and turn them into cases."""
-    from vlmcd.evaluate.mining import Mine, as_case
+    from vlmcd.evaluate.runs.mining import Mine, as_case
 
     opened = Mine(run)
     found = [opened.pick(item, method, seed)] if item else opened.find(kind, method)

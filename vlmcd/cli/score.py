@@ -19,8 +19,8 @@ def score(
     as_json: common.JsonOption = False,
 ) -> None:
     """Score captions that are already written: how often do they name objects that are not there?"""
-    from vlmcd.evaluate.captions import read_written_captions
-    from vlmcd.evaluate.chair import Vocabulary, chair
+    from vlmcd.evaluate.datasets.captions import read_written_captions
+    from vlmcd.evaluate.metrics.chair import Vocabulary, chair
 
     vocabulary = Vocabulary.from_file(synonyms) if synonyms else None
     answers = read_written_captions(file, vocabulary)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from vlmcd.config import ServerConfig
+from vlmcd.serving.config import ServerConfig
 
 
 def serve(**flags: Any) -> None:

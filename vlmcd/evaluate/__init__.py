@@ -1,0 +1,1 @@
+"""Measures methods on benchmarks."""

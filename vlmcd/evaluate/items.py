@@ -45,11 +45,6 @@ class Answer(NamedTuple):
     seed: int = 0  # tells apart several answers to one item
 
 
-class Verdict(NamedTuple):
-    parsed: str | None  # None when the text holds no answer of the kind asked for
-    score: float  # from 0 to 1, by the benchmark's official rule
-
-
 def checked(items: list[Item], data: Path) -> list[Item]:
     """A reader's last step: there are items, and their ids are unique."""
     if not items:

@@ -23,7 +23,7 @@ SEARCH_TOKENS = 4
 
 
 def make(model: "Model", run: Run) -> AnyCase:
-    from vlmcd.augment import BLANK_GREY
+    from vlmcd.methods.views import BLANK_GREY
 
     example = run.example
     picture = Image.new("RGB", (512, 512), BLANK_GREY) if run.blank else example.picture
@@ -36,7 +36,7 @@ def make(model: "Model", run: Run) -> AnyCase:
 
 
 def lean(model: "Model", example: Example) -> dict[str, float | None]:
-    from vlmcd.evaluate.answering import margin
+    from vlmcd.evaluate.runs.answering import margin
 
     cases = model.compare(
         example.picture, example.question, margins.COMPARED, style="yes-no", max_new_tokens=1

@@ -5,10 +5,10 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from vlmcd.cases.types import AskCase, Candidate, CaptionCase, ViewResult
-from vlmcd.decoding.methods import METHODS
-from vlmcd.evaluate.scoring import auc
+from vlmcd.evaluate.metrics.scoring import auc
 from vlmcd.examples import picks, stored_case
 from vlmcd.examples.margins import COMPARED, stored_margins
+from vlmcd.methods.table import METHODS
 from vlmcd.render.cards import token_labels, yes_share
 from vlmcd.render.verdict import is_right
 
@@ -25,7 +25,7 @@ def selected_view(case: AskCase) -> ViewResult:
 
 
 def contrasted(case: AskCase, view: ViewResult, **settings: float) -> tuple[Candidate, ...]:
-    from vlmcd.decoding import replay
+    from vlmcd.cases import replay
 
     return replay.contrast(case, view, case.settings.changed(**settings))
 

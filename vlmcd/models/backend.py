@@ -12,15 +12,15 @@ from cachetools import LRUCache
 from PIL import Image
 from torch import Tensor, nn
 
-from vlmcd.augment import View, add_noise
+from vlmcd import progress
+from vlmcd.adapters.format import Adapter
+from vlmcd.adapters.weights import adapted_bridge, signature
 from vlmcd.cases.types import ModelInfo
-from vlmcd.debias.adapter import Adapter
-from vlmcd.debias.weights import adapted_bridge, signature
 from vlmcd.errors import VlmcdError
+from vlmcd.methods.views import View, add_noise
 from vlmcd.models.family import Family, Features
 from vlmcd.models.streams import KeysValues, Prompt, Stream, size_of
 from vlmcd.settings import Settings
-from vlmcd.stopping import stop_if_asked
 
 CACHE_BYTES = 512 * 2**20
 PROMPTS_PER_VIEW = 2  # a question, and ICD's version of it
@@ -201,7 +201,7 @@ class Backend:
 
     def beam_search(self, source: Source, settings: Settings, min_tokens: int) -> tuple[int, ...]:
         def at_each_token(_: Tensor, scores: Tensor) -> Tensor:
-            stop_if_asked()
+            progress.report()
             return scores
 
         with self.running():

@@ -17,10 +17,10 @@ from cachetools import LRUCache, cached
 from PIL import Image
 
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.vocabulary import Vocabulary
 from vlmcd.models.download import fetch, locate
 from vlmcd.models.planning import quietly
 from vlmcd.settings import Box
+from vlmcd.text.vocabulary import Vocabulary
 
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 SIZE = {"shortest_edge": 384, "longest_edge": 640}  # a quarter of the pixels that DETR is usually given
@@ -94,7 +94,7 @@ def detector_name() -> str:
 def load_detector(name: str) -> Detector:
     try:
         files = locate(name)
-        fetch(files, None)
+        fetch(files)
         with quietly():
             return Detector(files.folder)
     except VlmcdError as error:

@@ -15,10 +15,9 @@ from typing import Any
 from huggingface_hub import HfApi, RepoFile, constants, errors, hf_hub_download, try_to_load_from_cache
 from tqdm import tqdm
 
+from vlmcd import progress
 from vlmcd.errors import VlmcdError
 from vlmcd.models.memory import gigabytes
-
-OnProgress = Callable[[str, float | None], Any]  # a message and the share done; it may raise VlmcdError
 
 CONFIG, WEIGHTS, INDEX = "config.json", "model.safetensors", "model.safetensors.index.json"
 HUB_ID = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}(@\w[\w./-]{0,95})?", re.ASCII)
@@ -136,9 +135,9 @@ def reporter(on_bytes: Callable[[int], Any]) -> Any:
     return Reporter
 
 
-def fetch(files: Files, on_progress: OnProgress | None) -> None:
-    """Each finished file is kept. Without `on_progress`, the Hub's own bars show the weights' progress."""
-    total, done = sum(files.missing.values()), 0
+def fetch(files: Files) -> None:
+    """Each finished file is kept. If nobody listens, the Hub's own bars show the weights' progress."""
+    total, done, on_progress = sum(files.missing.values()), 0, progress.listener()
     if total and total > (free := shutil.disk_usage(constants.HF_HUB_CACHE).free):
         raise disk_full(files.name, f"{gigabytes(total - free + 10**8)} more")
 

@@ -11,15 +11,16 @@ from typing import Any
 import torch
 import transformers
 
-from vlmcd import __version__
+from vlmcd import progress
 from vlmcd.cases.types import ModelInfo
-from vlmcd.config import ServerConfig
 from vlmcd.errors import VlmcdError
 from vlmcd.models import devices
 from vlmcd.models.backend import Backend, is_out_of_memory
-from vlmcd.models.download import OnProgress, fetch
+from vlmcd.models.download import fetch
 from vlmcd.models.memory import is_float32
 from vlmcd.models.planning import Plan, plan, quietly
+from vlmcd.serving.config import ServerConfig
+from vlmcd.version import __version__
 
 PACKAGES = "torch", "transformers", "pillow"
 LOCAL_AND_SAFE = {"local_files_only": True, "trust_remote_code": False}
@@ -27,15 +28,15 @@ QUANTISED = {"8bit": "int8 language weights", "4bit": "NF4 language weights"}
 
 
 @contextmanager
-def reporting(message: str, on_progress: OnProgress) -> Iterator[None]:
+def reporting(message: str) -> Iterator[None]:
     """Reports the weights as transformers reads them, in place of its own bar."""
 
     def counted(_: Any, args: tuple[Any, ...], __: Any) -> Iterator[Any]:
         for done, item in enumerate(args[0]):
-            on_progress(message, done / len(args[0]))
+            progress.report(message, done / len(args[0]))
             yield item
 
-    on_progress(message, None)
+    progress.report(message, None)
     previous = transformers.logging.set_tqdm_hook(counted)
     try:
         yield
@@ -92,7 +93,7 @@ def read(plan: Plan) -> tuple[Any, Any]:
             **quantisation(plan),
             **LOCAL_AND_SAFE,
         )
-    except VlmcdError:  # from `on_progress`, to stop
+    except VlmcdError:  # a stop
         raise
     except Exception as error:  # a damaged file can fail in any of five libraries
         if is_out_of_memory(error):
@@ -128,10 +129,10 @@ def assemble(plan: Plan) -> Backend:
     return Backend(family, info, plan.estimate.cache)
 
 
-def build(plan: Plan, on_progress: OnProgress | None = None) -> Backend:
+def build(plan: Plan) -> Backend:
     """From files that are all on this machine."""
     try:
-        with quietly(), reporting(f"Loading {plan.files.name}", on_progress or (lambda *_: None)):
+        with quietly(), reporting(f"Loading {plan.files.name}"):
             return assemble(plan)
     except Exception as error:
         if not is_out_of_memory(error):
@@ -147,5 +148,5 @@ def build(plan: Plan, on_progress: OnProgress | None = None) -> Backend:
 
 def load_backend(name: str, precision: str) -> Backend:
     chosen = plan(name, precision, devices.budget(ServerConfig.checked(precision="auto").memory_budget))
-    fetch(chosen.files, None)
+    fetch(chosen.files)
     return build(chosen)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import groupby
 
-from vlmcd.evaluate.vocabulary import Vocabulary
+from vlmcd.text.vocabulary import Vocabulary
 
 WORD = re.compile(r"\w+(?:['’-]\w+)*")
 VARIANT_COLOURS = {  # each reads on light and on dark

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from PIL import Image
 
 from vlmcd.cases.types import AskCase, ViewResult
-from vlmcd.decoding.methods import METHODS
+from vlmcd.methods.table import METHODS
 from vlmcd.settings import Box, DistanceName
 
 TOKEN_COLOURS = ("#3b82d6", "#1fa98f", "#d9659a", "#b59a2b", "#8d93a1")  # each reads on light and on dark

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from html import escape
 from typing import Any
 
+from vlmcd.adapters.format import LogRow
 from vlmcd.cases.types import AskCase, Candidate, CaptionCase, Step
-from vlmcd.debias.adapter import LogRow
-from vlmcd.debias.variants import VARIANTS
-from vlmcd.decoding.methods import METHODS
+from vlmcd.methods.table import METHODS
+from vlmcd.methods.variants import VARIANTS
 from vlmcd.render.captions import VARIANT_COLOURS
 from vlmcd.render.cards import DISTANCE_LABELS, VISIBLE, percent, token_labels, yes_share
 

@@ -20,8 +20,8 @@ from markupsafe import Markup
 from PIL import Image
 
 from vlmcd.cases.types import AskCase, CaptionCase
-from vlmcd.debias.variants import VARIANTS
-from vlmcd.decoding.methods import ICD_PREFIX, METHODS
+from vlmcd.methods.table import ICD_PREFIX, METHODS
+from vlmcd.methods.variants import VARIANTS
 from vlmcd.render import captions, cards, charts, verdict
 from vlmcd.render.thumbnails import data_url
 from vlmcd.settings import ZOOMS
@@ -75,7 +75,7 @@ def render_case(
 ) -> str:
     """Answers or captions, the sentence and the cards; with `details`, the charts and the inspector too.
 
-    Cards show `gains` if given. They come from `vlmcd.decoding.replay.gains(case, case.truth)`, which
+    Cards show `gains` if given. They come from `vlmcd.cases.replay.gains(case, case.truth)`, which
     imports torch, as this function never does. On the served page, `vlmcd.ui.routes.picture_url` is lighter.
     """
     return macro(case.kind, "whole", case, picture_url, gains or {}, details)

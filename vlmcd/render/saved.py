@@ -27,7 +27,7 @@ def render_saved(case: AnyCase, picture_url: PictureUrl = data_url) -> str:
     """A case under its title, tags and notes."""
     gains = None
     if isinstance(case, AskCase) and case.truth and not adds_evidence(case):
-        from vlmcd.decoding import replay  # it imports torch
+        from vlmcd.cases import replay  # it imports torch
 
         gains = replay.gains(case, case.truth)
     return macro("saved", "annotated", case, Markup(render_case(case, gains=gains, picture_url=picture_url)))

@@ -1,14 +1,12 @@
 """One sentence, made from a case's numbers, that says what happened. It calls no answer right unasked."""
 
-from pathlib import Path
 from typing import Literal
 
 from vlmcd.cases.types import AskCase, CaptionCase
-from vlmcd.decoding.methods import METHODS
-from vlmcd.evaluate.custom import judge
-from vlmcd.evaluate.items import Item
+from vlmcd.methods.table import METHODS
 from vlmcd.render.captions import false_objects, named_objects
 from vlmcd.render.cards import DISTANCE_LABELS, adds_evidence, percent, token_labels, yes_share
+from vlmcd.text.judging import judge
 
 TINY_L2 = 0.05
 EMPTY_OPENINGS = {" ": "a space", " Answer": "“Answer”"}  # before a digit, and before an option's letter
@@ -24,7 +22,7 @@ OUTCOMES: dict[tuple[bool, bool], Outcome] = {
 
 def is_right(answer: str, truth: str) -> bool:
     """By the rule that scores a user's own benchmark."""
-    return judge(Item("", "", Path(), "", "", (truth,)), answer).score == 1
+    return judge(answer, [truth]).score == 1
 
 
 def outcome(case: AskCase) -> Outcome | None:

@@ -6,12 +6,12 @@ from typing import Any
 
 from PIL import Image
 
-from vlmcd.augment import View, derive_seed, make_views
 from vlmcd.cases.types import AskCase
-from vlmcd.decoding import zoom
-from vlmcd.decoding.loop import Group
-from vlmcd.decoding.methods import ICD_PREFIX, METHODS
 from vlmcd.errors import VlmcdError
+from vlmcd.methods import zoom
+from vlmcd.methods.loop import Group
+from vlmcd.methods.table import ICD_PREFIX, METHODS
+from vlmcd.methods.views import View, derive_seed, make_views
 from vlmcd.models.backend import Backend, Ready, Source
 from vlmcd.models.detector import find_boxes
 from vlmcd.settings import VIEWS, Settings, checked_text, look_up, with_style

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 from PIL import Image
 
-from vlmcd.augment import derive_seed, make_views
+from vlmcd.adapters.format import Adapter
 from vlmcd.cases.types import Caption, CaptionCase
-from vlmcd.debias.adapter import Adapter
-from vlmcd.debias.variants import DEFAULT_VARIANTS, VARIANTS
-from vlmcd.decoding.loop import Group
-from vlmcd.decoding.methods import METHODS
 from vlmcd.errors import VlmcdError
+from vlmcd.methods.loop import Group
+from vlmcd.methods.table import METHODS
+from vlmcd.methods.variants import DEFAULT_VARIANTS, VARIANTS
+from vlmcd.methods.views import derive_seed, make_views
 from vlmcd.models.backend import Backend, Ready, Source
 from vlmcd.settings import CAPTION_PRESETS, Settings, checked_text, look_up
 from vlmcd.tasks.recording import write

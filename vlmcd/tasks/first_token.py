@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from vlmcd.cases.types import Token, ViewResult
-from vlmcd.decoding.distances import DISTANCES
+from vlmcd.methods.distances import DISTANCES
 from vlmcd.models.backend import Ready, Source
 from vlmcd.settings import DistanceName
 from vlmcd.tasks.recording import rounded, token_text

@@ -8,8 +8,8 @@ from typing import Any
 from torch import Tensor
 
 from vlmcd.cases.types import Candidate, Step, Text
-from vlmcd.decoding.loop import Choice, Group, decode
-from vlmcd.decoding.rules import plausible
+from vlmcd.methods.loop import Choice, Group, decode
+from vlmcd.methods.rules import plausible
 from vlmcd.models.backend import Backend, Ready
 
 CANDIDATES = 5

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from vlmcd.adapters.format import Adapter, shipped_adapters
 from vlmcd.cases.document import AnyCase
 from vlmcd.cases.types import AskCase, CaptionCase
-from vlmcd.debias.adapter import Adapter, shipped_adapters
-from vlmcd.debias.variants import VARIANTS
 from vlmcd.errors import VlmcdError
 from vlmcd.images import load_image
+from vlmcd.methods.variants import VARIANTS
 from vlmcd.models.backend import Backend
 from vlmcd.settings import VIEWS
 from vlmcd.tasks.ask import Question, answer

@@ -7,10 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from vlmcd.adapters.format import INFO_FILE, WEIGHTS_FILE, Adapter, shipped_adapters
 from vlmcd.cases.types import CaptionCase
-from vlmcd.config import ServerConfig
-from vlmcd.debias.adapter import INFO_FILE, WEIGHTS_FILE, Adapter, shipped_adapters
 from vlmcd.errors import VlmcdError
+from vlmcd.serving.config import ServerConfig
 from vlmcd.ui.inputs import uploaded_path
 from vlmcd.ui.shared import Visitor
 

@@ -6,11 +6,12 @@ from typing import Any
 
 import gradio as gr
 
-from vlmcd.debias.variants import VARIANTS
-from vlmcd.decoding.methods import METHODS
 from vlmcd.errors import VlmcdError
+from vlmcd.methods.table import METHODS
+from vlmcd.methods.variants import VARIANTS
+from vlmcd.serving import jobs
 from vlmcd.settings import ASK_PRESETS, CAPTION_PRESETS, Settings, checked_text, look_up, with_style
-from vlmcd.ui import inputs, jobs
+from vlmcd.ui import inputs
 from vlmcd.ui.live import Request
 from vlmcd.ui.shared import Page, Visitor
 

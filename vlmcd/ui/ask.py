@@ -7,12 +7,13 @@ import gradio as gr
 
 from vlmcd.cases.document import MAX_TRUTH
 from vlmcd.cases.types import AskCase
-from vlmcd.decoding.methods import METHODS
 from vlmcd.errors import VlmcdError
 from vlmcd.examples import ask_examples
+from vlmcd.methods.table import METHODS
 from vlmcd.render.html import macro
+from vlmcd.serving import jobs
 from vlmcd.settings import STYLE_SUFFIXES, VIEWS, checked_text, look_up, with_style
-from vlmcd.ui import ask_result, inputs, jobs
+from vlmcd.ui import ask_result, inputs
 from vlmcd.ui.compare import ComparePanel
 from vlmcd.ui.live import STORED, Changes, Live, Request
 from vlmcd.ui.shared import IDLE_LANE, Opener, Page, Visitor, fragment

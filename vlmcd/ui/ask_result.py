@@ -26,7 +26,7 @@ def draw(visitor: Visitor) -> dict[str, str]:
     assert case
     if not case.truth or len(case.views) < 2 or adds_evidence(case):
         return parts(case, {})
-    from vlmcd.decoding import replay
+    from vlmcd.cases import replay
 
     return parts(case, dict(replay.gains(case, case.truth)))
 
@@ -47,7 +47,7 @@ def replayed(case: AskCase, method: str, settings: Settings) -> AskCase:
 
     That is its cards and its first token. The rest of the answer needs the model.
     """
-    from vlmcd.decoding import replay
+    from vlmcd.cases import replay
 
     live = case.settings.changed(alpha=settings.alpha, beta=settings.beta, distance=settings.distance)
     views = [view.model_copy(update={"distance": view.distances[live.distance]}) for view in case.views]

@@ -5,16 +5,17 @@ from typing import Any
 
 import gradio as gr
 
+from vlmcd.adapters.format import Adapter
 from vlmcd.cases.types import CaptionCase
-from vlmcd.debias.adapter import Adapter
-from vlmcd.debias.variants import DEFAULT_VARIANTS, VARIANTS
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.vocabulary import Vocabulary
 from vlmcd.examples import caption_examples
+from vlmcd.methods.variants import DEFAULT_VARIANTS, VARIANTS
 from vlmcd.render.captions import named_objects
 from vlmcd.render.html import macro
+from vlmcd.serving import jobs
 from vlmcd.settings import CAPTION_PRESETS, checked_text, look_up
-from vlmcd.ui import adapters, inputs, jobs
+from vlmcd.text.vocabulary import Vocabulary
+from vlmcd.ui import adapters, inputs
 from vlmcd.ui.live import STORED, Changes, Live, Request
 from vlmcd.ui.shared import Opener, Page, Visitor, fragment
 

@@ -13,10 +13,10 @@ from vlmcd.cases.annotate import annotate, file_stem
 from vlmcd.cases.document import MAX_NOTES, MAX_TITLE, AnyCase, check_finished
 from vlmcd.cases.file import case_bytes
 from vlmcd.cases.store import CaseStore, VisitorStore
-from vlmcd.config import ServerConfig
 from vlmcd.errors import VlmcdError
 from vlmcd.render.export import Exported, export_bytes
 from vlmcd.render.saved import render_pair, saved_stylesheet
+from vlmcd.serving.config import ServerConfig
 from vlmcd.ui.routes import picture_url
 from vlmcd.ui.shared import Page, Visitor, fragment
 

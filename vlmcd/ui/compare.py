@@ -7,12 +7,13 @@ from typing import Any
 import gradio as gr
 
 from vlmcd.cases.types import AskCase
-from vlmcd.decoding.methods import METHODS
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.coreset import PRESETS, read_coreset
+from vlmcd.evaluate.runs.coreset import PRESETS, read_coreset
+from vlmcd.methods.table import METHODS
 from vlmcd.render.html import macro
+from vlmcd.serving import jobs
 from vlmcd.settings import look_up
-from vlmcd.ui import inputs, jobs
+from vlmcd.ui import inputs
 from vlmcd.ui.live import Changes, Live, Request
 from vlmcd.ui.routes import picture_url
 from vlmcd.ui.shared import Page, Visitor, fragment

@@ -10,7 +10,7 @@ import gradio as gr
 
 from vlmcd.errors import VlmcdError
 from vlmcd.render.html import macro
-from vlmcd.ui.queue import Update
+from vlmcd.serving.queue import Update
 from vlmcd.ui.shared import Page, Visitor, fragment
 
 UNEXPECTED = "Something went wrong on the server, and its log says what: your inputs are kept, so try again."

@@ -7,10 +7,9 @@ from typing import Any
 import gradio as gr
 
 from vlmcd.errors import VlmcdError
-from vlmcd.models import overview
-from vlmcd.models.manager import OnProgress
 from vlmcd.models.memory import PRECISIONS, gigabytes
 from vlmcd.render.html import macro
+from vlmcd.serving import overview
 from vlmcd.settings import look_up
 from vlmcd.ui.shared import Page, Visitor, fragment
 
@@ -64,16 +63,10 @@ def build(page: Page) -> None:
         """The choice changes only once the model has loaded, so a failure leaves the visitor with theirs."""
         name = config.check_model(name)
 
-        def load(report: OnProgress) -> Generator[Any, None, None]:
-            def report_or_stop(message: str, share: float | None) -> None:
-                if visitor.turns["models"] != turn:
-                    raise VlmcdError(STOPPED)
-                report(message, share)
+        def load() -> Generator[Any, None, None]:
+            yield manager.get(name, wanted).info
 
-            with manager.use(name, wanted, report_or_stop) as model:
-                yield model.info
-
-        turn = page.begin(visitor, "models")
+        page.begin(visitor, "models")
         visitor.tickets["models"] = ticket = page.queue.submit(load, public=True)
         try:
             for update in page.queue.follow(ticket):
@@ -96,7 +89,12 @@ def build(page: Page) -> None:
             return
         if config.shared:
             raise VlmcdError("Only the host can unload a model on this server.")
-        manager.unload(names[0])
+
+        def unload() -> Generator[None, None, None]:
+            manager.unload(names[0])
+            yield
+
+        list(page.queue.follow(page.queue.submit(unload)))
         yield {progress: "", **show(visitor, wanted)}
 
     def stop(visitor: Visitor) -> str:

@@ -3,9 +3,9 @@
 import gradio as gr
 
 from vlmcd.cases.types import AskCase, CaptionCase
-from vlmcd.config import ServerConfig
 from vlmcd.examples import ask_examples, caption_examples, stored_case
 from vlmcd.render.html import macro
+from vlmcd.serving.config import ServerConfig
 from vlmcd.ui import api, ask, caption, cases_tab, learn_tab, models_tab, results_tab
 from vlmcd.ui.guard import GuardedBlocks
 from vlmcd.ui.shared import Page, Visitor, fragment

@@ -9,11 +9,11 @@ import gradio as gr
 
 from vlmcd.cases.types import AskCase, CaptionCase
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.folder import REPORT, SOURCES
-from vlmcd.evaluate.mining import KINDS, Mine, as_case
-from vlmcd.evaluate.report import open_report, shipped_reports
+from vlmcd.evaluate.reports.page import report_html
+from vlmcd.evaluate.reports.report import open_report, shipped_reports
+from vlmcd.evaluate.runs.folder import REPORT, SOURCES
+from vlmcd.evaluate.runs.mining import KINDS, Mine, as_case
 from vlmcd.render.html import macro
-from vlmcd.render.report.page import report_html
 from vlmcd.ui.models_tab import ON_BUTTONS
 from vlmcd.ui.shared import Page, fragment
 
@@ -107,9 +107,7 @@ def build(page: Page) -> None:
         setup, sources = opened.answers.run.setup, opened.sources
         gr.Info("Asking the run's model again, to record the views and steps.", duration=5)
         ticket = page.queue.submit(
-            lambda progress: page.manager.run(
-                sources.model, setup.model.precision, as_case, setup, sources, pick, on_progress=progress
-            )
+            lambda: page.manager.run(sources.model, setup.model.precision, as_case, setup, sources, pick)
         )
         *_, last = page.queue.follow(ticket)
         return last.result

@@ -8,9 +8,10 @@ from collections import deque
 from starlette.middleware import Middleware
 
 from vlmcd.cases.file import MAX_BYTES
-from vlmcd.config import ServerConfig, on_zerogpu
 from vlmcd.errors import VlmcdError
-from vlmcd.ui import jobs, theme
+from vlmcd.serving import jobs
+from vlmcd.serving.config import ServerConfig, on_zerogpu
+from vlmcd.ui import theme
 from vlmcd.ui.guard import NoProxy
 from vlmcd.ui.page import build_page
 from vlmcd.ui.routes import ROUTES
@@ -33,9 +34,7 @@ def check_address(config: ServerConfig) -> None:
 
 def warm_up(page: Page) -> None:
     """A model that cannot load stops nothing: stored examples work, and the next request tries again."""
-    ticket = page.queue.submit(
-        lambda report: page.manager.run(None, None, jobs.warm_up, on_progress=report), public=True
-    )
+    ticket = page.queue.submit(lambda: page.manager.run(None, None, jobs.warm_up), public=True)
     try:
         deque(page.queue.follow(ticket), maxlen=0)
     except VlmcdError as error:

@@ -18,12 +18,12 @@ from typing import Any
 
 import gradio as gr
 
+from vlmcd.adapters.format import Adapter
 from vlmcd.cases.types import AskCase, CaptionCase
-from vlmcd.config import ServerConfig
-from vlmcd.debias.adapter import Adapter
 from vlmcd.errors import VlmcdError
-from vlmcd.models.manager import ModelManager
-from vlmcd.ui.queue import ModelQueue, Ticket, Update
+from vlmcd.serving.config import ServerConfig
+from vlmcd.serving.manager import ModelManager
+from vlmcd.serving.queue import ModelQueue, Ticket, Update
 
 IDLE_LANE = "idle"  # for work that gives way to any request of the same visitor
 
@@ -123,7 +123,7 @@ class Page:
             if earlier := visitor.tickets.pop(replaced, None):
                 self.queue.cancel(earlier)
         choice = visitor.model, visitor.precision
-        ticket = self.queue.submit(lambda report: self.manager.run(*choice, job, *args, on_progress=report))
+        ticket = self.queue.submit(lambda: self.manager.run(*choice, job, *args))
         visitor.tickets[lane] = ticket
         return ticket
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from vlmcd.cases.document import AnyCase
 from vlmcd.cases.types import AskCase
-from vlmcd.decoding.methods import METHODS
+from vlmcd.methods.table import METHODS
 from vlmcd.render.figure import ask, caption
 from vlmcd.render.figure.sheet import BAD, SMALL, UNKNOWN, WIDTH, Sheet, Type
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from vlmcd.cases.types import AskCase, Text
-from vlmcd.decoding.methods import METHODS
+from vlmcd.methods.table import METHODS
 from vlmcd.render import cards, verdict
 from vlmcd.render.cards import Card, SharedToken, percent
 from vlmcd.render.figure import sheet as ink

@@ -3,7 +3,7 @@
 from matplotlib.ticker import MaxNLocator
 
 from vlmcd.cases.types import CaptionCase
-from vlmcd.debias.variants import VARIANTS
+from vlmcd.methods.variants import VARIANTS
 from vlmcd.render.captions import VARIANT_COLOURS, pieces
 from vlmcd.render.figure import sheet as ink
 from vlmcd.render.figure.sheet import HEADING, SMALL, WIDTH, Sheet, Type

@@ -1,0 +1,1 @@
+"""The EOS adapter format, and the adapters that ship."""

@@ -1,0 +1,147 @@
+"""The adapter format: a folder with adapter.json and adapter.safetensors. Reading it needs no torch."""
+
+import hashlib
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from vlmcd.errors import VlmcdError
+from vlmcd.settings import MAX_CHARACTERS, MAX_NEW_TOKENS, Checked
+
+FORMAT_VERSION = 1
+INFO_FILE, WEIGHTS_FILE = "adapter.json", "adapter.safetensors"
+MAX_INFO_BYTES = 20 * 2**20
+SHIPPED = Path(__file__).parent / "shipped"
+
+
+class Recipe(Checked):
+    prompt: str | None = Field(default=None, max_length=MAX_CHARACTERS)  # None: the family's own
+    learning_rate: float = Field(default=1.5e-5, gt=0, le=1)
+    batch_size: int = Field(default=8, ge=1, le=256)
+    accumulation: int = Field(default=1, ge=1, le=256)
+    explore: Literal["sampling", "contrastive-search"] = "sampling"
+    top_k: int = Field(default=5, ge=1, le=100)
+    temperature: float = Field(default=0.7, ge=0.01, le=10)
+    no_repeat_ngram: int = Field(default=0, ge=0, le=10)
+    degeneration_penalty: float = Field(default=0.7, ge=0, le=1)  # contrastive search's alpha
+    max_new_tokens: int = Field(default=72, ge=2, le=MAX_NEW_TOKENS)
+    target_tokens: int = Field(default=48, ge=1, le=MAX_NEW_TOKENS)
+    max_steps: int = Field(default=200, ge=1)
+    save_every: int = Field(default=6, ge=1)
+    photos: int | None = Field(default=None, ge=1)  # use only the folder's first ones
+    rank: int | None = Field(default=64, ge=1)  # of the stored difference; None keeps all of it
+    seed: int = Field(default=0, ge=0, lt=2**32)
+
+
+RECIPES = {
+    "default": Recipe(),
+    "paper": Recipe(
+        learning_rate=1e-7,
+        accumulation=3,
+        explore="contrastive-search",
+        max_new_tokens=96,
+        target_tokens=60,
+        max_steps=20_000,
+        save_every=200,
+        rank=None,
+    ),
+}
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class AdapterIdentity(Stored):
+    name: str
+    step: int
+    digest: str  # SHA-256 of its weights file
+
+
+class LogRow(Stored):
+    """Means over the captions of one training step."""
+
+    step: int
+    tokens: float
+    ended: float  # the share that ended before the cap
+    end_log_probability: float | None  # None if none ended
+    text_log_probability: float  # of the other tokens, for each token
+    repetition: float  # the share of repeated 3-grams
+
+
+class Versioned(Stored):
+    format_version: int = FORMAT_VERSION
+
+
+class AdapterInfo(Versioned):
+    base_model: str
+    revision: str | None
+    signature: tuple[float, ...]  # a sample of the base model's weights
+    prompt: str = Field(max_length=MAX_CHARACTERS)
+    recipe: Recipe
+    step: int
+    usual_tokens: int = Field(ge=0, le=MAX_NEW_TOKENS)  # its captions' length, which `blocked` matches
+    photos: tuple[str, ...]  # the training pictures' file names, without their suffixes
+    history: tuple[LogRow, ...]
+
+
+@dataclass(frozen=True)
+class Adapter:
+    digest: str
+    folder: Path = field(compare=False)
+    info: AdapterInfo = field(compare=False, repr=False)
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str]) -> "Adapter":
+        """From the adapter's folder, or from either of its two files."""
+        path = Path(path).expanduser().absolute()
+        folder = path.parent if path.is_file() else path
+        try:
+            with (folder / INFO_FILE).open("rb") as file:
+                text = file.read(MAX_INFO_BYTES)
+            if Versioned.model_validate_json(text).format_version > FORMAT_VERSION:
+                raise VlmcdError(f"The adapter {path.name} was made by a newer vlmcd: upgrade to use it.")
+            info = AdapterInfo.model_validate_json(text)
+            with (folder / WEIGHTS_FILE).open("rb") as file:
+                return cls(hashlib.file_digest(file, "sha256").hexdigest(), folder, info)
+        except OSError:
+            raise VlmcdError(
+                f"{path.name} is not an adapter: it needs {INFO_FILE} and {WEIGHTS_FILE}."
+            ) from None
+        except ValidationError:
+            raise VlmcdError(f"The adapter {path.name} has a damaged {INFO_FILE}.") from None
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def identity(self) -> AdapterIdentity:
+        return AdapterIdentity(name=self.name, step=self.info.step, digest=self.digest)
+
+    def fits(self, signature: Sequence[float]) -> bool:
+        """By weights and not by name, so a local copy of the base model fits, at any precision."""
+        own = self.info.signature
+        pairs = zip(own, signature, strict=False)
+        return len(own) == len(signature) and all(
+            math.isclose(a, b, rel_tol=0.01, abs_tol=1e-4) for a, b in pairs
+        )
+
+    def stages(self) -> list["Adapter"]:
+        """The earlier stages saved inside this adapter's folder, in order, and then itself."""
+        earlier = [Adapter.open(info) for info in self.folder.glob(f"step-*/{INFO_FILE}")]
+        return [
+            *sorted((a for a in earlier if a.info.step < self.info.step), key=lambda a: a.info.step),
+            self,
+        ]
+
+
+@cache
+def shipped_adapters() -> tuple[Adapter, ...]:
+    return tuple(Adapter.open(info.parent) for info in sorted(SHIPPED.glob(f"*/{INFO_FILE}")))

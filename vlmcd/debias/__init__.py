@@ -1,1 +1,0 @@
-"""EOS debiasing: the trainer, the adapter format and the shipped adapters."""

@@ -1,0 +1,1 @@
+"""A reader and a scorer for each benchmark."""

@@ -1,0 +1,72 @@
+"""Which questions a run asks: a benchmark's files, perhaps cut down to a sample."""
+
+import hashlib
+import itertools
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
+
+from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS, captions_benchmark
+from vlmcd.evaluate.items import Item
+from vlmcd.evaluate.metrics.scoring import Benchmark
+from vlmcd.settings import look_up
+from vlmcd.text.vocabulary import Vocabulary
+
+
+class Dataset(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    benchmark: str
+    data: Path
+    images: Path | None = None
+    synonyms: Path | None = None
+    limit: int | None = None
+
+    @property
+    def name(self) -> str:
+        name = self.benchmark.strip().lower()
+        return "captions" if name == "coco" else name
+
+    def read(self) -> tuple[Benchmark, list[Item]]:
+        benchmark = look_up("benchmark", self.name, BENCHMARKS)
+        if self.name == "captions" and self.synonyms:
+            benchmark = captions_benchmark(Vocabulary.from_file(self.synonyms))
+        return benchmark, limited(benchmark.read(self.data, self.images), self.limit)
+
+    def absolute(self) -> "Dataset":
+        return self.model_copy(update={k: v.resolve() for k, v in self if isinstance(v, Path)})
+
+
+def limited(items: Sequence[Item], limit: int | None) -> list[Item]:
+    """The first groups of each category in turn, until there are `limit` items. No group is split."""
+    if limit is None:
+        return list(items)
+    categories: dict[str, dict[str, list[Item]]] = defaultdict(lambda: defaultdict(list))
+    for item in items:
+        categories[item.category][item.group or item.id].append(item)
+    chosen: set[str] = set()
+    for group in itertools.chain(
+        *itertools.zip_longest(*(groups.values() for groups in categories.values()))
+    ):
+        if len(chosen) >= limit:
+            break
+        chosen.update(item.id for item in group or ())
+    return [item for item in items if item.id in chosen]
+
+
+def by_picture(items: Sequence[Item]) -> list[list[Item]]:
+    pictures = defaultdict(list)
+    for item in items:
+        pictures[item.picture].append(item)
+    return list(pictures.values())
+
+
+def digest(items: Sequence[Item]) -> str:
+    """Changes with any question or answer, but not when the files are moved."""
+    facts = [
+        (i.id, Path(i.picture).name, i.prompt, i.category, i.truth, sorted(i.objects or ())) for i in items
+    ]
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]

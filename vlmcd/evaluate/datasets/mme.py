@@ -1,0 +1,111 @@
+"""MME (Fu et al., 2023): two yes-or-no questions a picture, and a bonus for getting both right."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from vlmcd.errors import VlmcdError
+from vlmcd.evaluate.datasets.files import visible_files
+from vlmcd.evaluate.items import Answer, Item, checked
+from vlmcd.evaluate.metrics.scoring import Figures, Tally, groups, percent
+from vlmcd.files import read_text
+from vlmcd.images import find_images, is_hidden
+from vlmcd.text.judging import Verdict
+
+PERCEPTION = (
+    "existence", "count", "position", "color", "posters", "celebrity", "scene", "landmark", "artwork", "OCR",
+)  # fmt: skip
+COGNITION = ("commonsense_reasoning", "numerical_calculation", "text_translation", "code_reasoning")
+
+_QUESTIONS_FOLDER = "questions_answers_YN"
+_INSTRUCTION = re.compile(r"\s*Please answer yes or no\.?$", re.IGNORECASE)  # the answer style adds its own
+
+
+def read(data: Path, images: Path | None = None) -> list[Item]:
+    """Read a folder of tasks, or one task.
+
+    A task has `ID.txt` beside `ID.jpg`, or `questions_answers_YN/ID.txt` and `images/ID.jpg`.
+    """
+    if not data.is_dir():
+        raise VlmcdError(f"{data} is not a folder: give the one that holds MME's tasks, such as `count`.")
+    data = data.resolve()
+    folders = {file.parent for file in data.rglob("*.txt") if not is_hidden(file.relative_to(data))}
+    tasks = {folder.parent if folder.name == _QUESTIONS_FOLDER else folder for folder in folders}
+    return checked([item for task in sorted(tasks) for item in _read_task(task, images)], data)
+
+
+def _read_task(task: Path, images: Path | None) -> Iterator[Item]:
+    is_split = (task / _QUESTIONS_FOLDER).is_dir()
+    files = visible_files(task / _QUESTIONS_FOLDER if is_split else task, "*.txt")
+    folder = task if images is None else images / task.name if (images / task.name).is_dir() else images
+    pictures = {picture.stem: picture for picture in find_images(folder)}
+    if not (is_split or task.name in PERCEPTION + COGNITION or any(file.stem in pictures for file in files)):
+        return  # the download also holds the official scorer's own text files
+    for file in files:
+        if file.stem.lower() == "readme":
+            continue
+        key = f"{task.name}/{file.stem}"
+        # Some tasks' pictures are a separate download: keep their questions, so that they are reported.
+        source = pictures.get(file.stem, folder / f"{file.stem}.jpg")
+        for number, (question, truth) in enumerate(_read_pair(file), 1):
+            yield Item(f"{key}/{number}", key, source, question, task.name, (truth,), group=key)
+
+
+def _read_pair(file: Path) -> list[tuple[str, str]]:
+    pair = []
+    for number, line in enumerate(read_text(file).split("\n"), 1):
+        if line.strip():
+            question, _, truth = (part.strip() for part in line.strip().rpartition("\t"))
+            if not question or truth.lower() not in ("yes", "no"):
+                raise VlmcdError(f"{file}, line {number}: expected a question, a tab, and Yes or No.")
+            pair.append((_INSTRUCTION.sub("", question), truth.lower()))
+    if len(pair) != 2:
+        raise VlmcdError(f"{file} must hold two questions, not {len(pair)}.")
+    return pair
+
+
+def judge(item: Item, text: str) -> Verdict:
+    """The official rule: look for yes, then for no, in the first four characters."""
+    said = next((word for word in ("yes", "no") if word in text.strip().lower()[:4]), None)
+    return Verdict(said, float(said == item.truth[0]))
+
+
+def tally(answers: Sequence[Answer]) -> Iterator[Tally]:
+    for pair in groups(answers):
+        verdicts = [judge(answer.item, answer.text) for answer in pair]
+        right = sum(verdict.score for verdict in verdicts)
+        yield (
+            pair[0].item,
+            {
+                "pictures": 1,
+                "both_right": right == 2,
+                "questions": len(pair),
+                "right": right,
+                "said_yes": sum(verdict.parsed == "yes" for verdict in verdicts),
+            },
+        )
+
+
+def metrics(counts: Figures) -> Figures:
+    accuracy = percent(counts["right"], counts["questions"])
+    accuracy_plus = percent(counts["both_right"], counts["pictures"])
+    return {
+        "score": accuracy + accuracy_plus,
+        "accuracy": accuracy,
+        "accuracy_plus": accuracy_plus,
+        "yes_share": percent(counts["said_yes"], counts["questions"]),
+    }
+
+
+def sum_categories(tasks: Mapping[str, Figures]) -> Figures:
+    """Each task is worth 200. Where there are tasks of both kinds, each kind also has its subtotal."""
+
+    def score(names: Sequence[str]) -> np.ndarray:
+        return np.sum([tasks[name]["score"] for name in names if name in tasks], axis=0)
+
+    total = {"score": score(list(tasks))}
+    if tasks.keys() & set(PERCEPTION) and tasks.keys() & set(COGNITION):
+        total |= {"perception": score(PERCEPTION), "cognition": score(COGNITION)}
+    return total

@@ -1,0 +1,95 @@
+"""VQAv2 (Goyal et al., 2017): short answers, scored against ten people's."""
+
+import functools
+import re
+from pathlib import Path
+
+from vlmcd.errors import VlmcdError
+from vlmcd.evaluate.datasets.files import choose_file, json_document, picture_folder, visible_files
+from vlmcd.evaluate.items import Item, checked
+from vlmcd.text.judging import ARTICLES, NUMBER_WORDS, Verdict
+
+_PUNCTUATION = ';/[]"{}()=+\\_-><@`,?!'
+# Words that get their apostrophe back. Those that are also words without it (well, were, its) do not.
+_CONTRACTIONS = {
+    "n't": "ai are ca could did does do had has have is might must need ought sha should was were wo would",
+    "'ve": "could might must not should they we what where who would you",
+    "'d": "he how it someone something there they where who you",
+    "'ll": "how it somebody someone something they what who why you",
+    "'s": "he how somebody someone that there what when where who why",
+    "'re": "there they what why you",
+    "'clock": "o",
+    "'am": "ma",
+    "'all": "y",
+}
+_APOSTROPHES = {
+    (stem + ending).replace("'", ""): stem + ending
+    for ending, stems in _CONTRACTIONS.items()
+    for stem in stems.split()
+}
+
+
+def read(data: Path, images: Path | None = None) -> list[Item]:
+    """Read the questions file and the annotations file beside it; `data` is either, or their folder."""
+    given = choose_file(data, "VQA questions", "*questions.json")
+    questions_file, annotations_file = _sibling(given, "questions"), _sibling(given, "annotations")
+    with json_document(annotations_file, "VQA annotations") as document:
+        truths = {
+            row["question_id"]: (
+                str(row["answer_type"]),
+                tuple(str(each["answer"]) for each in row["answers"]),
+            )
+            for row in document["annotations"]
+        }
+    with json_document(questions_file, "VQA questions") as document:
+        rows = document["questions"]
+        names = [f"COCO_{document['data_subtype']}_{row['image_id']:012d}.jpg" for row in rows]
+        if unanswered := [row["question_id"] for row in rows if row["question_id"] not in truths]:
+            raise VlmcdError(f"{annotations_file.name} has no answers to question {unanswered[0]}.")
+        folder = picture_folder(questions_file, set(names), images)
+        items = [
+            Item(
+                str(row["question_id"]),
+                name,
+                folder / name,
+                row["question"].strip(),
+                *truths[row["question_id"]],
+            )
+            for row, name in zip(rows, names, strict=True)
+        ]
+    return checked(items, data)
+
+
+def _sibling(given: Path, kind: str) -> Path:
+    if given.stem.endswith(kind):
+        return given
+    split = re.search(r"(train|val|test)[-\w]*?\d{4}", given.name)
+    pattern = f"*{split[0]}*{kind}.json" if split else f"*{kind}.json"
+    found = visible_files(given.parent, pattern)
+    if len(found) != 1:
+        raise VlmcdError(f"VQAv2 needs exactly one {kind} file ({pattern}) beside {given}.")
+    return found[0]
+
+
+@functools.lru_cache(maxsize=100_000)
+def normalise(answer: str) -> str:
+    """The official normalisation: punctuation, case, number words, articles and apostrophes."""
+    original = text = " ".join(answer.split())
+    has_thousands = re.search(r"\d,\d", original)
+    for mark in _PUNCTUATION:
+        joins = has_thousands or f"{mark} " in original or f" {mark}" in original
+        text = text.replace(mark, "" if joins else " ")
+    words = (NUMBER_WORDS.get(word, word) for word in re.sub(r"\.(?!\d)", "", text).lower().split())
+    return " ".join(_APOSTROPHES.get(word, word) for word in words if word not in ARTICLES)
+
+
+def judge(item: Item, text: str) -> Verdict:
+    """min(1, agreeing people / 3), averaged over the ways to leave one person out.
+
+    Both sides are always normalised. One release of the official script skips that when all ten people
+    agree, which would mark "Yes." wrong.
+    """
+    said = normalise(text)
+    agrees = [normalise(truth) == said for truth in item.truth]
+    thirds = sum(min(3, sum(agrees) - left_out) for left_out in agrees)
+    return Verdict(said or None, thirds / (3 * max(1, len(agrees))))

@@ -1,0 +1,1 @@
+"""A run's report, as data and as tables, charts and sentences."""

@@ -1,0 +1,114 @@
+"""A report's charts, in the form of `vlmcd.render.charts`."""
+
+from vlmcd.evaluate.reports.report import Report, Result
+from vlmcd.evaluate.reports.sentences import label
+from vlmcd.evaluate.reports.tables import metric_title
+from vlmcd.render.charts import ACCENT, CONTRAST, NEUTRAL, Figure, plain_text
+from vlmcd.settings import VIEWS
+
+
+def charts(report: Report) -> dict[str, dict[str, Figure]]:
+    """By section, and then by title."""
+    results, scores = report.results, {}
+
+    def have(*metrics: str) -> bool:
+        return all(metric in result.total for result in results for metric in metrics)
+
+    if have("yes_share", "accuracy", "auc"):
+        greedy = [r for r in results if not r.arm.changes and r.arm.method != "cutoff"]  # it would hide plain
+        scores["A better score, or only more yes?"] = _scatter(greedy, "yes_share", "accuracy")
+        scores["A better score, or better sight?"] = _scatter(greedy, "auc", "accuracy")
+    if have("recall", "chair_i", "words", "ended"):
+        scores["More objects found, more invented?"] = _scatter(results, "recall", "chair_i")
+        scores["Do longer captions still end by themselves?"] = _scatter(results, "words", "ended")
+    gain = {"Gain by distance": _gain_line(report), "Gain by rank": _gain_bars(report)}
+    return {"scores": scores, "gain": gain if report.gain_by_rank else {}}
+
+
+def _scatter(results: list[Result], x: str, y: str) -> Figure:
+    """Single views and the adapter's earlier stages are unnamed dots. A line follows the training."""
+    if not results:
+        return {"data": [], "layout": {}}
+
+    def points(chosen: list[Result]) -> Figure:
+        return {
+            "type": "scatter",
+            "x": [result.total[x] for result in chosen],
+            "y": [result.total[y] for result in chosen],
+            "customdata": [plain_text(label(result)) for result in chosen],
+            "hovertemplate": "%{customdata}<br>%{x:.1f}, %{y:.1f}<extra></extra>",
+            "cliponaxis": False,
+        }
+
+    minor = [result for result in results if result.arm.method in VIEWS or result.arm.stage is not None]
+    named = [result for result in results if result not in minor]
+    path = [r for r in results if r.arm.method in ("base", "debiased") and not r.arm.changes]
+    sides = _label_sides(named, results, x, y)
+    data = [
+        points(path if len(path) > 2 else []) | {"mode": "lines", "line": {"color": NEUTRAL, "dash": "dot"}},
+        points(minor) | {"mode": "markers", "marker": {"color": NEUTRAL, "size": 7}},
+        points(named)
+        | {
+            "mode": "markers+text",
+            "text": [plain_text(label(r)) if side else "" for r, side in zip(named, sides, strict=True)],
+            "textposition": [f"{side or 'top'} center" for side in sides],
+            "marker": {"color": [CONTRAST if r is results[0] else ACCENT for r in named], "size": 10},
+        },
+    ]
+    axes = {
+        axis: {"title": {"text": metric_title(metric)}, "range": _padded(results, metric)}
+        for axis, metric in (("xaxis", x), ("yaxis", y))
+    }
+    return {"data": data, "layout": axes}
+
+
+def _padded(results: list[Result], metric: str) -> tuple[float, float]:
+    values = [result.total[metric] for result in results]
+    margin = max(1.0, (max(values) - min(values)) * 0.15)
+    return min(values) - margin, max(values) + margin
+
+
+def _label_sides(named: list[Result], results: list[Result], x: str, y: str) -> list[str | None]:
+    """Above its dot or else below. A label that would still cover another is left to the hover text."""
+    (left, right), (bottom, top) = _padded(results, x), _padded(results, y)
+    taken: list[tuple[float, float]] = []
+    sides: list[str | None] = []
+    for result in named:
+        across, up = result.total[x] / (right - left), result.total[y] / (top - bottom)
+        heights = {"top": up + 0.06, "bottom": up - 0.06}
+        free = (
+            s
+            for s, h in heights.items()
+            if all(abs(across - a) > 0.16 or abs(h - b) > 0.07 for a, b in taken)
+        )
+        sides.append(side := next(free, None))
+        taken += [(across, heights[side])] if side else []
+    return sides
+
+
+_GAIN_AXIS = {"title": {"text": "Mean Gain, in points"}, "zeroline": True, "rangemode": "tozero"}
+
+
+def _gain_line(report: Report) -> Figure:
+    line = {
+        "type": "scatter",
+        "mode": "lines+markers",
+        "x": [part.distance for part in report.gain_by_distance],
+        "y": [100 * part.gain for part in report.gain_by_distance],
+        "line": {"color": ACCENT},
+        "hovertemplate": "Distance %{x:.3f}: Gain %{y:.2f}<extra></extra>",
+    }
+    return {"data": [line], "layout": {"xaxis": {"title": {"text": "Mean distance"}}, "yaxis": _GAIN_AXIS}}
+
+
+def _gain_bars(report: Report) -> Figure:
+    ranks = list(range(1, len(report.gain_by_rank) + 1))
+    bars = {
+        "type": "bar",
+        "x": ranks,
+        "y": [100 * part.gain for part in report.gain_by_rank],
+        "marker": {"color": [ACCENT if rank == 1 else NEUTRAL for rank in ranks]},
+        "hovertemplate": "Rank %{x}: Gain %{y:.2f}<extra></extra>",
+    }
+    axis = {"title": {"text": "Rank by distance: VSCoDe selects 1"}, "dtick": 1, "showgrid": False}
+    return {"data": [bars], "layout": {"xaxis": axis, "yaxis": _GAIN_AXIS}}

@@ -1,0 +1,26 @@
+"""A report as HTML: a fragment for the Results tab, and a page that works offline."""
+
+from vlmcd.evaluate.reports.charts import charts
+from vlmcd.evaluate.reports.report import Report
+from vlmcd.evaluate.reports.sections import sections
+from vlmcd.evaluate.reports.sentences import notes, summary, verdict
+from vlmcd.evaluate.reports.tables import Cell, Table
+from vlmcd.render import html
+
+
+def report_html(report: Report) -> str:
+    style = (html.STATIC / "report.css").read_text("utf-8")
+    texts = summary(report), verdict(report), notes(report)
+    return html.macro("report", "whole", report, *texts, sections(report), charts(report), _whisker, style)
+
+
+def report_page(report: Report) -> str:
+    parts = report_html(report), html.stylesheet(), html.plotly_script(), html.script()
+    return html.macro("report", "page", report.title, *parts)
+
+
+def _whisker(table: Table, column: int, cell: Cell) -> str:
+    """An interval's ends and value in percent, on a scale that its column shares. Zero is at 50."""
+    reach = max(abs(end) for row in table.rows for end in row[column].interval or ()) or 1
+    value, low, high = (50 + 50 * end / reach for end in cell.interval or ())
+    return f"--value:{value:.1f}%;--low:{low:.1f}%;--high:{high:.1f}%"

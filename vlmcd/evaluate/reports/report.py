@@ -1,0 +1,77 @@
+"""A run's report as plain data. It holds no picture, question or path, so it can be shared and shipped."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from vlmcd.errors import VlmcdError
+from vlmcd.evaluate.runs.arms import Arm
+from vlmcd.evaluate.runs.folder import REPORT, Cost, Setup, Stored, Versioned, parse
+
+SHIPPED = Path(__file__).parent / "results"
+MAX_BYTES = 20_000_000
+
+Interval = tuple[float, float, float]  # a difference, and the ends of its 95% interval
+
+
+class Change(Stored):
+    """An arm against a baseline. The counts are over all seeds."""
+
+    total: dict[str, Interval]
+    categories: dict[str, dict[str, Interval]]
+    fixed: int
+    broken: int
+    net: dict[str, int]  # fixed minus broken, by category
+
+
+class Result(Stored):
+    arm: Arm
+    title: str
+    total: dict[str, float]
+    categories: dict[str, dict[str, float]]
+    # By baseline: the report's first arm, and that with this arm's settings.
+    against: dict[str, Change] = Field(default={})
+    selections: dict[str, dict[str, int]] = Field(default={})  # category -> view -> count
+    left_alone: int = 0  # answers to which the method did not apply
+
+
+class GainBin(Stored):
+    distance: float  # both are means
+    gain: float
+    count: int
+
+
+class Unparsable(Stored):
+    item: str
+    text: str
+    arms: list[str]
+
+
+class Report(Versioned):
+    title: str
+    setup: Setup
+    headline: tuple[str, ...] = Field(min_length=1)
+    questions: int = Field(ge=1)  # that were scored
+    pictures: int
+    results: list[Result] = Field(min_length=1)  # plain greedy first
+    gain_by_distance: list[GainBin] = Field(default=[])
+    gain_by_rank: list[GainBin] = Field(default=[])  # each question's farthest view first
+    costs: dict[str, Cost] = Field(default={})
+    detector: str | None = None
+    seen_in_training: int = 0
+    skipped: dict[str, str] = Field(default={})  # item -> why
+    unparsable: list[Unparsable] = Field(default=[])  # the first ones: rows.csv has them all
+
+
+def open_report(path: Path) -> Report:
+    """From a run's folder or its report.json."""
+    file = path / REPORT if path.is_dir() else path
+    if not file.is_file():
+        raise VlmcdError(f"There is no report at {path}: give the folder of a finished `vlmcd eval`.")
+    if file.stat().st_size > MAX_BYTES:
+        raise VlmcdError(f"{file.name} is over a report's limit of {MAX_BYTES // 10**6} MB.")
+    return parse(Report, file.read_bytes(), file.name)
+
+
+def shipped_reports() -> dict[str, Path]:
+    return {file.parent.name: file for file in sorted(SHIPPED.glob(f"*/{REPORT}"))}

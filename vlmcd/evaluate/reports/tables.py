@@ -1,0 +1,74 @@
+"""What every form of a report is drawn from."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from vlmcd.evaluate.reports.report import Interval
+
+METRICS = {
+    "accuracy": "Accuracy",
+    "circular_accuracy": "Circular accuracy",
+    "accuracy_plus": "Accuracy+",
+    "f1": "F1",
+    "yes_share": "Said yes",
+    "auc": "AUC",
+    "chair_s": "CHAIRs",
+    "chair_i": "CHAIRi",
+    "bleu_1": "BLEU-1",
+    "bleu_4": "BLEU-4",
+    "cider": "CIDEr",
+    "repeated_3grams": "Repeats",
+}
+LOWER_IS_BETTER = ("chair_s", "chair_i", "repeated_3grams")
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    detail: str = ""
+    tone: Literal["", "better", "worse"] = ""
+    interval: Interval | None = None  # for forms that can draw it
+    shade: float = 0.0  # from -1 to 1
+
+    @property
+    def full(self) -> str:
+        return f"{self.text} {self.detail}".strip()
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: list[str]
+    rows: list[list[Cell]]
+    text_columns: int = 1  # the others hold numbers
+
+
+@dataclass(frozen=True)
+class Section:
+    key: str
+    title: str
+    note: str
+    tables: list[Table]
+
+
+def metric_title(name: str) -> str:
+    return METRICS.get(name, name.replace("_", " ").capitalize())
+
+
+def signed(value: float, digits: int = 1) -> str:
+    return f"{value:+.{digits}f}".replace("-", "−") if round(value, digits) else f"{0:.{digits}f}"
+
+
+def number(value: float | None) -> Cell:
+    return Cell("" if value is None else f"{value:.1f}")
+
+
+def difference(metric: str, interval: Interval | None) -> Cell:
+    """Marked as better or worse only if its interval leaves out zero."""
+    if interval is None:
+        return Cell("")
+    value, low, high = interval
+    tone: Literal["", "better", "worse"] = ""
+    if low > 0 or high < 0:
+        tone = "better" if (low > 0) != (metric in LOWER_IS_BETTER) else "worse"
+    return Cell(signed(value), f"[{signed(low)}, {signed(high)}]", tone, interval)

@@ -1,0 +1,1 @@
+"""Asks a benchmark's questions, and keeps the answers in a folder."""

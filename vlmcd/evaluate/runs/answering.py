@@ -1,0 +1,149 @@
+"""From benchmark items to rows, through the same functions as `model.ask` and `model.caption`."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from PIL import Image
+
+from vlmcd.adapters.format import Adapter
+from vlmcd.cases import replay
+from vlmcd.cases.types import AskCase, CaptionCase
+from vlmcd.errors import VlmcdError
+from vlmcd.evaluate.datasets.dataset import by_picture
+from vlmcd.evaluate.items import Item
+from vlmcd.evaluate.runs.arms import Arm
+from vlmcd.evaluate.runs.folder import Row, Setup
+from vlmcd.methods.table import METHODS
+from vlmcd.model import Model, last
+from vlmcd.settings import checked_text
+from vlmcd.tasks.ask import Question, answer
+from vlmcd.tasks.caption import CaptionRequest, caption
+
+PICTURES_PER_BATCH = 8
+TINY = 1e-12
+
+Opened = list[tuple[Item, Image.Image]]
+
+
+def units(items: Sequence[Item], captions: bool) -> list[list[Item]]:
+    """The pieces of work. They depend on the items alone, so sharding and resuming change no batch."""
+    if captions:
+        return [list(items[n : n + PICTURES_PER_BATCH]) for n in range(0, len(items), PICTURES_PER_BATCH)]
+    return by_picture(items)
+
+
+def open_unit(unit: Sequence[Item]) -> tuple[Opened, dict[str, str]]:
+    """The items that can be asked, with their pictures, and why the others cannot."""
+    opened, skipped, pictures = [], {}, {}
+    for item in unit:
+        try:
+            checked_text(item.prompt)
+            if item.picture not in pictures:
+                pictures[item.picture] = item.open_picture()
+            opened.append((item, pictures[item.picture]))
+        except VlmcdError as error:
+            skipped[item.id] = str(error)
+    return opened, skipped
+
+
+def margin(case: AskCase) -> float | None:
+    """How far the method's first-token scores favour yes over no, before the cutoff."""
+    words = [token.text.strip().lower() for token in case.first_tokens]
+    if not {"yes", "no"} & set(words):
+        return None
+
+    def yes_and_no(values: Sequence[float]) -> list[float]:
+        return [sum(v for v, word in zip(values, words, strict=True) if word == one) for one in ("yes", "no")]
+
+    if METHODS[case.method].rule == "probability":
+        # Not clamped, which would tie all sure answers. With alpha 0 this ranks as the logits do.
+        contrast = next(view for view in case.views if view.name == case.selected)
+        (yes, no), (yes_2, no_2) = yes_and_no(case.views[0].probabilities), yes_and_no(contrast.probabilities)
+        alpha = case.settings.alpha
+        return round(((1 + alpha) * (yes - no) - alpha * (yes_2 - no_2)) / (yes + no + TINY), 6)
+    scores = replay.first_token(case, case.settings.changed(beta=0)).candidates
+    yes, no = yes_and_no([candidate.final for candidate in scores])
+    return round(math.log((yes + TINY) / (no + TINY)), 4)
+
+
+def view_figures(case: AskCase, item: Item) -> dict[str, tuple[float, float | None]]:
+    truth = max(item.truth, key=item.truth.count)
+    gains = replay.gains(case, truth) if replay.true_tokens(case, truth) else {}
+    return {v.name: (v.distance, round(gains[v.name], 5) if gains else None) for v in case.views[1:]}
+
+
+@dataclass(frozen=True)
+class Answerer:
+    model: Model
+    setup: Setup
+    adapter: Adapter | None = None
+    candidates: bool = False  # a row has no use for them, and a case has
+
+    def rows(self, opened: Opened, arms: Sequence[Arm]) -> list[Row]:
+        answer_all = self._caption_rows if self.setup.benchmark == "captions" else self._question_rows
+        return answer_all(opened, arms) if opened else []
+
+    def ask(self, item: Item, picture: Image.Image, jobs: Sequence[tuple[Arm, int]]) -> list[AskCase]:
+        """A case for each arm and seed."""
+        base, style = self.setup.settings, self.setup.style
+        questions = [
+            Question(picture, item.prompt, a.method, style, a.settings(base, seed)) for a, seed in jobs
+        ]
+        return last(answer(self.model.backend, questions, live=False, candidates=self.candidates))
+
+    def caption(self, pictures: Sequence[Image.Image], arms: Sequence[Arm], seed: int) -> list[CaptionCase]:
+        """The arms differ in their variant only."""
+        adapter = self.adapter
+        if adapter and arms[0].stage is not None:
+            adapter = next(stage for stage in adapter.stages() if stage.info.step == arms[0].stage)
+        settings = arms[0].settings(self.setup.settings, seed)
+        request = CaptionRequest([arm.method for arm in arms], adapter, self.setup.prompt, settings)
+        return last(caption(self.model.backend, pictures, request, self.candidates))
+
+    def _question_rows(self, opened: Opened, arms: Sequence[Arm]) -> list[Row]:
+        jobs = list(itertools.product(arms, self.setup.seeds))
+        alike = defaultdict(list)  # POPE's splits repeat many questions
+        for item, _ in opened:
+            alike[item.prompt, item.truth].append(item)
+        rows = []
+        for item, *repeats in alike.values():
+            for (arm, seed), case in zip(jobs, self.ask(item, opened[0][1], jobs), strict=True):
+                row = Row(
+                    item=item.id,
+                    arm=arm.name,
+                    seed=seed,
+                    text=case.answer,
+                    ended=case.contrasted.ended,
+                    selected=case.selected,
+                    distance=next((view.distance for view in case.views if view.name == case.selected), None),
+                    margin=margin(case) if item.truth in (("yes",), ("no",)) else None,
+                    applied=case.selected is not None or not case.notice,
+                    views=view_figures(case, item) if arm.method == "vscode" and _is_basic(arm) else {},
+                )
+                rows += [row, *(row.model_copy(update={"item": repeat.id}) for repeat in repeats)]
+        return rows
+
+    def _caption_rows(self, opened: Opened, arms: Sequence[Arm]) -> list[Row]:
+        together = defaultdict(list)
+        for arm in arms:
+            together[arm.variation].append(arm)
+        rows = []
+        for batch, seed in itertools.product(together.values(), self.setup.seeds):
+            cases = self.caption([picture for _, picture in opened], batch, seed)
+            for ((item, _), case), arm in itertools.product(zip(opened, cases, strict=True), batch):
+                text = case.captions[arm.method]
+                view = text.steps[0].view
+                rows.append(
+                    Row(
+                        item=item.id, arm=arm.name, seed=seed, text=text.text, ended=text.ended, selected=view
+                    )
+                )
+        return rows
+
+
+def _is_basic(arm: Arm) -> bool:
+    """Distances and Gain come before the sampler, so these arms all have the same."""
+    return arm.changes.keys() <= {"sample"}

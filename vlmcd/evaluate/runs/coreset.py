@@ -1,0 +1,50 @@
+"""VSCoDe Coreset: keep only the views that a sample of questions selects often enough."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from vlmcd.errors import VlmcdError
+from vlmcd.evaluate.datasets.files import json_document
+from vlmcd.settings import VIEWS, Settings, ViewName
+
+TAU = 0.5
+
+# The subsets of the paper's table 4, which were found with LLaVA-1.5.
+PRESETS: dict[str, tuple[ViewName, ...]] = {
+    "mme": ("color", "flip", "crop", "edge"),
+    "mmbench": ("color", "flip", "crop", "edge"),
+    "vqav2": ("color", "flip", "crop", "edge", "noise"),
+    "pope-coco": ("color", "flip", "crop", "edge", "noise"),
+    "pope-aokvqa": ("color", "flip", "crop", "edge"),
+    "pope-gqa": ("color", "flip", "crop", "edge"),
+    "captioning": ("flip", "crop", "edge"),
+}
+
+
+def threshold(counts: Mapping[str, float], tau: float = TAU) -> float:
+    """tau N / M, for N selections among M views."""
+    return tau * sum(counts.values()) / len(counts)
+
+
+def keep(counts: Mapping[str, float], tau: float = TAU) -> tuple[ViewName, ...]:
+    """The views that reach the threshold. `counts` names every candidate, even one never selected."""
+    return tuple(view for view in VIEWS if view in counts and counts[view] >= threshold(counts, tau))
+
+
+def read_coreset(path: Path) -> tuple[ViewName, ...]:
+    """The views of a file that `vlmcd coreset` wrote."""
+    with json_document(path, "coreset") as document:
+        return Settings.checked(coreset=document["coreset"]).coreset
+
+
+def coreset_views(choice: str | os.PathLike[str]) -> tuple[ViewName, ...]:
+    """From a preset's name or a file. This reads the disk, so a server offers `PRESETS` and uploads only."""
+    if isinstance(choice, str) and choice.strip().lower() in PRESETS:
+        return PRESETS[choice.strip().lower()]
+    if not Path(choice).is_file():
+        raise VlmcdError(
+            f"There is no coreset called {os.fspath(choice)!r}: give a file from `vlmcd coreset`, "
+            f"or choose from {', '.join(PRESETS)}."
+        )
+    return read_coreset(Path(choice))

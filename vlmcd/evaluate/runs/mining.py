@@ -1,0 +1,104 @@
+"""Finds the rows of a run that are worth a closer look, and turns one into a case."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from vlmcd.adapters.format import Adapter
+from vlmcd.cases.types import AskCase, CaptionCase
+from vlmcd.errors import VlmcdError
+from vlmcd.evaluate.datasets.dataset import digest
+from vlmcd.evaluate.items import Item
+from vlmcd.evaluate.reports.analysis import Answers
+from vlmcd.evaluate.runs.arms import Arm
+from vlmcd.evaluate.runs.folder import Row, RunFolder, Setup, Sources
+from vlmcd.settings import look_up
+
+if TYPE_CHECKING:
+    from vlmcd.model import Model
+
+KINDS = {"fixed": "Fixed", "broken": "Broken", "distance": "Largest distance"}
+_USUAL_METHODS = ("vscode", "debiased")
+
+
+@dataclass(frozen=True)
+class Pick:
+    item: Item
+    arm: Arm
+    row: Row
+    before: str  # the answer without the method
+    outcome: str  # fixed, broken or unchanged
+
+    @property
+    def truth(self) -> str:
+        return max(self.item.truth, key=self.item.truth.count, default="")
+
+
+class Mine:
+    """A run's folder, with the benchmark's files that it was made from."""
+
+    def __init__(self, path: Path) -> None:
+        folder = RunFolder(path)
+        self.sources = folder.sources()
+        benchmark, items = self.sources.dataset.read()
+        if digest(items) != folder.run().setup.questions:
+            raise VlmcdError(f"The questions in {self.sources.dataset.data} have changed since this run.")
+        self.answers = Answers.read(folder, benchmark, items)
+
+    def arm(self, name: str | None = None) -> Arm:
+        arms = {arm.name: arm for arm in self.answers.arms}
+        usual = next((method for method in _USUAL_METHODS if method in arms), list(arms)[-1])
+        return look_up("method in this run", name or usual, arms)
+
+    def _picks(self, arm: Arm) -> Iterator[Pick]:
+        answers, control = self.answers, self.answers.control(arm)
+        moves = answers.moves(arm.name, control).tolist()
+        for row, before, move in zip(answers.rows[arm.name], answers.rows[control], moves, strict=True):
+            yield Pick(
+                answers.items[row.item], arm, row, before.text, ("broken", "unchanged", "fixed")[move + 1]
+            )
+
+    def find(self, kind: str, arm: str | None = None) -> list[Pick]:
+        """The largest distance first. A question that the benchmark repeats is listed once."""
+        kind = look_up("kind of row", kind, {name: name for name in KINDS})
+        found: dict[tuple[str, str], Pick] = {}
+        for pick in sorted(self._picks(self.arm(arm)), key=lambda pick: -(pick.row.distance or 0)):
+            if pick.outcome == kind or (kind == "distance" and pick.row.distance is not None):
+                found.setdefault((pick.item.picture, pick.item.prompt), pick)
+        return list(found.values())
+
+    def pick(self, item: str, arm: str | None = None, seed: int | None = None) -> Pick:
+        for pick in self._picks(self.arm(arm)):
+            if pick.item.id == item and seed in (None, pick.row.seed):
+                return pick
+        which = item if seed is None else f"{item} with seed {seed}"
+        raise VlmcdError(f"This run has no answer to {which}: the first column of rows.csv lists its items.")
+
+
+def as_case(model: "Model", setup: Setup, sources: Sources, pick: Pick) -> Iterator[AskCase | CaptionCase]:
+    """Asks again, as a row keeps no pictures or steps. `model` is the run's. Yields once, as a page's job."""
+    from vlmcd.evaluate.runs.answering import Answerer  # here, so that listing rows does not wait for torch
+
+    adapter = Adapter.open(sources.adapter) if sources.adapter else model.adapter if setup.adapter else None
+    answerer, picture = Answerer(model, setup, adapter, candidates=True), pick.item.open_picture()
+    case: AskCase | CaptionCase
+    facts: dict[str, object]
+    if setup.benchmark == "captions":
+        (case,) = answerer.caption(
+            [picture], [pick.arm.model_copy(update={"method": "base"}), pick.arm], pick.row.seed
+        )
+        objects = pick.item.objects
+        text, facts = (
+            case.captions[pick.arm.method].text,
+            {"objects": None if objects is None else tuple(sorted(objects))},
+        )
+    else:
+        (case,) = answerer.ask(pick.item, picture, [(pick.arm, pick.row.seed)])
+        text, facts = case.answer, {"truth": pick.truth}
+    notes = (
+        f"Picked from a {setup.benchmark} run: item {pick.item.id}, {pick.arm.name}, seed {pick.row.seed}."
+    )
+    if text != pick.row.text:
+        notes += f" In the run it said {pick.row.text!r}."
+    yield case.model_copy(update=facts | {"notes": notes, "tags": (setup.benchmark, pick.outcome)})

@@ -1,0 +1,56 @@
+"""What `vlmcd eval` is asked to do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from vlmcd.adapters.format import Adapter
+from vlmcd.errors import VlmcdError
+from vlmcd.evaluate.datasets.dataset import Dataset
+from vlmcd.evaluate.metrics.scoring import Benchmark
+from vlmcd.evaluate.runs.arms import DEFAULT_METHODS, Arm, Changes, caption_arms, question_arms
+from vlmcd.methods.table import METHODS
+from vlmcd.methods.variants import DEFAULT_VARIANTS, VARIANTS
+from vlmcd.settings import ASK_PRESETS, CAPTION_PRESETS, DEFAULT_MODEL, Precision, Settings, look_up
+
+
+@dataclass(frozen=True)
+class Request:
+    dataset: Dataset
+    methods: Sequence[str] | None = None  # or caption variants; "all" stands for every one
+    variations: Sequence[Changes] = ()
+    seeds: Sequence[int] = ()  # none: the settings' own
+    preset: str = "default"
+    changes: dict[str, Any] = field(default_factory=dict)
+    style: str | None = None  # None: the benchmark's
+    model: str = DEFAULT_MODEL
+    precision: Precision = "auto"
+    adapter: Path | None = None  # None: the one that ships for the model
+    stages: bool = False
+    prompt: str | None = None
+    cost: bool = True
+
+    @property
+    def captions(self) -> bool:
+        return self.dataset.name == "captions"
+
+    def settings(self, benchmark: Benchmark) -> Settings:
+        preset = look_up("preset", self.preset, CAPTION_PRESETS if self.captions else ASK_PRESETS)
+        return preset.changed(**{"max_new_tokens": benchmark.max_new_tokens, **self.changes})
+
+    def arms(self, settings: Settings, adapter: Adapter | None = None) -> list[Arm]:
+        everything = list(self.methods or ()) == ["all"]
+        if not self.captions:
+            if self.adapter or self.stages or self.prompt is not None:
+                raise VlmcdError("--adapter, --stages and --prompt are for the captions benchmark only.")
+            methods = list(METHODS) if everything else self.methods or DEFAULT_METHODS
+            return question_arms(methods, settings, self.variations)
+        usable = [
+            n for n in (VARIANTS if everything else DEFAULT_VARIANTS) if adapter or not VARIANTS[n].adapted
+        ]
+        variants = usable if everything or not self.methods else list(self.methods)
+        if not self.stages:
+            return caption_arms(variants, settings, self.variations)
+        steps = [stage.info.step for stage in adapter.stages()[:-1]] if adapter else []
+        return caption_arms([*variants, "debiased"], settings, self.variations, steps)

@@ -1,0 +1,155 @@
+"""Runs a benchmark into a folder: resumes what is there, and shards over `accelerate launch`'s processes."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import PartialState
+
+import vlmcd
+from vlmcd.adapters.format import Adapter
+from vlmcd.errors import VlmcdError
+from vlmcd.evaluate.datasets.dataset import by_picture, digest
+from vlmcd.evaluate.items import Item
+from vlmcd.evaluate.metrics.scoring import Benchmark
+from vlmcd.evaluate.reports.publish import publish
+from vlmcd.evaluate.reports.report import Report
+from vlmcd.evaluate.runs import cost
+from vlmcd.evaluate.runs.answering import Answerer, open_unit, units
+from vlmcd.evaluate.runs.arms import Arm, unique
+from vlmcd.evaluate.runs.folder import Run, RunFolder, Setup, Sources
+from vlmcd.evaluate.runs.request import Request
+from vlmcd.models.detector import detector_name
+from vlmcd.settings import STYLE_SUFFIXES, look_up
+
+Track = Callable[[Sequence[Any], str], Iterable[Any]]  # wraps a loop in a progress bar with this title
+
+
+def untracked(steps: Sequence[Any], title: str) -> Iterable[Any]:
+    return steps
+
+
+def prepare(request: Request, benchmark: Benchmark, items: Sequence[Item]) -> Answerer:
+    """Checks the request, and only then loads the model."""
+    settings = request.settings(benchmark)
+    seeds = tuple(sorted({settings.changed(seed=seed).seed for seed in request.seeds or [settings.seed]}))
+    style = look_up("answer style", request.style or benchmark.style, {name: name for name in STYLE_SUFFIXES})
+    request.arms(settings)
+    adapter = Adapter.open(request.adapter) if request.adapter else None
+    model = vlmcd.load(request.model, request.precision)
+    adapter = (adapter or model.adapter) if request.captions else None
+    setup = Setup(
+        benchmark=request.dataset.name,
+        limit=request.dataset.limit,
+        questions=digest(items),
+        settings=settings,
+        seeds=seeds,
+        style=None if request.captions else style,
+        prompt=request.prompt,
+        adapter=adapter.identity if adapter else None,
+        model=model.info,
+    )
+    return Answerer(model, setup, adapter)
+
+
+def evaluate(request: Request, out: Path, track: Track = untracked) -> Report | None:
+    """The report, which is also written to `out`. Of several processes, only the first gets it."""
+    processes = PartialState(cpu=not torch.cuda.is_available())
+    first, folder = processes.is_main_process, RunFolder(out)
+    benchmark, items = request.dataset.read()
+    with folder.locked() if first else nullcontext():
+        answerer = prepare(request, benchmark, items)
+        arms = request.arms(answerer.setup.settings, answerer.adapter)
+        if first:
+            _begin(folder, request, answerer, arms, items)
+        processes.wait_for_everyone()
+        waiting = _waiting(folder, units(items, request.captions), arms)
+        processes.wait_for_everyone()  # nobody writes until all have read, so all divide the same list
+        own = waiting[processes.process_index :: processes.num_processes]
+        for unit, missing in (track if first else untracked)(
+            own, "Batches" if request.captions else "Pictures"
+        ):
+            opened, skipped = open_unit(unit)
+            folder.append(processes.process_index, answerer.rows(opened, missing), skipped)
+        processes.wait_for_everyone()
+        processes.destroy_process_group()
+        if not first:
+            return None
+        if request.cost:
+            _add_costs(folder, answerer, arms, items, track)
+        return publish(folder, benchmark, items)
+
+
+def _begin(
+    folder: RunFolder, request: Request, answerer: Answerer, arms: list[Arm], items: Sequence[Item]
+) -> None:
+    detects = any(arm.method == "crg" for arm in arms) and not answerer.setup.settings.boxes
+    trained_on = set(answerer.adapter.info.photos if answerer.adapter else ())
+    run = Run(
+        setup=answerer.setup,
+        arms=arms,
+        detector=_without_path(detector_name()) if detects else None,
+        seen_in_training=sum(Path(item.picture).stem in trained_on for item in items),
+    )
+    sources = Sources(
+        dataset=request.dataset.absolute(),
+        model=str(Path(request.model).resolve()) if Path(request.model).is_dir() else request.model,
+        adapter=request.adapter and request.adapter.resolve(),
+    )
+    folder.begin(run, sources)
+
+
+def _without_path(name: str) -> str:
+    return Path(name).name if Path(name).is_dir() else name
+
+
+def _waiting(
+    folder: RunFolder, work: list[list[Item]], arms: list[Arm]
+) -> list[tuple[list[Item], list[Arm]]]:
+    """What is still to do. An item that was skipped is tried again, as its picture may have been mended."""
+    done = {(row.item, row.arm) for entry in folder.entries() for row in entry.rows}
+    waiting = []
+    for unit in work:
+        missing = [(item, arm) for arm in arms for item in unit if (item.id, arm.name) not in done]
+        if missing:
+            waiting.append((list(dict.fromkeys(item for item, _ in missing)), unique(a for _, a in missing)))
+    return waiting
+
+
+def _add_costs(
+    folder: RunFolder, answerer: Answerer, arms: list[Arm], items: Sequence[Item], track: Track
+) -> None:
+    run = folder.run()
+    methods = [name for name in dict.fromkeys(arm.method for arm in arms) if name not in run.costs]
+    readable = (pair for unit in by_picture(items) for pair in open_unit(unit[:1])[0])
+    sample = list(itertools.islice(readable, cost.QUESTIONS))
+    if not methods or not sample:
+        return
+    cost.probe(answerer, sample[:1], arms[0])  # the first call of a model is slower than the rest
+    for method in track(methods, "Time and memory"):
+        costs = run.costs | {method: cost.probe(answerer, sample, Arm(method=method))}
+        run = run.model_copy(update={"costs": costs})
+        folder.save(run)
+
+
+def count_selections(request: Request, track: Track = untracked) -> tuple[dict[str, int], dict[str, str]]:
+    """How often VSCoDe selects each view, and the items that could not be asked."""
+    benchmark, items = request.dataset.read()
+    answerer = prepare(request, benchmark, items)
+    # The selection is made at the first token, so no more is written.
+    arm = Arm(
+        method="base-vscode" if request.captions else "vscode", changes={"max_new_tokens": 1, "beams": 1}
+    )
+    counts: Counter[str | None] = Counter()
+    all_skipped: dict[str, str] = {}
+    for unit in track(by_picture(items), "Pictures"):
+        opened, skipped = open_unit(unit)
+        counts.update(row.selected for row in answerer.rows(opened, [arm]))
+        all_skipped |= skipped
+    if not counts:
+        raise VlmcdError(f"No question could be asked. {next(iter(all_skipped.values()))}")
+    return {view: counts[view] for view in answerer.setup.settings.views}, all_skipped

@@ -1,0 +1,110 @@
+"""Loads models on demand, and keeps them within a memory budget. Importing this needs no torch.
+
+Only the queue's thread loads, runs and unloads. Any thread may read the status.
+"""
+
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from vlmcd import progress
+from vlmcd.cases.types import ModelInfo
+from vlmcd.models.download import fetch
+from vlmcd.models.memory import PRECISIONS
+from vlmcd.serving import zerogpu
+from vlmcd.serving.config import ServerConfig, on_zerogpu
+from vlmcd.settings import look_up
+
+if TYPE_CHECKING:
+    from vlmcd.model import Model
+
+Result = TypeVar("Result")
+Key = tuple[str, str]  # a model's name, and its precision as asked for
+
+
+@dataclass(frozen=True)
+class Loaded:
+    name: str
+    info: ModelInfo
+    bytes: int  # as estimated, with its caches full
+
+
+@dataclass(frozen=True)
+class Status:
+    kind: str  # cuda, mps or cpu
+    device: str
+    capacity: int
+    in_use: int  # measured now
+    budget: int
+    loaded: tuple[Loaded, ...]  # the least recently used first
+
+
+class ModelManager:
+    def __init__(self, config: ServerConfig) -> None:
+        self.config = config
+        self._models: dict[Key, tuple[Model, Loaded]] = {}  # the least recently used first
+        self._on_zerogpu = zerogpu.runner(self.get) if on_zerogpu() else None
+
+    @cached_property
+    def budget(self) -> int:
+        from vlmcd.models import devices
+
+        return devices.budget(self.config.memory_budget)
+
+    def get(self, name: str | None = None, precision: str | None = None) -> "Model":
+        """The model, which stays loaded until another needs its room."""
+        checked = look_up("precision", self.config.check_precision(precision), PRECISIONS)
+        key = self.config.check_model(name), checked
+        entry = self._models.get(key) or self._load(*key)
+        self._models = {other: kept for other, kept in self._models.items() if other != key} | {key: entry}
+        return entry[0]
+
+    def run(
+        self, name: str | None, precision: str | None, job: Callable[..., Iterator[Result]], *args: Any
+    ) -> Generator[Result, None, None]:
+        """Yields what `job(model, *args)` yields.
+
+        On ZeroGPU the job runs in another process, so it is a module-level function, and its arguments
+        and results pickle.
+        """
+        model = self.get(name, precision)
+        yield from self._on_zerogpu(job, *args) if self._on_zerogpu else job(model, *args)
+
+    def unload(self, name: str | None = None) -> None:
+        """Frees this model, at every precision."""
+        name = self.config.check_model(name)
+        for key in [key for key in self._models if key[0] == name]:
+            self._free(key)
+
+    def status(self) -> Status:
+        from vlmcd.models import devices
+
+        loaded = tuple(loaded for _, loaded in list(self._models.values()))
+        return Status(
+            devices.kind(), devices.describe(), devices.capacity(), devices.in_use(), self.budget, loaded
+        )
+
+    def _load(self, name: str, precision: str) -> tuple["Model", Loaded]:
+        progress.report("Getting the model ready")
+        from vlmcd.model import Model
+        from vlmcd.models.loading import build
+        from vlmcd.models.planning import plan
+
+        chosen = plan(name, precision, self.budget)
+        fetch(chosen.files)  # before making room, so that a failed download evicts nothing
+        while sum(loaded.bytes for _, loaded in self._models.values()) + chosen.estimate.total > self.budget:
+            self._free(next(iter(self._models)))
+        model = Model(build(chosen))
+        return model, Loaded(name, model.info, chosen.estimate.total)
+
+    def _free(self, key: Key) -> None:
+        """Empties the backend, so that a variable or a traceback that still refers to it holds no weights."""
+        from vlmcd.models import devices
+        from vlmcd.tasks.recording import token_text
+
+        backend = self._models.pop(key)[0].backend
+        token_text.cache_clear()  # its keys hold tokenizers, of tens of megabytes each
+        backend.clear_caches()
+        del backend.family
+        devices.release()

@@ -1,0 +1,70 @@
+"""The list of models that a visitor sees: what each needs, whether it fits, and where it is."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from vlmcd.models.catalogue import CATALOGUE, Entry
+from vlmcd.models.download import at_hand
+from vlmcd.models.memory import SMALL_MODEL, Size, fitting, gigabytes, least
+from vlmcd.serving.config import ServerConfig
+from vlmcd.serving.manager import Loaded, Status
+from vlmcd.settings import Precision
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    title: str
+    hub_id: str  # empty for a folder, whose path is the host's business
+    note: str
+    parameters: str
+    memory: str
+    fits: bool | None  # None: not known until its config.json is read
+    advice: str
+    loaded: Loaded | None
+    downloaded: bool
+
+
+def count(parameters: int) -> str:
+    return f"{parameters / 1e9:.1f}B" if parameters >= 1e9 else f"{parameters / 1e6:.0f}M"
+
+
+def fit(size: Size, precision: Precision, status: Status) -> tuple[int, bool, str]:
+    """The memory that it needs, whether that fits, and a few words to say so."""
+    if estimate := fitting(size, precision, status.kind, status.budget):
+        return estimate.total, True, f"Fits at {estimate.precision}" if precision == "auto" else "Fits"
+    lower = fitting(size, "auto", status.kind, status.budget)
+    return least(size, precision, status.kind), False, f"Needs {lower.precision}" if lower else "Too large"
+
+
+def row(name: str, entry: Entry | None, precision: Precision, status: Status) -> Row:
+    copies = (one for one in status.loaded if one.name == name)
+    loaded, files = max(copies, key=lambda one: one.info.precision == precision, default=None), at_hand(name)
+    memory, fits, advice = (loaded.bytes, True, "Fits") if loaded else (0, None, "")
+    if entry:
+        memory, fits, advice = fit(entry.size, precision, status)
+    note = entry.note if entry else f"{loaded.info.family} family." if loaded else ""
+    if entry and fits and status.kind == "cpu" and entry.size.parameters > SMALL_MODEL:
+        note += " Very slow without a GPU."
+    return Row(
+        name=name,
+        title=entry.title if entry else Path(files.name if files else name).name,
+        hub_id="" if files and not files.revision else name,
+        note=note,
+        parameters=count(entry.size.parameters) if entry else "",
+        memory=gigabytes(memory) if memory else "",
+        fits=fits,
+        advice=advice,
+        loaded=loaded,
+        downloaded=files is not None,
+    )
+
+
+def rows(config: ServerConfig, status: Status, chosen: str, precision: Precision) -> list[Row]:
+    """The host's list. The machine's owner also gets what is loaded, and the catalogue."""
+    entries = {entry.id: entry for entry in CATALOGUE}
+    names = list(config.offered_models)
+    if not config.shared:
+        others = {*names, chosen, *(one.name for one in status.loaded)} - entries.keys()
+        names = [*sorted(others), *entries]
+    return [row(name, entries.get(name), precision, status) for name in names]

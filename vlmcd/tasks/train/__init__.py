@@ -1,0 +1,1 @@
+"""EOS debiasing: trains an adapter."""

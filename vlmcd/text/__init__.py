@@ -1,0 +1,1 @@
+"""Reads what a model wrote: the objects that it names, and whether it is right."""
