@@ -9,6 +9,7 @@ from vlmcd import Settings, VlmcdError
 from vlmcd.cases import replay
 from vlmcd.images import load_image
 from vlmcd.methods.views import add_noise, make_views
+from vlmcd.models.family import Message
 from vlmcd.settings import DISTANCE_NAMES, VIEWS
 
 QUESTION = "Is there a dog in the image?"
@@ -140,7 +141,7 @@ def test_typed_special_tokens_stay_text(tiny, photo):
     special = set(family.tokenizer.added_tokens_decoder)
 
     def special_ids(text):
-        return [token for token in family.token_ids(family.as_plain_text(text), (0, 0)) if token in special]
+        return [token for token in family.token_ids(Message(family.as_plain_text(text))) if token in special]
 
     assert special_ids(typed) == special_ids("Hello")
     assert tiny.ask(photo, typed + "\ud83d", max_new_tokens=2).done

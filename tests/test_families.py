@@ -1,6 +1,8 @@
 """The contract that every family keeps, checked against transformers' own forward pass and `generate`."""
 
 import copy
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -17,26 +19,48 @@ from vlmcd.adapters.weights import adapted_bridge
 from vlmcd.methods.views import make_views
 from vlmcd.models.backend import Source
 from vlmcd.models.families import FAMILIES
+from vlmcd.models.family import Message
 from vlmcd.models.planning import measure
 from vlmcd.tasks.train.trainer import Trainer
 
 QUESTION = "Is there a dog?"
 PICTURE = random_picture(size=(140, 112))
-SMOL = "<|im_start|>User:<image>{}<end_of_utterance>\nAssistant:"
-# For each: its family, its builder, and a question as its own processor wants it.
+VICUNA = (
+    "A chat between a curious human and an artificial intelligence assistant. "
+    "The assistant gives helpful, detailed, and polite answers to the human's questions."
+)
+
+
+@dataclass
+class Spec:
+    """A tiny model, and its prompt as its own processor wants it."""
+
+    family: str
+    build: Callable
+    template: str
+    picture: str = ""
+    system: str = "{} "
+    usual_system: str | None = None
+
+
+SMOL = (
+    "<|im_start|>{system}User:{picture}{text}<end_of_utterance>\nAssistant:",
+    "<image>",
+    "System:{}<end_of_utterance>\n",
+)
+CHAT, SYSTEM_TURN = "{system}<s>user\n{picture}{text}</s>\n<s>assistant", "<s>system\n{}</s>\n"
+QWEN = CHAT, "<|vision_start|><|image_pad|><|vision_end|>", SYSTEM_TURN
 MODELS = {
-    "idefics3": ("SmolVLM", smolvlm.build, SMOL),
-    "smolvlm": ("SmolVLM", partial(smolvlm.build, kind="SmolVLM"), SMOL),
-    "llava": ("LLaVA-1.5", llava.build, "USER: <image>\n{} ASSISTANT:"),
-    "instructblip": ("InstructBLIP", blip.build_instruct, "{}"),
-    "qwen": (
-        "Qwen-VL",
-        qwen.build,
-        "<s>user\n<|vision_start|><|image_pad|><|vision_end|>{}</s>\n<s>assistant",
+    "idefics3": Spec("SmolVLM", smolvlm.build, *SMOL),
+    "smolvlm": Spec("SmolVLM", partial(smolvlm.build, kind="SmolVLM"), *SMOL),
+    "llava": Spec(
+        "LLaVA-1.5", llava.build, "{system}USER: {picture}{text} ASSISTANT:", "<image>\n", "{} ", VICUNA
     ),
-    "opt": ("BLIP-2 OPT", blip.build_opt, "Question: {} Answer:"),
-    "t5": ("BLIP-2 FlanT5", blip.build_t5, "Question: {} Answer:"),
-    "paligemma": ("PaliGemma", paligemma.build, "<image>answer en {}"),
+    "instructblip": Spec("InstructBLIP", blip.build_instruct, "{text}"),
+    "qwen": Spec("Qwen-VL", qwen.build, *QWEN),
+    "opt": Spec("BLIP-2 OPT", blip.build_opt, "{system}Question: {text} Answer:"),
+    "t5": Spec("BLIP-2 FlanT5", blip.build_t5, "{system}Question: {text} Answer:"),
+    "paligemma": Spec("PaliGemma", paligemma.build, "{picture}{system}answer en {text}", "<image>"),
 }
 
 
@@ -45,21 +69,36 @@ class Reference:
 
     def __init__(self, key, folder):
         self.key, self.folder = key, folder
-        self.name, _, self.template = MODELS[key]
+        self.spec, self.name = MODELS[key], MODELS[key].family
         self.model = transformers.AutoModelForImageTextToText.from_pretrained(folder)
         self.processor = transformers.AutoProcessor.from_pretrained(folder)
 
-    def inputs(self, picture, question):
+    def inputs(self, picture, question, system=None):
+        spec, system = self.spec, system or self.spec.usual_system
+        text = spec.template.format(
+            system=spec.system.format(system) if system else "",
+            picture=spec.picture if picture else "",
+            text=question,
+        )
+        if picture is None:
+            text = f"<s>{text}\n" if self.key == "paligemma" else text
+            inputs = dict(self.processor.tokenizer([text], return_tensors="pt"))
+            if self.key == "paligemma":
+                inputs["token_type_ids"] = 0 * inputs["input_ids"]
+            return inputs
         options = {"do_image_splitting": False} if self.name == "SmolVLM" else {}
-        text = self.template.format(question)
         inputs = dict(self.processor(images=[picture], text=[text], return_tensors="pt", **options))
+        if self.key == "instructblip" and system:
+            read = self.processor.qformer_tokenizer([f"{system} {question}"], return_tensors="pt")
+            inputs |= {f"qformer_{name}": read[name] for name in ("input_ids", "attention_mask")}
         inputs.pop("labels", None)
         return inputs
 
     @torch.no_grad()
-    def logits(self, picture, question, written=()):
+    def logits(self, picture, question, written=(), system=None):
         """For the first token and after each written one, with no cache and no batch."""
-        inputs, tokens = self.inputs(picture, question), torch.tensor([written], dtype=torch.long)
+        inputs, tokens = self.inputs(picture, question, system), torch.tensor([written], dtype=torch.long)
+        model = self.model if picture else getattr(self.model, "language_model", self.model)
         if self.key == "t5":
             inputs["decoder_input_ids"] = torch.tensor([[0, *written]])
         else:
@@ -67,7 +106,7 @@ class Reference:
             tails = {"input_ids": tokens, "attention_mask": ones, "mm_token_type_ids": 0 * ones}
             tails["token_type_ids"] = ones  # PaliGemma's mark for what follows its prefix
             inputs |= {name: torch.cat([inputs[name], tails[name]], 1) for name in tails.keys() & inputs}
-        return self.model(**inputs, use_cache=False).logits[0, -len(written) - 1 :]
+        return model(**inputs, use_cache=False).logits[0, -len(written) - 1 :]
 
     def generate(self, picture, question, **options):
         inputs = self.inputs(picture, question)
@@ -77,7 +116,7 @@ class Reference:
 
 @pytest.fixture(scope="module", params=MODELS)
 def reference(request, tmp_path_factory):
-    return Reference(request.param, MODELS[request.param][1](tmp_path_factory.mktemp(request.param)))
+    return Reference(request.param, MODELS[request.param].build(tmp_path_factory.mktemp(request.param)))
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +135,7 @@ def assert_close(logits, expected):
 
 
 def test_every_family_is_under_contract():
-    assert {name for name, _, _ in MODELS.values()} == {family.name for family in FAMILIES}
+    assert {spec.family for spec in MODELS.values()} == {family.name for family in FAMILIES}
 
 
 def test_first_token_logits_equal_transformers(model, reference):
@@ -124,6 +163,25 @@ def test_streams_of_different_lengths_do_not_disturb_each_other(model, reference
     logits = batch.advance([1, 2], [72, 92])
     assert_close(logits[0], reference.logits(*pairs[0], (70, 71, 72))[-1])
     assert_close(logits[1], reference.logits(*pairs[1], (80, 91, 92))[-1])
+
+
+def test_no_picture_a_system_message_and_an_opening_equal_transformers(model, reference):
+    view, confused = make_views(PICTURE, vlmcd.Settings())["original"], "You are confused."
+    sources = [
+        Source(view, QUESTION),
+        Source(None, QUESTION),
+        Source(view, QUESTION, system=confused),
+        Source(view, QUESTION, opening=(70, 71, 72)),
+        Source(None, QUESTION, system=confused, opening=(80,)),
+    ]
+    ready = {source: one for some in model.backend.prefill(sources) for source, one in some.items()}
+    following = model.backend.join([ready[source].stream for source in sources]).advance(range(5), [90] * 5)
+    for source, second in zip(sources, following, strict=True):
+        expected = reference.logits(source.view and PICTURE, QUESTION, (*source.opening, 90), source.system)
+        assert_close(ready[source].stream.logits, expected[-2])
+        assert_close(second, expected[-1])
+        assert (ready[source].picture is None) == (source.view is None)
+    assert len({float(one.stream.logits.sum()) for one in ready.values()}) == 5
 
 
 def test_contrasted_answer_equals_a_loop_without_a_cache(model, reference):
@@ -158,7 +216,11 @@ def test_typed_special_tokens_stay_text(model):
     layout = family.layout(family.preprocess(PICTURE, False))
 
     def controls(text):
-        return [token for token in family.token_ids(family.as_plain_text(text), layout) if token in added]
+        return [
+            token
+            for token in family.token_ids(Message(family.as_plain_text(text), layout=layout))
+            if token in added
+        ]
 
     assert controls(typed) == controls("a dog")
     assert model.ask(PICTURE, typed, "plain", max_new_tokens=2).done

@@ -20,6 +20,14 @@ def tokenizer(template="$A", image="<image>", more=(), **options):
     )
 
 
+def template(picture):
+    return (
+        "{% for turn in messages %}<s>{{ turn.role }}\n{% for part in turn.content %}"
+        f"{{{{ part.text if part.type == 'text' else {picture!r} }}}}"
+        "{% endfor %}</s>\n{% endfor %}<s>assistant"
+    )
+
+
 def language(model_type, tokens, **options):
     return {
         **SIZES,

@@ -2,9 +2,7 @@ import transformers
 
 from tests.tiny import parts
 
-TEMPLATE = (
-    "<s>user\n<|vision_start|><|image_pad|><|vision_end|>{{ messages[0].content[-1].text }}</s>\n<s>assistant"
-)
+TEMPLATE = parts.template("<|vision_start|><|image_pad|><|vision_end|>")
 
 
 def build(folder, seed=0):

@@ -4,8 +4,9 @@ import transformers
 from tests.tiny.text import byte_level_tokenizer
 
 TEMPLATE = (
-    "<|im_start|>User:{% for part in messages[0].content %}"
-    "{{ part.text if part.type == 'text' else '<image>' }}{% endfor %}<end_of_utterance>\nAssistant:"
+    "<|im_start|>{% for turn in messages %}{{ turn.role | capitalize }}:{% for part in turn.content %}"
+    "{{ part.text if part.type == 'text' else '<image>' }}{% endfor %}<end_of_utterance>\n"
+    "{% endfor %}Assistant:"
 )
 TILES = [f"<row_{row}_col_{column}>" for row in range(1, 7) for column in range(1, 7)]
 SPECIAL = [

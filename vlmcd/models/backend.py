@@ -18,7 +18,7 @@ from vlmcd.adapters.weights import adapted_bridge, signature
 from vlmcd.cases.types import ModelInfo
 from vlmcd.errors import VlmcdError
 from vlmcd.methods.views import View, add_noise
-from vlmcd.models.family import Family, Features
+from vlmcd.models.family import Family, Features, Message
 from vlmcd.models.streams import KeysValues, Prompt, Stream, size_of
 from vlmcd.settings import Settings
 
@@ -34,9 +34,11 @@ OUT_OF_MEMORY = (
 class Source:
     """What a stream starts from."""
 
-    view: View
+    view: View | None  # None: no picture at all
     prompt: str
     adapter: Adapter | None = None
+    system: str | None = None  # goes where `Family.system_place` says
+    opening: tuple[int, ...] = ()  # the answer's tokens that are already written
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Encoded:
 @dataclass(frozen=True)
 class Ready:
     stream: Stream
-    picture: Image.Image
+    picture: Image.Image | None
     seconds: float  # what it took from the bare picture, whether or not that was cached
 
 
@@ -60,16 +62,18 @@ class Ready:
 class Context:
     """A view as the language model has read it, before any question, and the latest questions on it."""
 
-    encoded: Encoded
-    image_tokens: Tensor
+    encoded: Encoded | None
+    image_tokens: Tensor | None
     prefix: KeysValues
     seconds: float
-    recent: dict[str, Ready] = field(default_factory=dict)
+    recent: dict[Hashable, Ready] = field(default_factory=dict)
 
     def size(self) -> int:
         streams = sum(
             size_of(ready.stream.rest) + ready.stream.logits.nbytes for ready in self.recent.values()
         )
+        if self.encoded is None or self.image_tokens is None:
+            return streams
         return self.encoded.size() + self.image_tokens.nbytes + size_of(self.prefix) + streams
 
 
@@ -131,13 +135,16 @@ class Backend:
 
     def _context_key(self, source: Source) -> Hashable:
         text = source.prompt if self.family.bridge_reads_text else None
-        return source.view.identity, source.adapter, text
+        return source.view and source.view.identity, source.adapter, source.system, text
 
-    def _prompt(self, source: Source, encoded: Encoded, image_tokens: Tensor) -> Prompt:
-        prompt = self.family.prompt(image_tokens, encoded.features.layout, source.prompt)
-        if len(prompt.embeds) >= self.family.context_length:
+    def _prompt(self, source: Source, encoded: Encoded | None, image_tokens: Tensor | None) -> Prompt:
+        prompt = self.family.prompt(
+            image_tokens, encoded and encoded.features.layout, source.prompt, source.system
+        )
+        prompt = replace(prompt, opening=source.opening)
+        if (length := len(prompt.embeds) + len(prompt.opening)) >= self.family.context_length:
             raise VlmcdError(
-                f"The picture and prompt take {len(prompt.embeds):,} tokens, and this model reads "
+                f"The picture and prompt take {length:,} tokens, and this model reads "
                 f"{self.family.context_length:,} at most: shorten the prompt."
             )
         return prompt
@@ -145,24 +152,31 @@ class Backend:
     def _context(self, source: Source) -> Context:
         if (context := self._cache.get(self._context_key(source))) is not None:
             return context
+        if source.view is None:
+            return Context(None, None, [], 0.0)
         encoded, start = self.encode(source.view), time.perf_counter()
         bridge = self.family.bridge
         if source.adapter:
             if source.adapter not in self._bridges:
                 self._bridges[source.adapter] = adapted_bridge(bridge, source.adapter)
             bridge = self._bridges[source.adapter]
-        tokens = self.family.image_tokens(encoded.features, source.prompt, bridge)
+        text = Message(source.prompt, source.system).text_after_system
+        tokens = self.family.image_tokens(encoded.features, text, bridge)
         prefix = self.family.decoder.prefix(self._prompt(source, encoded, tokens))
         return Context(encoded, tokens, prefix, encoded.seconds + time.perf_counter() - start)
 
     def _prefill(self, sources: Sequence[Source]) -> dict[Source, Ready]:
         contexts = {source: self._context(source) for source in sources}
-        done = {s: context.recent[s.prompt] for s, context in contexts.items() if s.prompt in context.recent}
-        by_length: dict[tuple[int, int], dict[Source, Prompt]] = {}
+        done = {
+            s: c.recent[s.prompt, s.opening] for s, c in contexts.items() if (s.prompt, s.opening) in c.recent
+        }
+        by_length: dict[tuple[int, ...], dict[Source, Prompt]] = {}
         for source, context in contexts.items():
             if source not in done:
                 prompt = self._prompt(source, context.encoded, context.image_tokens)
-                by_length.setdefault((prompt.shared, len(prompt.embeds)), {})[source] = prompt
+                by_length.setdefault((prompt.shared, len(prompt.embeds), len(prompt.opening)), {})[source] = (
+                    prompt
+                )
         for prompts in by_length.values():
             start = time.perf_counter()
             streams = self.family.decoder.prefill(
@@ -173,8 +187,12 @@ class Backend:
                 finite(stream.logits)
                 key = self._context_key(source)
                 context = self._cache.get(key, contexts[source])
-                done[source] = Ready(stream, context.encoded.picture, context.seconds + share)
-                recent = [*context.recent.items(), (source.prompt, done[source])][-PROMPTS_PER_VIEW:]
+                done[source] = Ready(
+                    stream, context.encoded and context.encoded.picture, context.seconds + share
+                )
+                recent = [*context.recent.items(), ((source.prompt, source.opening), done[source])][
+                    -PROMPTS_PER_VIEW:
+                ]
                 self._remember(key, replace(context, recent=dict(recent)))
         return done
 

@@ -22,12 +22,20 @@ class EncoderDecoder(Decoder):
         embeds = torch.stack([prompt.embeds for prompt in prompts])
         return self.language_model.encoder(inputs_embeds=embeds).last_hidden_state
 
-    def write(self, embeds: Tensor, read: Tensor, cache: Any, mask: Tensor | None = None) -> Tensor:
+    def write(
+        self,
+        embeds: Tensor,
+        read: Tensor,
+        cache: Any,
+        mask: Tensor | None = None,
+        written: Tensor | None = None,
+    ) -> Tensor:
         """[streams, tokens, width] -> the last hidden states, alike. The mask is over what was read."""
         return self.language_model.decoder(
             inputs_embeds=embeds,
             encoder_hidden_states=read,
             encoder_attention_mask=None if mask is None else mask.to(embeds.device),
+            attention_mask=None if written is None else written.to(embeds.device),
             cache=cache,
             use_cache=cache is not None,
         ).last_hidden_state
@@ -41,9 +49,9 @@ class EncoderDecoder(Decoder):
 
     def prefill(self, prompts: Sequence[Prompt], prefixes: Sequence[KeysValues]) -> list[Stream]:
         answer, prompt = DynamicCache(), DynamicCache()
-        starts = self.embed([self.start] * len(prompts))[:, None]
+        starts = torch.stack([self.embed([self.start, *one.opening]) for one in prompts])
         logits = self.logits(
-            self.write(starts, self.read(prompts), EncoderDecoderCache(answer, prompt))[:, 0]
+            self.write(starts, self.read(prompts), EncoderDecoderCache(answer, prompt))[:, -1]
         )
         return [
             Stream(logits[row].clone(), [], row_of(prompt, row) + row_of(answer, row), next_position=0)
@@ -70,11 +78,13 @@ class EncoderDecoderBatch(Batch):
             stacked([stream.rest[:layers] for stream in streams]),
         )
         self.padding = self.length - lengths
-        self.positions = torch.zeros_like(lengths)  # T5's positions are relative
+        written = torch.tensor([length_of(stream.rest[layers:]) for stream in streams])
+        self.positions = written - written.max()  # T5's are relative, so these only count the padding
 
     def step(self, rows: Sequence[int], tokens: Sequence[int]) -> Tensor:
         self.keep(rows)
         embeds = self.decoder.embed(tokens)[:, None]
         read = embeds.new_zeros(len(rows), self.length, 1)  # only its length counts, as its keys are cached
         mask = torch.arange(self.length) >= self.padding[:, None]
-        return self.decoder.write(embeds, read, self.cache, mask)[:, 0]
+        written = torch.arange(self.cache.get_seq_length() + 1) >= -self.positions[:, None]
+        return self.decoder.write(embeds, read, self.cache, mask, written)[:, 0]

@@ -26,11 +26,27 @@ class Features:
     layout: Hashable = None  # what the prompt must know of the picture, such as its grid of tiles
 
 
+@dataclass(frozen=True)
+class Message:
+    """What a prompt says, before the family's template is put around it."""
+
+    text: str
+    system: str | None = None  # in place of the model's own system prompt
+    has_picture: bool = True
+    layout: Hashable = None
+
+    @property
+    def text_after_system(self) -> str:
+        """For a model that has no system prompt."""
+        return f"{self.system} {self.text}" if self.system else self.text
+
+
 class Family(ABC):
     name: ClassVar[str]
     model_types: ClassVar[tuple[str, ...]]  # `model_type` in config.json
     caption_prompt: ClassVar[str] = "Write a short caption."
     detail_prompt: ClassVar[str] = "Describe this image in detail."
+    system_place: ClassVar[str] = "as the system message, before the picture"  # for a card
     bridge_reads_text: ClassVar[bool] = False
     can_tile: ClassVar[bool] = False
 
@@ -69,7 +85,7 @@ class Family(ABC):
         """Runs the vision encoder, but not the bridge."""
 
     @abstractmethod
-    def token_ids(self, text: str, layout: Hashable) -> list[int]:
+    def token_ids(self, message: Message) -> list[int]:
         """The whole prompt, with one placeholder for each image token."""
 
     def speed_up_on_cpu(self) -> str | None:
@@ -99,19 +115,30 @@ class Family(ABC):
         weight = next(bridge.parameters())
         return bridge(features.hidden.to(weight.device, weight.dtype)).flatten(0, -2)
 
-    def prompt(self, image_tokens: Tensor, layout: Hashable, text: str) -> Prompt:
-        embedding = self.model.get_input_embeddings()
-        ids = torch.tensor(self.token_ids(self.as_plain_text(text), layout), device=embedding.weight.device)
-        is_image = ids == self.placeholder
-        embeds = embedding(ids.masked_fill(is_image, 0))
-        embeds = embeds.masked_scatter(is_image[:, None], image_tokens.to(embeds))
-        shared = 0 if self.bridge_reads_text else min(int(is_image.nonzero()[-1]) + 1, len(ids) - 1)
-        return Prompt(embeds, torch.arange(len(ids)), shared)
+    def prompt(
+        self, image_tokens: Tensor | None, layout: Hashable, text: str, system: str | None = None
+    ) -> Prompt:
+        """With no image tokens, it is the prompt of a message that has no picture."""
+        system = system and self.as_plain_text(system)
+        message = Message(self.as_plain_text(text), system, image_tokens is not None, layout)
+        ids, embedding = torch.tensor(self.token_ids(message)), self.model.get_input_embeddings()
+        places = (ids == self.placeholder).nonzero()[:, 0]
+        embeds, shared = embedding(ids.index_fill(0, places, 0).to(embedding.weight.device)), 0
+        if image_tokens is not None:
+            embeds = embeds.index_copy(0, places.to(embeds.device), image_tokens.to(embeds))
+            shared = 0 if self.bridge_reads_text else min(int(places[-1]) + 1, len(ids) - 1)
+        return Prompt(embeds, self.positions(ids, layout), shared)
 
-    def chat(self, text: str) -> str:
-        """The model's own template around one picture and one message."""
-        message = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": text}]}
-        return self.processor.apply_chat_template([message], add_generation_prompt=True, tokenize=False)
+    def positions(self, ids: Tensor, layout: Hashable) -> Tensor:
+        return torch.arange(len(ids))
+
+    def chat(self, message: Message) -> str:
+        """The model's own template around the message."""
+        content = [{"type": "image"}] * message.has_picture + [{"type": "text", "text": message.text}]
+        turns = [{"role": "user", "content": content}]
+        if message.system:
+            turns.insert(0, {"role": "system", "content": [{"type": "text", "text": message.system}]})
+        return self.processor.apply_chat_template(turns, add_generation_prompt=True, tokenize=False)
 
     @cached_property
     def end_tokens(self) -> list[int]:

@@ -1,7 +1,7 @@
 """Prefilling prompts and advancing batches of streams, for causal language models."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -17,6 +17,7 @@ class Prompt:
     embeds: Tensor  # [tokens, width]
     positions: Tensor  # [tokens], or [axes, tokens]
     shared: int  # this many leading tokens have keys that no question changes
+    opening: tuple[int, ...] = ()  # the answer's tokens that are already written
 
 
 @dataclass(frozen=True)
@@ -95,12 +96,21 @@ class Decoder:
         self.run(prompt.embeds[None, : prompt.shared], prompt.positions[..., None, : prompt.shared], cache)
         return contents(cache)
 
+    def with_opening(self, prompt: Prompt) -> Prompt:
+        """The prompt and its opening, as one run of tokens."""
+        following = torch.arange(len(prompt.opening)) + prompt.positions.max() + 1
+        positions = torch.cat([prompt.positions, following.expand(*prompt.positions.shape[:-1], -1)], -1)
+        embeds = torch.cat([prompt.embeds, self.embed(prompt.opening)])
+        return replace(prompt, embeds=embeds, positions=positions, opening=())
+
     def prefill(self, prompts: Sequence[Prompt], prefixes: Sequence[KeysValues]) -> list[Stream]:
         """Reads what follows each prefix. The prompts have one length, so nothing is padded."""
         start, cache = prompts[0].shared, stacked(prefixes)
+        mask = self.prompt_mask(prompts[0], len(prompts[0].opening))
+        prompts = [self.with_opening(prompt) for prompt in prompts]
         embeds = torch.stack([prompt.embeds[start:] for prompt in prompts])
         positions = torch.stack([prompt.positions[..., start:] for prompt in prompts], dim=-2)
-        logits = self.logits(self.run(embeds, positions, cache, self.prompt_mask(prompts[0], 0))[:, -1])
+        logits = self.logits(self.run(embeds, positions, cache, mask)[:, -1])
         return [
             Stream(
                 logits[row].clone(), prefixes[row], row_of(cache, row, start), int(prompt.positions.max()) + 1
@@ -113,12 +123,9 @@ class Decoder:
 
     def text_logits(self, prompt: Prompt, tokens: Sequence[int]) -> Tensor:
         """The logits [tokens, vocabulary] that predict each of these after the prompt, with gradients."""
-        following = torch.arange(len(tokens) - 1) + prompt.positions.max() + 1
-        positions = torch.cat([prompt.positions, following.expand(*prompt.positions.shape[:-1], -1)], -1)
-        embeds = torch.cat([prompt.embeds, self.embed(tokens[:-1])])
-        hidden = self.run(
-            embeds[None], positions[..., None, :], None, self.prompt_mask(prompt, len(following))
-        )
+        mask = self.prompt_mask(prompt, len(tokens) - 1)
+        prompt = self.with_opening(replace(prompt, opening=tuple(tokens[:-1])))
+        hidden = self.run(prompt.embeds[None], prompt.positions[..., None, :], None, mask)
         return self.logits(hidden[0, -len(tokens) :])
 
 

@@ -1,20 +1,23 @@
 """BLIP-2, with OPT or with FlanT5. Neither has a chat template: they continue a text."""
 
-from collections.abc import Hashable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from vlmcd.models.families.qformer import QFormerFamily
+from vlmcd.models.family import Message
 
 
 class Blip2(QFormerFamily):
     model_types = ("blip-2",)
     caption_prompt = "a photo of"
     detail_prompt = "a detailed description of the photo:"
+    system_place = "before the text"
 
-    def token_ids(self, text: str, layout: Hashable) -> list[int]:
-        is_bare_question = "?" in text and "answer:" not in text.lower()
-        return super().token_ids(f"Question: {text} Answer:" if is_bare_question else text, layout)
+    def token_ids(self, message: Message) -> list[int]:
+        if "?" in message.text and "answer:" not in message.text.lower():
+            message = replace(message, text=f"Question: {message.text} Answer:")
+        return super().token_ids(replace(message, text=message.text_after_system))
 
 
 class Blip2OPT(Blip2):

@@ -11,6 +11,7 @@ class InstructBlip(QFormerFamily):
     name = "InstructBLIP"
     model_types = ("instructblip",)
     caption_prompt = "A short image caption:"
+    system_place = "to the Q-Former only, before the question"
     bridge_reads_text = True
 
     def image_tokens(self, features: Features, text: str, bridge: nn.Module) -> Tensor:

@@ -1,6 +1,5 @@
 """LLaVA-1.5: a CLIP encoder, a small projector and Vicuna."""
 
-from collections.abc import Hashable
 from functools import cached_property
 from typing import Any
 
@@ -8,16 +7,22 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from vlmcd.models.family import Family, Pixels
+from vlmcd.models.family import Family, Message, Pixels
 from vlmcd.models.streams import Decoder
 
 MOST_OBLONG = 16
+# What VCD's and ICD's code give it (`llava_v1`). The template in transformers has no system prompt.
+SYSTEM = (
+    "A chat between a curious human and an artificial intelligence assistant. "
+    "The assistant gives helpful, detailed, and polite answers to the human's questions."
+)
 
 
 class Llava(Family):
     name = "LLaVA-1.5"
     model_types = ("llava",)
     caption_prompt = "Provide a one-sentence caption for the provided image."  # as in its training data
+    system_place = "in place of the system prompt, before the picture"
 
     @classmethod
     def handles(cls, config: Any) -> bool:
@@ -50,7 +55,11 @@ class Llava(Family):
         chosen = [output.hidden_states[layer] for layer in ([layers] if isinstance(layers, int) else layers)]
         return torch.cat(chosen, -1)[:, -self.view_tokens(config) :]
 
-    def token_ids(self, text: str, layout: Hashable) -> list[int]:
-        image = self.processor.image_token
-        prompt = self.chat(text) if self.processor.chat_template else f"USER: {image}\n{text} ASSISTANT:"
+    def token_ids(self, message: Message) -> list[int]:
+        image, template = self.processor.image_token, self.processor.chat_template
+        if template and "ASSISTANT:" not in template:  # not Vicuna's form: another language model
+            prompt = self.chat(message)
+        else:
+            picture = f"{image}\n" * message.has_picture
+            prompt = f"{message.system or SYSTEM} USER: {picture}{message.text} ASSISTANT:"
         return self.tokenizer(prompt.replace(image, image * self.view_tokens(self.model.config)))["input_ids"]

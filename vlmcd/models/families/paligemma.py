@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
-from vlmcd.models.family import Family, Pixels
+from vlmcd.models.family import Family, Message, Pixels
 from vlmcd.models.streams import Decoder, Prompt
 
 
@@ -26,6 +26,7 @@ class PaliGemma(Family):
     model_types = ("paligemma",)
     caption_prompt = "caption en"
     detail_prompt = "describe en"
+    system_place = "before the text"
 
     @property
     def bridge(self) -> nn.Module:
@@ -39,17 +40,20 @@ class PaliGemma(Family):
         vision = self.model.model.vision_tower
         return vision(pixels["pixel_values"].to(vision.device, vision.dtype)).last_hidden_state
 
-    def token_ids(self, text: str, layout: Hashable) -> list[int]:
-        task = "answer en " if "?" in text and not text.startswith("answer ") else ""
-        words = self.tokenizer(f"{task}{text}\n", add_special_tokens=False)["input_ids"]
-        return [self.placeholder] * self.view_tokens(self.model.config) + [
-            self.tokenizer.bos_token_id,
-            *words,
-        ]
+    def token_ids(self, message: Message) -> list[int]:
+        if "?" in message.text and not message.text.startswith("answer "):
+            message = replace(message, text=f"answer en {message.text}")
+        words = self.tokenizer(f"{message.text_after_system}\n", add_special_tokens=False)["input_ids"]
+        image_tokens = self.view_tokens(self.model.config) * message.has_picture
+        return [self.placeholder] * image_tokens + [self.tokenizer.bos_token_id, *words]
 
-    def prompt(self, image_tokens: Tensor, layout: Hashable, text: str) -> Prompt:
-        prompt = super().prompt(image_tokens, layout, text)
-        return replace(prompt, positions=prompt.positions + 1, shared=0)  # it counts from one
+    def positions(self, ids: Tensor, layout: Hashable) -> Tensor:
+        return super().positions(ids, layout) + 1  # it counts from one
+
+    def prompt(
+        self, image_tokens: Tensor | None, layout: Hashable, text: str, system: str | None = None
+    ) -> Prompt:
+        return replace(super().prompt(image_tokens, layout, text, system), shared=0)
 
     def beam_search(self, prompt: Prompt, **options: Any) -> list[int]:
         """Its `generate` takes no embeddings, so the whole prompt goes in as one picture's features."""

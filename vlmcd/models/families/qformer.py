@@ -1,13 +1,12 @@
 """What BLIP-2 and InstructBLIP share: a Q-Former sums up the picture in a few tokens that lead the prompt."""
 
-from collections.abc import Hashable
 from functools import cached_property
 from typing import Any
 
 from torch import Tensor, nn
 
 from vlmcd.models.encoder_decoder import EncoderDecoder
-from vlmcd.models.family import Family, Pixels
+from vlmcd.models.family import Family, Message, Pixels
 from vlmcd.models.streams import Decoder
 
 T5_CONTEXT = 512  # what it was trained on: its relative positions set no limit of their own
@@ -58,8 +57,9 @@ class QFormerFamily(Family):
         vision = self.model.vision_model
         return vision(pixels["pixel_values"].to(vision.device, vision.dtype)).last_hidden_state
 
-    def token_ids(self, text: str, layout: Hashable) -> list[int]:
-        return [self.placeholder] * self.view_tokens(self.model.config) + self.tokenizer(text)["input_ids"]
+    def token_ids(self, message: Message) -> list[int]:
+        image_tokens = self.view_tokens(self.model.config) * message.has_picture
+        return [self.placeholder] * image_tokens + self.tokenizer(message.text)["input_ids"]
 
     def generate(self, **inputs: Any) -> list[int]:
         tokens = self.model.language_model.generate(**inputs)[0].tolist()

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +10,7 @@ from PIL import Image
 from torch import Tensor, nn
 from transformers.vision_utils import get_vision_window_index
 
-from vlmcd.models.family import Family, Pixels
+from vlmcd.models.family import Family, Message, Pixels
 from vlmcd.models.streams import Decoder, Prompt
 
 MOST_TOKENS = 1024  # for a view without tiling, where the processor alone would allow 16,384
@@ -71,16 +70,17 @@ class QwenVL(Family):
         )
         return hidden.unflatten(0, (len(order), -1))[order.argsort().to(hidden.device)]
 
-    def token_ids(self, text: str, layout: Hashable) -> list[int]:
-        image = self.processor.replace_image_token({"image_grid_thw": torch.tensor([layout])}, 0)
-        return self.tokenizer(self.chat(text).replace(self.processor.image_token, image))["input_ids"]
+    def token_ids(self, message: Message) -> list[int]:
+        prompt = self.chat(message)
+        if message.has_picture:
+            image = self.processor.replace_image_token({"image_grid_thw": torch.tensor([message.layout])}, 0)
+            prompt = prompt.replace(self.processor.image_token, image)
+        return self.tokenizer(prompt)["input_ids"]
 
-    def prompt(self, image_tokens: Tensor, layout: Hashable, text: str) -> Prompt:
-        ids = torch.tensor([self.token_ids(self.as_plain_text(text), layout)])
-        positions, _ = self.model.model.get_rope_index(
-            ids, (ids == self.placeholder).int(), image_grid_thw=torch.tensor([layout])
-        )
-        return replace(super().prompt(image_tokens, layout, text), positions=positions[:, 0])
+    def positions(self, ids: Tensor, layout: Hashable) -> Tensor:
+        grid = None if layout is None else torch.tensor([layout])
+        is_image = (ids == self.placeholder).int()
+        return self.model.model.get_rope_index(ids[None], is_image[None], image_grid_thw=grid)[0][:, 0]
 
     def beam_search(self, prompt: Prompt, **options: Any) -> list[int]:
         positions = prompt.positions[:, None].to(prompt.embeds.device)

@@ -7,7 +7,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from vlmcd.models.cpu import int8_encoder, packed_linear
-from vlmcd.models.family import Family, Pixels
+from vlmcd.models.family import Family, Message, Pixels
 from vlmcd.models.streams import Decoder
 
 
@@ -45,7 +45,7 @@ class SmolVLM(Family):
         vision = self.model.model.vision_model
         return vision(pixels["pixel_values"][0].to(vision.device, vision.dtype)).last_hidden_state
 
-    def token_ids(self, text: str, layout: Hashable) -> list[int]:
-        assert isinstance(layout, tuple)
-        tiles = self.processor.replace_image_token({"rows": [[layout[0]]], "cols": [[layout[1]]]}, 0)
-        return self.tokenizer(self.chat(text).replace(self.processor.image_token, tiles))["input_ids"]
+    def token_ids(self, message: Message) -> list[int]:
+        rows, columns = message.layout if isinstance(message.layout, tuple) else (0, 0)
+        tiles = self.processor.replace_image_token({"rows": [[rows]], "cols": [[columns]]}, 0)
+        return self.tokenizer(self.chat(message).replace(self.processor.image_token, tiles))["input_ids"]
