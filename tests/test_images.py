@@ -202,7 +202,7 @@ def test_things_that_are_not_picture_files(tmp_path):
         (tmp_path / "gone.png", "gone.png does not exist"),
         (tmp_path, "is not a file"),
         ("https://example.invalid/cat.png", "not fetched"),
-        (None, "path or a PIL image"),
+        (None, "must be a path"),
         (Image.new("RGB", (0, 4)), "no pixels"),
         (Image.new("L", (1, 70_000)), "65,535 pixels on a side"),
     ]:
@@ -272,3 +272,38 @@ def test_find_images(tmp_path):
     assert find_images(folder) == [folder / name for name in wanted]
     with pytest.raises(VlmcdError, match="not a folder"):
         find_images(folder / "a.JPG")
+
+
+def test_arrays_tensors_bytes_and_open_files_give_the_same_picture(tmp_path):
+    import torch
+
+    picture = quadrants()
+    array, data = np.array(picture), encoded(picture, "PNG")
+    tensor = torch.from_numpy(array).permute(2, 0, 1)
+    picture.save(tmp_path / "a.png")
+    with (tmp_path / "a.png").open("rb") as file:
+        for source in (
+            *(array, array / 255, array.astype(np.float32), array.astype(int), array.astype(np.uint16) * 257),
+            *(np.asarray(picture.convert("RGBA")), tensor.numpy(), tensor.permute(1, 2, 0)),
+            *(tensor, tensor[None], (tensor / 255).requires_grad_(), tensor.bfloat16()),
+            *(data, bytearray(data), io.BytesIO(data), file, file, np.str_(tmp_path / "a.png")),
+        ):
+            assert load_image(source) == picture
+    assert load_image(array[..., 0] > 99).getpixel((0, 0)) == WHITE
+    assert load_image(torch.zeros(3, 5, 4)).size == (4, 5) and load_image(np.zeros((3, 5, 4))).size == (5, 3)
+
+
+def test_arrays_and_files_that_are_in_doubt():
+    array = np.asarray(quadrants()) / 255
+    for source, message in [
+        (array * 2 - 1, "before any normalising"),
+        ((array - 0.45) / 0.22, "before any normalising"),
+        (array * np.nan, "from nan"),
+        (np.stack([array, array]), r"shape \(2, 64, 96, 3\) is not one picture"),
+        (np.zeros((0, 4)), "not one picture"),
+        (np.array([["a"]]), "real numbers"),
+        (io.StringIO("text"), "binary mode"),
+        (b"not a picture", "The picture is damaged"),
+    ]:
+        with pytest.raises(VlmcdError, match=message):
+            load_image(source)

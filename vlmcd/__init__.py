@@ -9,13 +9,16 @@ from vlmcd.settings import DEFAULT_MODEL, Precision, Settings
 from vlmcd.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from vlmcd.cases.annotate import annotate, mark
     from vlmcd.cases.file import open_case, save_case
     from vlmcd.model import Model
     from vlmcd.render.export import export
 
-__all__ = ["Settings", "VlmcdError", "export", "load", "open_case", "save_case"]
+__all__ = ["Settings", "VlmcdError", "annotate", "export", "load", "mark", "open_case", "save_case"]
 
 _IMPORTED_ON_USE = {
+    "annotate": "vlmcd.cases.annotate",
+    "mark": "vlmcd.cases.annotate",
     "export": "vlmcd.render.export",
     "open_case": "vlmcd.cases.file",
     "save_case": "vlmcd.cases.file",
@@ -26,6 +29,10 @@ def __getattr__(name: str) -> Any:
     if name not in _IMPORTED_ON_USE:
         raise AttributeError(f"module 'vlmcd' has no attribute {name!r}")
     return getattr(import_module(_IMPORTED_ON_USE[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
 
 
 def load(model: str | os.PathLike[str] = DEFAULT_MODEL, precision: Precision = "auto") -> "Model":

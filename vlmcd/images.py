@@ -9,11 +9,13 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
+from vlmcd.arrays import SupportsArray, array_picture
 from vlmcd.errors import VlmcdError
 
 MAX_BYTES = 40_000_000
@@ -30,19 +32,29 @@ SUFFIXES = frozenset(
 
 _STRIP_PIXELS = 2_000_000
 
+Picture = str | os.PathLike[str] | Image.Image | bytes | IO[bytes] | SupportsArray
 
-def load_image(source: str | os.PathLike[str] | Image.Image) -> Image.Image:
+
+def load_image(source: Picture) -> Image.Image:
     """Return a new upright RGB picture without metadata, at most `WORKING_SIDE` pixels on a side.
 
-    A file gives its first frame. A PIL image gives its current frame, and is left as it was.
+    A file, by its path, open or as bytes, gives its first frame. A PIL image gives its current frame.
+    An array or a tensor is RGB, RGBA or grey. The source is left as it was.
     """
+    if isinstance(source, bytes | bytearray | memoryview):
+        return load_image_bytes(bytes(source), "The picture")
+    if hasattr(source, "read"):
+        return load_image_bytes(_contents(source), Path(str(getattr(source, "name", "The picture"))).name)
+    if isinstance(source, SupportsArray) and not isinstance(source, str):  # NumPy's own strings are both
+        source = array_picture(source, MAX_PIXELS)
     if isinstance(source, Image.Image):
         name = Path(os.fsdecode(getattr(source, "filename", ""))).name or "The picture"
         with _explaining_faults(name):
             _check_dimensions(source, name)
             return _as_viewed(source, _working_size(source.size))
     if not isinstance(source, str | os.PathLike):
-        raise VlmcdError(f"A picture must be a file's path or a PIL image, not {type(source).__name__}.")
+        kinds = "a path, an open file, bytes, a PIL image, an array or a tensor"
+        raise VlmcdError(f"A picture must be {kinds}, not {type(source).__name__}.")
     if isinstance(source, str) and re.match(r"\w\w+://|data:", source):
         raise VlmcdError("Pictures are not fetched from URLs: save the picture and give its file.")
     path = Path(source)
@@ -57,6 +69,19 @@ def load_image_bytes(data: bytes, name: str) -> Image.Image:
     """`load_image` for a picture file's contents; `name` stands for it in messages."""
     with _explaining_faults(name):
         return _decode(io.BytesIO(data), len(data), name)
+
+
+def _contents(file: Any) -> bytes:
+    """From the file's start, so that it can be given again."""
+    if isinstance(file, io.TextIOBase) or getattr(file, "closed", False):
+        raise VlmcdError('A picture\'s file must be open in binary mode: use open(path, "rb").')
+    if not (hasattr(file, "seekable") and file.seekable()):
+        return file.read(MAX_BYTES + 1)
+    position = file.tell()
+    file.seek(0)
+    data = file.read(MAX_BYTES + 1)
+    file.seek(position)
+    return data
 
 
 def find_images(folder: Path) -> list[Path]:

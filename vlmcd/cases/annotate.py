@@ -2,26 +2,101 @@
 
 import re
 from collections.abc import Iterable
+from typing import TypeVar
 
 from vlmcd.cases.document import AnyCase, check_annotations
-from vlmcd.cases.types import AskCase
+from vlmcd.cases.types import AskCase, CaptionCase, Mark, Text
+from vlmcd.errors import VlmcdError
+from vlmcd.settings import look_up
+from vlmcd.text.vocabulary import Vocabulary
+
+SomeCase = TypeVar("SomeCase", bound=AnyCase)
+Span = tuple[int, int]
 
 
 def annotate(
-    case: AnyCase, title: str = "", notes: str = "", tags: str | Iterable[str] = (), truth: str | None = None
-) -> AnyCase:
-    """A copy with these annotations. Tags may be one string with commas; no truth keeps the case's own."""
-    words = tags.split(",") if isinstance(tags, str) else tags
+    case: SomeCase,
+    title: str | None = None,
+    notes: str | None = None,
+    tags: str | Iterable[str] | None = None,
+    truth: str | None = None,
+    *,
+    objects: str | Iterable[str] | None = None,
+    credit: str | None = None,
+) -> SomeCase:
+    """A copy with these annotations. Those that are not given stay as they were.
+
+    `truth` is an answer's true answer. `objects` is every COCO object in a captioned picture, so any other
+    that a caption names is false. `credit` is the picture's author and licence, which every export shows.
+    Tags and objects may be one string with commas.
+    """
     fields: dict[str, object] = {
-        "title": _one_line(title),
-        "notes": _whole(notes).strip(),
-        "tags": tuple(dict.fromkeys(filter(None, map(_one_line, words)))),
+        name: _one_line(text) for name, text in (("title", title), ("credit", credit)) if text is not None
     }
+    if notes is not None:
+        fields["notes"] = _whole(notes).strip()
+    if tags is not None:
+        fields["tags"] = _listed(tags)
     if truth is not None and isinstance(case, AskCase):
         fields["truth"] = _one_line(truth)
+    if objects is not None and isinstance(case, CaptionCase):
+        fields["objects"] = coco_classes(objects)
     annotated = case.model_copy(update=fields)
     check_annotations(annotated)
-    return annotated
+    return annotated  # type: ignore[return-value]
+
+
+def coco_classes(objects: str | Iterable[str]) -> tuple[str, ...]:
+    """The classes that these words name: "man" is a person."""
+    classes = []
+    for word in _listed(objects):
+        if not (mentions := Vocabulary.default().mentions(word)):
+            raise VlmcdError(f"{word!r} is none of COCO's 80 objects: use vlmcd.mark for other words.")
+        classes += [mention.object for mention in mentions]
+    return tuple(dict.fromkeys(classes))
+
+
+def mark(case: SomeCase, words: str | Span, true: bool | None, text: str | None = None) -> SomeCase:
+    """A copy in which these words are marked true or false. With `true=None` they lose their mark.
+
+    `words` is a phrase, which is marked wherever it stands, or a (start, end) of characters.
+    `text` names one of `case.texts`, such as "debiased". Without it, all of them are marked.
+    """
+    if true not in (True, False, None):
+        raise VlmcdError(f"A mark is True, False or None, not {true!r}.")
+    if text is not None:
+        text = look_up("text", text, {name: name for name in case.texts})
+    elif not isinstance(words, str) and len(case.texts) > 1:
+        raise VlmcdError(f"Say which text to mark, with text=: one of {', '.join(case.texts)}.")
+    spans = {name: _spans(words, each.text) for name, each in case.texts.items() if text in (None, name)}
+    if not any(spans.values()):
+        raise VlmcdError(f"{words!r} is not in {f'the {text} text' if text else 'any text of this case'}.")
+    texts = {name: _marked(each, spans.get(name, []), true) for name, each in case.texts.items()}
+    update: dict[str, object] = {"captions": texts}
+    if isinstance(case, AskCase):
+        update = {"plain": texts["plain"], "contrasted": texts[case.method]}
+    return case.model_copy(update=update)  # type: ignore[return-value]
+
+
+def _spans(words: str | Span, text: str) -> list[Span]:
+    if not isinstance(words, str):
+        start, end = words
+        return [(start, end)] if 0 <= start < end <= len(text) else []
+    # Whole words, so that "man" is not found in "woman". Scripts without spaces have no such edges.
+    phrase = r"\s+".join(map(re.escape, words.split()))
+    pattern = rf"(?:(?<![a-z\d])|(?![a-z\d])){phrase}(?:(?![a-z\d])|(?<![a-z\d]))"
+    return [found.span() for found in re.finditer(pattern, text, re.IGNORECASE) if found[0]]
+
+
+def _marked(text: Text, spans: Iterable[Span], true: bool | None) -> Text:
+    """A new mark replaces the part of an older one that it covers."""
+    marks = list(text.marks)
+    for start, end in spans:
+        parts = [(m.start, min(m.end, start), m.true) for m in marks]
+        parts += [(max(m.start, end), m.end, m.true) for m in marks]
+        parts += [] if true is None else [(start, end, true)]
+        marks = [Mark(start=a, end=b, true=value) for a, b, value in sorted(parts) if text.text[a:b].strip()]
+    return text.model_copy(update={"marks": tuple(marks)})
 
 
 def heading(case: AnyCase) -> str:
@@ -36,6 +111,11 @@ def file_stem(case: AnyCase) -> str:
     """Letters and digits from the heading, which every file system takes as a plain name."""
     words = "-".join(re.findall(r"[^\W_]+", heading(case).lower()))
     return f"case-{words[:48]}".rstrip("-")
+
+
+def _listed(items: str | Iterable[str]) -> tuple[str, ...]:
+    words = items.split(",") if isinstance(items, str) else items
+    return tuple(dict.fromkeys(filter(None, map(_one_line, words))))
 
 
 def _whole(text: str) -> str:

@@ -7,6 +7,7 @@ from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field
 
 from vlmcd.adapters.format import AdapterIdentity
+from vlmcd.cases.credit import known_credit
 from vlmcd.settings import Box, DistanceName, Precision, Settings, Style
 
 
@@ -51,9 +52,18 @@ class Step(Record):
     candidates: tuple[Candidate, ...]  # the chosen token is always among them
 
 
+class Mark(Record):
+    """A person's judgement of the characters from `start` to `end` of a text."""
+
+    start: int = Field(ge=0)
+    end: int = Field(gt=0)
+    true: bool
+
+
 class Text(Record):
     steps: tuple[Step, ...] = ()
     ended: bool = False  # by itself, and not at the cap
+    marks: tuple[Mark, ...] = ()  # in order, and never overlapping
 
     @property
     def text(self) -> str:
@@ -91,6 +101,7 @@ class Case(Record):
     title: str = ""
     notes: str = ""
     tags: tuple[str, ...] = ()
+    credit: str = Field(default_factory=lambda fields: known_credit(fields.get("image")))  # of the picture
 
 
 class AskCase(Case):
@@ -104,6 +115,11 @@ class AskCase(Case):
     views: list[ViewResult] = []
     plain: Text = Field(default=Text(), repr=False)
     contrasted: Text = Field(default=Text(), repr=False)
+
+    @property
+    def texts(self) -> dict[str, Text]:
+        """The plain answer and the method's, by name."""
+        return {"plain": self.plain, self.method: self.contrasted}
 
     @property
     def answer(self) -> str:
@@ -139,6 +155,10 @@ class CaptionCase(Case):
     adapter: AdapterIdentity | None = None
     objects: tuple[str, ...] | None = None  # the COCO classes that are really there, if known
     captions: dict[str, Caption] = {}
+
+    @property
+    def texts(self) -> dict[str, Text]:
+        return dict(self.captions)
 
     def summary(self) -> dict[str, Any]:
         """What `--json` and the HTTP API give."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from vlmcd.cases.credit import example_credits
 from vlmcd.settings import Style
 
 FOLDER = Path(__file__).with_name("pictures")
@@ -28,7 +29,7 @@ def labelled_questions() -> tuple[Example, ...]:
         Example(
             FOLDER / entry["file"],
             entry["title"],
-            f"{entry['credit']}. {entry['licence']}",
+            example_credits()[FOLDER / entry["file"]],
             tuple(entry["objects"]),
             **question,
         )
