@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import vlmcd
+from vlmcd.cases.types import ModelInfo
 from vlmcd.models.cpu import packed_linear
 from vlmcd.models.cpu.int8_encoder import quantise
 
@@ -30,8 +31,39 @@ def test_a_packed_layer_has_the_same_output_and_gradient():
 
 
 @needs_x86
-@pytest.mark.skipif(torch.cuda.is_available(), reason="auto would use the GPU")
-def test_auto_is_close_to_full_and_the_case_says_what_ran(tiny, tiny_folder, photo):
-    fast, full = (model.ask(photo, "Is it?", max_new_tokens=1) for model in (vlmcd.load(tiny_folder), tiny))
-    assert "int8" in fast.model.arithmetic
-    assert [view.distance for view in fast.views] == pytest.approx([v.distance for v in full.views], abs=0.01)
+@pytest.mark.parametrize(("published", "is_packed"), [(torch.bfloat16, True), (torch.float32, False)])
+def test_only_weights_that_float16_holds_are_packed(published, is_packed):
+    torch.manual_seed(0)
+    linear = torch.nn.Linear(512, 64).requires_grad_(False)
+    linear.weight.normal_().copy_(linear.weight.to(published))
+    assert isinstance(packed_linear.packed(linear), packed_linear.PackedLinear) == is_packed
+    linear.weight[0, 0] = 2.0**17  # bfloat16 holds it, and float16 overflows
+    assert packed_linear.packed(linear) is linear
+
+
+@needs_x86
+@pytest.mark.skipif(torch.cuda.is_available(), reason="it would use the GPU")
+@pytest.mark.parametrize(("precision", "error"), [("auto", 1e-5), ("fast", 0.01)])
+def test_auto_is_exact_and_fast_says_that_it_is_not(tiny, tiny_folder, photo, precision, error):
+    models = vlmcd.load(tiny_folder, precision), tiny
+    ours, full = (model.ask(photo, "Is it?", max_new_tokens=1) for model in models)
+    assert ours.summary()["model"]["approximate"] == (precision == "fast")
+    assert [view.distance for view in ours.views] == pytest.approx(
+        [v.distance for v in full.views], abs=error
+    )
+
+
+@pytest.mark.parametrize(
+    ("precision", "arithmetic", "caveat"),
+    [
+        ("auto", "float32", ""),
+        ("fast", "bfloat16", ""),
+        ("auto", "int8 encoder, float16 language weights", "at precision auto"),  # as format 1 stored it
+        ("auto", "bfloat16, NF4 language weights", "quantised to fit"),
+        ("8bit", "float32, int8 language weights", "at precision auto"),
+    ],
+)
+def test_the_label_says_what_ran(precision, arithmetic, caveat):
+    info = ModelInfo(id="a", family="b", precision=precision, arithmetic=arithmetic, device="cpu")
+    assert info.approximate == bool(caveat) == bool(info.caveat) == info.label.startswith("approximate")
+    assert caveat in info.caveat and arithmetic in info.label

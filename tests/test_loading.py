@@ -187,7 +187,7 @@ def test_missing_weights_are_not_made_up(folder):
 
 
 def test_other_refusals(folder, tmp_path):
-    assert "choose from auto, full, half, 8bit, 4bit" in refusal(folder, "16bit")
+    assert "choose from auto, fast, full, half, 8bit, 4bit" in refusal(folder, "16bit")
     assert "has no config.json" in refusal(tmp_path)
     change_config(folder, quantization_config={"quant_method": "awq"})
     assert "already quantised" in refusal(folder)

@@ -95,7 +95,7 @@ def test_settings_come_from_flags_and_then_variables(monkeypatch):
     config = ServerConfig.checked(port=None)
     assert (config.port, config.auth, config.shared) == (8000, ("class", "a:b"), False)
     assert ServerConfig.checked(port="9000").port == 9000
-    for flag in ({"login": "secret"}, {"memory_budget": "-1"}, {"precision": "fast"}):
+    for flag in ({"login": "secret"}, {"memory_budget": "-1"}, {"precision": "best"}):
         with pytest.raises(VlmcdError, match=f"The setting {next(iter(flag))} is not valid"):
             ServerConfig.checked(**flag)
 

@@ -10,7 +10,8 @@ from vlmcd.errors import VlmcdError
 ViewName = Literal["color", "flip", "crop", "erase", "sharp", "edge", "noise"]
 DistanceName = Literal["l2", "l1", "l3", "linf", "cosine", "kl", "emd"]
 Style = Literal["yes-no", "one-word", "letter", "free"]
-Precision = Literal["auto", "full", "half", "8bit", "4bit"]
+Precision = Literal["auto", "fast", "full", "half", "8bit", "4bit"]
+PRECISION_HELP = "auto, full or half; or fast, 8bit or 4bit, which are approximate."
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Box = tuple[Fraction, Fraction, Fraction, Fraction]  # left, top, right, bottom, as shares of the picture
 Row = TypeVar("Row")

@@ -94,7 +94,7 @@ def _setup(case: AnyCase) -> dict[str, object]:
         **facts,
         "Model": model.id,
         "Revision": model.revision and model.revision[:12],
-        "Precision": f"{model.precision} ({model.arithmetic})",
+        "Precision": f"{model.precision} ({model.label})",
         "Device": model.device,
         **{f"Setting {name}": value for name, value in case.settings},
         **{f"Version of {name}": version for name, version in model.versions.items()},

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from PIL import Image
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from vlmcd.adapters.format import AdapterIdentity
 from vlmcd.cases.credit import known_credit
@@ -23,6 +23,26 @@ class ModelInfo(Record):
     arithmetic: str  # what that meant on this machine
     device: str
     versions: dict[str, str] = {}
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def approximate(self) -> bool:
+        """Whether any part was quantised, so that the numbers are not quite the model's own."""
+        return "int8" in self.arithmetic or "NF4" in self.arithmetic
+
+    @property
+    def label(self) -> str:
+        """What ran, as every display names it."""
+        return f"approximate: {self.arithmetic}" if self.approximate else self.arithmetic
+
+    @property
+    def caveat(self) -> str:
+        """For approximate numbers, a sentence that says so and how to get the exact ones."""
+        if not self.approximate:
+            return ""
+        if self.precision == "auto" and "encoder" not in self.arithmetic:
+            return "These numbers are approximate: the model was quantised to fit in the memory."
+        return "These numbers are approximate: run it again at precision auto for the exact ones."
 
 
 class Token(Record):

@@ -35,8 +35,8 @@ def print_case(case: AskCase) -> None:
             f"{title} ({case.selected})" if several else title, printable(case.answer), style="bold"
         )
     output.print(answers)
-    if case.notice:
-        output.print(f"\n{case.notice}")
+    for remark in filter(None, (case.notice, case.model.caveat)):
+        output.print(f"\n{remark}")
 
 
 def ask(

@@ -78,8 +78,8 @@ def caption(
 
                     save_case(case, save if len(images) == 1 else save.with_stem(f"{save.stem}-{index + 1}"))
             bar.update(task, completed=len(results))
-    if notice:
-        errors.print(notice)
+    for remark in filter(None, (notice, loaded and loaded.info.caveat)):
+        errors.print(remark)
     if as_json:
         common.print_json(
             results[0] if len(images) == 1 else {"results": [results[i] for i in sorted(results)]}

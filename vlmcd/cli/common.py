@@ -9,15 +9,14 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from vlmcd.errors import VlmcdError
+from vlmcd.settings import PRECISION_HELP
 
 # No markup: text from a user or a model must stay text.
 output = Console(markup=False, emoji=False, highlight=False)
 errors = Console(markup=False, emoji=False, highlight=False, stderr=True, soft_wrap=True)
 
 ModelOption = Annotated[str, typer.Option(envvar="VLMCD_MODEL", help="A Hub id or a folder.")]
-PrecisionOption = Annotated[
-    str, typer.Option(envvar="VLMCD_PRECISION", help="auto, full, half, 8bit or 4bit.")
-]
+PrecisionOption = Annotated[str, typer.Option(envvar="VLMCD_PRECISION", help=PRECISION_HELP)]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 SeedOption = Annotated[int | None, typer.Option(help="Fixes the random views and the sampling.")]
 PresetOption = Annotated[str, typer.Option(help="default, or paper for the paper's way of decoding.")]

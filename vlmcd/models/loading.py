@@ -16,10 +16,10 @@ from vlmcd.cases.types import ModelInfo
 from vlmcd.errors import VlmcdError
 from vlmcd.models import devices
 from vlmcd.models.backend import Backend, is_out_of_memory
+from vlmcd.models.cpu import stand_ins
 from vlmcd.models.download import fetch
-from vlmcd.models.memory import is_float32
+from vlmcd.models.memory import AUTOMATIC, budget_variable, is_float32
 from vlmcd.models.planning import Plan, plan, quietly
-from vlmcd.serving.config import ServerConfig
 from vlmcd.version import __version__
 
 PACKAGES = "torch", "transformers", "pillow"
@@ -115,8 +115,8 @@ def assemble(plan: Plan) -> Backend:
     arithmetic = str(dtype_of(plan)).removeprefix("torch.")
     if precision in QUANTISED:
         arithmetic += f", {QUANTISED[precision]}"
-    elif (plan.precision, precision, devices.kind()) == ("auto", "full", "cpu"):
-        arithmetic = family.speed_up_on_cpu() or arithmetic
+    elif plan.precision in AUTOMATIC and (precision, devices.kind()) == ("full", "cpu"):
+        arithmetic = stand_ins.swap_in(family.model, int8=plan.precision == "fast")
     info = ModelInfo(
         id=plan.files.name,
         revision=plan.files.revision,
@@ -147,6 +147,6 @@ def build(plan: Plan) -> Backend:
 
 
 def load_backend(name: str, precision: str) -> Backend:
-    chosen = plan(name, precision, devices.budget(ServerConfig.checked(precision="auto").memory_budget))
+    chosen = plan(name, precision, devices.budget(budget_variable()))
     fetch(chosen.files)
     return build(chosen)

@@ -1,13 +1,19 @@
 """How much memory a model takes at each precision, from its dimensions alone."""
 
+import os
 from dataclasses import dataclass
-from typing import get_args
+from typing import Annotated, get_args
 
+from pydantic import Field, TypeAdapter, ValidationError
+
+from vlmcd.errors import VlmcdError
 from vlmcd.settings import VIEWS, Precision
 
+Gigabytes = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 GB = 10**9
 PRECISIONS: dict[str, Precision] = {name: name for name in get_args(Precision)}
 WEIGHT_BYTES: dict[Precision, float] = {"full": 4, "half": 2, "8bit": 1, "4bit": 0.5 + 4 / 64}  # with scales
+AUTOMATIC = "auto", "fast"  # these take the best precision that fits
 STREAMS = 1 + len(VIEWS)
 TEXT_TOKENS = 64  # a generous question with its answer
 PICTURE_BYTES = 4 * 1024**2
@@ -29,7 +35,7 @@ class Size:
 
 @dataclass(frozen=True)
 class Estimate:
-    precision: Precision  # never auto
+    precision: Precision  # never auto or fast
     weights: int
     cache: int  # enough for the original and its seven views, with two questions on each
     working: int  # a batch of all eight
@@ -41,6 +47,14 @@ class Estimate:
 
 def gigabytes(count: float) -> str:
     return f"{count / GB:.1f} GB"
+
+
+def budget_variable() -> float | None:
+    """VLMCD_MEMORY_BUDGET, in gigabytes."""
+    try:
+        return TypeAdapter(Gigabytes | None).validate_python(os.environ.get("VLMCD_MEMORY_BUDGET") or None)
+    except ValidationError:
+        raise VlmcdError("VLMCD_MEMORY_BUDGET should be a number of gigabytes, such as 12.") from None
 
 
 def is_float32(precision: Precision, device: str) -> bool:
@@ -62,7 +76,7 @@ def estimate(size: Size, precision: Precision, device: str) -> Estimate:
 def fitting(size: Size, precision: Precision, device: str, budget: float) -> Estimate | None:
     """The estimate if it is within the budget. For `auto`, that of the best precision that is."""
     order = list(WEIGHT_BYTES)
-    if precision != "auto":
+    if precision not in AUTOMATIC:
         order = [precision]
     elif device != "cpu" and size.parameters > SMALL_MODEL:
         order.remove("full")
@@ -72,4 +86,4 @@ def fitting(size: Size, precision: Precision, device: str, budget: float) -> Est
 
 def least(size: Size, precision: Precision, device: str) -> int:
     """The smallest budget that would do."""
-    return min(estimate(size, p, device).total for p in WEIGHT_BYTES if precision in ("auto", p))
+    return min(estimate(size, p, device).total for p in WEIGHT_BYTES if precision in (*AUTOMATIC, p))

@@ -16,7 +16,7 @@ from vlmcd.models.catalogue import CATALOGUE
 from vlmcd.models.download import CONFIG, Files, locate
 from vlmcd.models.families import FAMILIES
 from vlmcd.models.family import Family
-from vlmcd.models.memory import PRECISIONS, Estimate, Size, fitting, gigabytes, least
+from vlmcd.models.memory import AUTOMATIC, PRECISIONS, Estimate, Size, fitting, gigabytes, least
 from vlmcd.settings import Precision, look_up
 
 LANGUAGE_MODELS = {"language_model", "text_model"}
@@ -104,7 +104,7 @@ def plan(name: str, precision: str, budget: int) -> Plan:
     family, config = identify(files)
     size, unquantised = measure(family, config)
     if (estimate := fitting(size, asked, device, budget)) is None:
-        how = "at the least" if asked == "auto" else f"at precision {asked}"
+        how = "at the least" if asked in AUTOMATIC else f"at precision {asked}"
         raise VlmcdError(
             f"{files.name} needs {gigabytes(least(size, asked, device))} {how}, and the memory budget "
             f"is {gigabytes(budget)}: {what_would_fit(size, device, budget)}."

@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from vlmcd.errors import VlmcdError
-from vlmcd.settings import DEFAULT_MODEL, Precision
+from vlmcd.settings import DEFAULT_MODEL, PRECISION_HELP, Precision
 
 
 def on_space() -> bool:
@@ -37,7 +37,7 @@ class ServerConfig(BaseSettings):
     allowed_models: Annotated[tuple[str, ...], NoDecode] = Field(
         (), description="Other models that visitors may pick, separated by commas."
     )
-    precision: Precision = Field("auto", description="auto, full, half, 8bit or 4bit.")
+    precision: Precision = Field("auto", description=PRECISION_HELP)
     memory_budget: float | None = Field(
         None, gt=0, description="Gigabytes for all loaded models together; by default, most of the memory."
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from vlmcd.models.catalogue import CATALOGUE, Entry
 from vlmcd.models.download import at_hand
-from vlmcd.models.memory import SMALL_MODEL, Size, fitting, gigabytes, least
+from vlmcd.models.memory import AUTOMATIC, SMALL_MODEL, Size, fitting, gigabytes, least
 from vlmcd.serving.config import ServerConfig
 from vlmcd.serving.manager import Loaded, Status
 from vlmcd.settings import Precision
@@ -32,7 +32,7 @@ def count(parameters: int) -> str:
 def fit(size: Size, precision: Precision, status: Status) -> tuple[int, bool, str]:
     """The memory that it needs, whether that fits, and a few words to say so."""
     if estimate := fitting(size, precision, status.kind, status.budget):
-        return estimate.total, True, f"Fits at {estimate.precision}" if precision == "auto" else "Fits"
+        return estimate.total, True, f"Fits at {estimate.precision}" if precision in AUTOMATIC else "Fits"
     lower = fitting(size, "auto", status.kind, status.budget)
     return least(size, precision, status.kind), False, f"Needs {lower.precision}" if lower else "Too large"
 

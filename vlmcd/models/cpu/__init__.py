@@ -1,1 +1,1 @@
-"""Faster arithmetic for CPUs, which precision `auto` switches on."""
+"""Faster stand-ins for a model's parts on a CPU. All give float32's numbers, except the int8 encoder."""

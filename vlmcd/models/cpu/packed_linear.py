@@ -1,7 +1,7 @@
 """Linear layers with float16 weights, packed for FBGEMM, and float32 arithmetic.
 
-Writing a token is bound by reading the weights, so half the bytes is about half the time. The models'
-weights are published in 16 bits, so next to nothing is lost.
+Writing a token is bound by reading the weights, so half the bytes is about half the time. Only layers
+whose weights float16 can hold are packed.
 """
 
 from functools import cached_property
@@ -14,6 +14,15 @@ from torch import Tensor, nn
 def available() -> bool:
     has_vectors = torch.backends.cpu.get_cpu_capability().startswith("AVX")
     return has_vectors and "fbgemm" in torch.backends.quantized.supported_engines
+
+
+def holds(weight: Tensor) -> bool:
+    """Whether float16 changes each row by less than one float32 rounding does.
+
+    Weights published in bfloat16 pass: only those under 2^-17 are rounded, by 2^-25 at most.
+    """
+    error = (weight.half().float() - weight).norm(dim=1)
+    return bool((error <= torch.finfo(torch.float32).eps * weight.norm(dim=1)).all())
 
 
 class PackedLinear(nn.Module):
@@ -46,9 +55,10 @@ class FrozenProduct(torch.autograd.Function):
         return torch.ops.quantized.linear_dynamic_fp16(gradients[0], ctx.layer.transposed), None
 
 
-def pack(module: nn.Module) -> None:
+def packed(module: nn.Module) -> nn.Module:
+    """The module, with each linear layer that `holds` swapped for a packed one."""
+    if isinstance(module, nn.Linear):
+        return PackedLinear(module) if available() and holds(module.weight) else module
     for name, child in module.named_children():
-        if isinstance(child, nn.Linear):
-            setattr(module, name, PackedLinear(child))
-        else:
-            pack(child)
+        setattr(module, name, packed(child))
+    return module
