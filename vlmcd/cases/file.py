@@ -9,7 +9,7 @@ from PIL import Image
 
 from vlmcd.cases.document import AnyCase, damaged, dump_document, load_document
 from vlmcd.errors import VlmcdError
-from vlmcd.files import write_atomically
+from vlmcd.outputs import write_output
 
 DOCUMENT = "case.json"
 MAX_BYTES = 100_000_000  # of the file, and of what it unpacks to
@@ -31,10 +31,9 @@ def case_bytes(case: AnyCase) -> bytes:
     return buffer.getvalue()
 
 
-def save_case(case: AnyCase, path: str | os.PathLike[str]) -> Path:
-    """Writes the case to one .zip file, whole or not at all."""
-    write_atomically(Path(path), case_bytes(case))
-    return Path(path)
+def save_case(case: AnyCase, path: str | os.PathLike[str], *, force: bool = False) -> Path:
+    """Writes the case to one .zip file. Without `force`, it replaces only another case."""
+    return write_output(Path(path), case_bytes(case), "case", force=force)
 
 
 def open_case(path: str | os.PathLike[str]) -> AnyCase:

@@ -14,6 +14,7 @@ from vlmcd.cli.coreset import CoresetOption
 from vlmcd.evaluate.runs.coreset import coreset_views
 from vlmcd.images import load_image
 from vlmcd.methods.table import METHODS
+from vlmcd.outputs import check_output
 from vlmcd.settings import ASK_PRESETS, DEFAULT_MODEL, Precision, checked_text, look_up, with_style
 
 
@@ -55,6 +56,7 @@ def ask(
     coreset: CoresetOption = None,
     pairs: common.SetOption = None,
     save: Annotated[Path | None, typer.Option(help="Also save the case to this .zip file.")] = None,
+    force: common.ForceOption = False,
     as_json: common.JsonOption = False,
 ) -> None:
     """Ask about a picture, and see the plain answer beside the contrasted one."""
@@ -66,6 +68,8 @@ def ask(
     settings = look_up("preset", preset, ASK_PRESETS).changed(**common.parse_settings(pairs, seed=seed))
     if coreset:
         settings = settings.changed(coreset=coreset_views(coreset))
+    if save:
+        check_output(save, "case", [image, coreset], force)
 
     loaded = vlmcd.load(model, cast(Precision, precision))
     with common.progress_bar() as bar:
@@ -79,4 +83,4 @@ def ask(
     if save:
         from vlmcd.cases.file import save_case
 
-        save_case(case, save)
+        save_case(case, save, force=force)

@@ -14,6 +14,7 @@ from vlmcd.cli.common import errors, output, printable
 from vlmcd.errors import VlmcdError
 from vlmcd.images import load_image
 from vlmcd.methods.variants import VARIANTS
+from vlmcd.outputs import check_output
 from vlmcd.settings import CAPTION_PRESETS, DEFAULT_MODEL, Precision, look_up
 
 PICTURES_PER_BATCH = 8
@@ -26,6 +27,16 @@ def print_case(path: Path, case: CaptionCase) -> None:
         length = f"{text.words} word{'s' * (text.words != 1)}" + ("" if text.ended else ", cut off")
         table.add_row(VARIANTS[name].title, length, printable(text.text))
     output.print(table, "")
+
+
+def case_paths(save: Path, images: list[Path], force: bool) -> list[Path]:
+    check_output(save, "case", images, force)  # also when it is only the pattern, as in `--save *.jpg`
+    paths = [save.with_stem(f"{save.stem}-{number}") for number in range(1, len(images) + 1)]
+    if len(paths) == 1:
+        return [save]
+    for path in paths:
+        check_output(path, "case", images, force)
+    return paths
 
 
 def caption(
@@ -42,6 +53,7 @@ def caption(
         Path | None,
         typer.Option(help="Also save to this .zip file; several pictures get NAME-1.zip and so on."),
     ] = None,
+    force: common.ForceOption = False,
     as_json: common.JsonOption = False,
 ) -> None:
     """Compare the base, EOS-blocked and debiased captions of one or more pictures."""
@@ -50,6 +62,7 @@ def caption(
     for name in names or []:
         look_up("caption variant", name, VARIANTS)
     options = {"adapter": Adapter.open(adapter) if adapter else None, "prompt": prompt, **dict(settings)}
+    saves = case_paths(save, images, force) if save else []
 
     loaded, results, notice = None, {}, ""
     with common.progress_bar() as bar:
@@ -76,7 +89,7 @@ def caption(
                 if save:
                     from vlmcd.cases.file import save_case
 
-                    save_case(case, save if len(images) == 1 else save.with_stem(f"{save.stem}-{index + 1}"))
+                    save_case(case, saves[index], force=force)
             bar.update(task, completed=len(results))
     for remark in filter(None, (notice, loaded and loaded.info.caveat)):
         errors.print(remark)

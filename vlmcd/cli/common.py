@@ -18,6 +18,7 @@ errors = Console(markup=False, emoji=False, highlight=False, stderr=True, soft_w
 ModelOption = Annotated[str, typer.Option(envvar="VLMCD_MODEL", help="A Hub id or a folder.")]
 PrecisionOption = Annotated[str, typer.Option(envvar="VLMCD_PRECISION", help=PRECISION_HELP)]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+ForceOption = Annotated[bool, typer.Option("--force", help="Replace a file that vlmcd did not write.")]
 SeedOption = Annotated[int | None, typer.Option(help="Fixes the random views and the sampling.")]
 PresetOption = Annotated[str, typer.Option(help="default, or paper for the paper's way of decoding.")]
 SetOption = Annotated[

@@ -11,7 +11,7 @@ from rich.table import Table
 from vlmcd.cli import common
 from vlmcd.cli.common import errors, output, printable
 from vlmcd.evaluate.runs.coreset import PRESETS, TAU, keep, threshold
-from vlmcd.files import write_atomically
+from vlmcd.outputs import check_output, write_output
 from vlmcd.settings import DEFAULT_MODEL, Precision
 
 BenchmarkArgument = Annotated[str, typer.Argument(help="pope, mme, mmbench, vqav2, captions or custom.")]
@@ -47,6 +47,7 @@ def coreset(
     precision: common.PrecisionOption = "auto",
     seed: common.SeedOption = None,
     pairs: common.SetOption = None,
+    force: common.ForceOption = False,
     as_json: common.JsonOption = False,
 ) -> None:
     """Find the views that VSCoDe seldom selects on a benchmark, and can do without."""
@@ -54,6 +55,8 @@ def coreset(
     from vlmcd.evaluate.runs.request import Request
     from vlmcd.evaluate.runs.runner import count_selections
 
+    if out:
+        check_output(out, "coreset", [data], force)
     request = Request(
         Dataset(benchmark=benchmark, data=data, images=images, limit=limit),
         changes=common.parse_settings(pairs, seed=seed),
@@ -81,4 +84,4 @@ def coreset(
         output.print(table, f"\nA view is kept from {threshold(counts, tau):.1f} selections of {total}.")
         output.print(f"Use these with --method coreset --set coreset={','.join(kept)}")
     if out:
-        write_atomically(out, json.dumps(result, indent=1).encode())
+        write_output(out, json.dumps(result, indent=1).encode(), "coreset", force=force)

@@ -13,6 +13,7 @@ from vlmcd.cases.file import open_case, save_case
 from vlmcd.cli import common
 from vlmcd.cli.common import errors, output, printable
 from vlmcd.errors import VlmcdError
+from vlmcd.outputs import check_output
 from vlmcd.render.export import write_export
 from vlmcd.settings import Precision
 
@@ -21,9 +22,10 @@ def export(
     cases: Annotated[list[Path], typer.Argument(metavar="CASE.zip...")],
     out: Annotated[Path, typer.Option(help="A .html, .png, .pdf or .csv file.")],
     title: Annotated[str, typer.Option(help="A heading for an HTML file.")] = "",
+    force: common.ForceOption = False,
 ) -> None:
     """Turn saved cases into an offline HTML page, a figure or a table. No model is needed."""
-    if notice := write_export([open_case(path) for path in cases], out, title):
+    if notice := write_export([open_case(path) for path in cases], out, title, cases, force):
         errors.print(notice)
     errors.print(printable(f"Wrote {out}."))
 
@@ -45,10 +47,13 @@ def rerun(
     precision: Annotated[str | None, typer.Option(help="Instead of the case's own.")] = None,
     adapter: Annotated[Path | None, typer.Option(help="The adapter's folder, if it does not ship.")] = None,
     save: Annotated[Path | None, typer.Option(help="Save the new case to this .zip file.")] = None,
+    force: common.ForceOption = False,
     as_json: common.JsonOption = False,
 ) -> None:
     """Run a saved case again, and see what differs."""
     case, chosen = open_case(path), Adapter.open(adapter) if adapter else None
+    if save:
+        check_output(save, "case", [path], force)
     name = model or case.model.id
     if model is None and "/" not in name:  # a case keeps a folder's name, and not where it was
         raise VlmcdError(f"This case was run on the folder {printable(name)}: say where it is with --model.")
@@ -65,4 +70,4 @@ def rerun(
     else:
         print_comparison(comparison)
     if save:
-        save_case(new, save)
+        save_case(new, save, force=force)

@@ -10,6 +10,7 @@ import vlmcd
 from vlmcd.cli import common
 from vlmcd.cli.common import errors, output, printable
 from vlmcd.errors import VlmcdError
+from vlmcd.outputs import check_output
 
 
 def mine(
@@ -24,6 +25,7 @@ def mine(
     save: Annotated[
         Path | None, typer.Option(help="Save the first row as a case to this .zip, or all to this folder.")
     ] = None,
+    force: common.ForceOption = False,
     as_json: common.JsonOption = False,
 ) -> None:
     """List the answers that a method fixed or broke in a run, and turn them into cases."""
@@ -54,9 +56,14 @@ def mine(
         raise VlmcdError("There is no such row to save: try another --kind or --method.")
     from vlmcd.cases.file import save_case
 
-    setup, one_file = opened.answers.run.setup, save.suffix.lower() == ".zip"
+    paths = [save / f"{pick.outcome}-{number}.zip" for number, pick in enumerate(picks, 1)]
+    if save.suffix.lower() == ".zip":
+        paths = [save]
+    for path in paths:
+        check_output(path, "case", [opened.sources.dataset.data], force)
+    setup = opened.answers.run.setup
     model = vlmcd.load(opened.sources.model, setup.model.precision)
-    for number, pick in enumerate(picks[:1] if one_file else picks, 1):
+    for pick, path in zip(picks, paths, strict=False):
         (case,) = as_case(model, setup, opened.sources, pick)
-        path = save_case(case, save if one_file else save / f"{pick.outcome}-{number}.zip")
+        save_case(case, path, force=force)
         errors.print(printable(f"Saved {path}."))

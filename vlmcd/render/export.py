@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from vlmcd.cases.document import AnyCase, check_finished
 from vlmcd.errors import VlmcdError
-from vlmcd.files import write_atomically
+from vlmcd.outputs import Inputs, check_output, write_output
 
 FORMATS = ("html", "png", "pdf", "csv")
 
@@ -18,18 +18,24 @@ class Exported(NamedTuple):
     notice: str = ""  # such as a character that no font has
 
 
-def export(cases: AnyCase | Iterable[AnyCase], path: str | os.PathLike[str], title: str = "") -> Path:
+def export(
+    cases: AnyCase | Iterable[AnyCase], path: str | os.PathLike[str], title: str = "", *, force: bool = False
+) -> Path:
     """Writes one case or several to a .html, .png, .pdf or .csv file. `title` heads an HTML file."""
     listed = [cases] if isinstance(cases, AnyCase) else list(cases)
-    if notice := write_export(listed, Path(path), title):
+    if notice := write_export(listed, Path(path), title, force=force):
         warnings.warn(notice, stacklevel=2)
     return Path(path)
 
 
-def write_export(cases: Sequence[AnyCase], path: Path, title: str = "") -> str:
+def write_export(
+    cases: Sequence[AnyCase], path: Path, title: str = "", inputs: Inputs = (), force: bool = False
+) -> str:
     """Returns a notice for the user, if there is one."""
-    data, notice = export_bytes(cases, path.suffix.lower().removeprefix("."), title)
-    write_atomically(path, data)
+    kind = path.suffix.lower().removeprefix(".")
+    check_output(path, kind, inputs, force)
+    data, notice = export_bytes(cases, kind, title)
+    write_output(path, data, kind, force=force)
     return notice
 
 
