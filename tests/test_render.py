@@ -101,13 +101,20 @@ def test_charts_are_valid_plotly_and_mark_what_the_cutoff_removed(tiny, photo):
     assert lines["Base"] == [step.end_probability for step in captions.captions["base"].steps]
 
 
-def test_a_caption_marks_added_words_and_false_objects():
-    text = "A dog eats a hot dog, near two cats."
-    marked = pieces(text, "A dog eats.", ["dog", "hot dog"])
-    assert "".join(piece.text for piece in marked) == text
-    objects = [(piece.text, piece.added, piece.false) for piece in marked if piece.object]
-    assert objects == [("dog", False, False), ("hot dog", True, False), ("cats", True, True)]
-    assert not any(piece.false or piece.added for piece in pieces(text, None, None))
+def test_a_caption_marks_added_words_and_false_objects(tiny, photo):
+    text = "A dog eats a hot dog, near two cats and a tree. There are no people."
+    written = {"base": saying("A dog eats."), "blocked": saying(text)}
+    case = tiny.caption(photo, max_new_tokens=1).model_copy(update={"captions": written})
+
+    def objects(**known):
+        marked = pieces(case.model_copy(update=known), "blocked")
+        assert "".join(piece.text for piece in marked) == text
+        return [(piece.text, piece.added, piece.false) for piece in marked if piece.object]
+
+    listed = [("dog", False, False), ("hot dog", True, False), ("cats", True, True)]
+    assert objects(objects=("dog", "hot dog")) == listed
+    assert [false for *_, false in objects()] == [False] * 3
+    assert [false for *_, false in objects(objects=("dog",), absent=("tree",))] == [False] * 3 + [True]
 
 
 def test_a_thumbnail_goes_when_its_picture_does():

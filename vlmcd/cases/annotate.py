@@ -40,7 +40,7 @@ def annotate(
     if truth is not None and isinstance(case, AskCase):
         fields["truth"] = _one_line(truth)
     if objects is not None and isinstance(case, CaptionCase):
-        fields["objects"] = coco_classes(objects)
+        fields |= {"objects": coco_classes(objects), "absent": None}
     annotated = case.model_copy(update=fields)
     check_annotations(annotated)
     return annotated  # type: ignore[return-value]

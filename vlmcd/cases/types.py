@@ -173,7 +173,8 @@ class Caption(Text):
 class CaptionCase(Case):
     kind: Literal["caption"] = "caption"
     adapter: AdapterIdentity | None = None
-    objects: tuple[str, ...] | None = None  # the COCO classes that are really there, if known
+    objects: tuple[str, ...] | None = None  # the objects that are really there, if any is judged
+    absent: tuple[str, ...] | None = None  # those that are not; None: every other one
     captions: dict[str, Caption] = {}
 
     @property

@@ -10,7 +10,7 @@ from vlmcd.examples import picks, stored_case
 from vlmcd.examples.margins import COMPARED, stored_margins
 from vlmcd.methods.table import METHODS
 from vlmcd.render.cards import token_labels, yes_share
-from vlmcd.render.verdict import is_right
+from vlmcd.text.sentences import is_right
 
 if TYPE_CHECKING:
     from vlmcd.learn.lessons import Knobs
@@ -90,7 +90,7 @@ def cutoff(case: AskCase, knobs: "Knobs") -> Facts:
 def worse(case: AskCase, knobs: "Knobs") -> Facts:
     others = case.views[1:]
     view = selected_view(case) if knobs.pick is None else others[knobs.pick]
-    outcomes = [is_right(best(contrasted(case, other)).text, case.truth) for other in others]
+    outcomes = [bool(is_right(best(contrasted(case, other)).text, case.truth)) for other in others]
     return table(case, contrasted(case, view), 2) | {
         "view": view,
         "names": [other.name for other in others],

@@ -5,7 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import groupby
 
-from vlmcd.text.vocabulary import Vocabulary
+from vlmcd.cases.types import AskCase, CaptionCase
+from vlmcd.text.denials import is_denied
+from vlmcd.text.vocabulary import Mention, Vocabulary
 
 WORD = re.compile(r"\w+(?:['’-]\w+)*")
 VARIANT_COLOURS = {  # each reads on light and on dark
@@ -21,17 +23,31 @@ VARIANT_COLOURS = {  # each reads on light and on dark
 @dataclass(frozen=True)
 class Piece:
     text: str
+    start: int  # in the whole text
     added: bool  # its words are not in the base caption
-    object: str | None  # the COCO class that it names
-    false: bool  # that class is known not to be in the picture
+    object: str | None  # the object that it claims is there
+    marked: bool | None  # whether a person marked these very words true or false
+    false: bool  # by that mark, or else because its object is known not to be in the picture
+
+
+def claims(text: str, more: Collection[str] = ()) -> list[Mention]:
+    """Where the text names a COCO object, or one of `more`, without denying it."""
+    coco = Vocabulary.default()
+    others = {name: () for name in more if name not in coco.classes}
+    mentions = coco.mentions(text) + (Vocabulary(others).mentions(text) if others else [])
+    return [mention for mention in mentions if not is_denied(text, mention.start, mention.end)]
 
 
 def named_objects(text: str) -> set[str]:
-    return {mention.object for mention in Vocabulary.default().mentions(text)}
+    return {claim.object for claim in claims(text)}
 
 
-def false_objects(text: str, true: Collection[str] | None) -> set[str]:
-    return set() if true is None else named_objects(text) - set(true)
+def is_there(case: CaptionCase, name: str) -> bool | None:
+    """None while nobody has said."""
+    if name in (case.objects or ()):
+        return True
+    known_absent = case.objects is not None if case.absent is None else name in case.absent
+    return False if known_absent else None
 
 
 def added_words(text: str, base: str) -> list[re.Match[str]]:
@@ -39,19 +55,33 @@ def added_words(text: str, base: str) -> list[re.Match[str]]:
     return [word for word in WORD.finditer(text) if word[0].casefold() not in known]
 
 
-def pieces(text: str, base: str | None, true: Collection[str] | None) -> list[Piece]:
-    """The whole text, cut wherever its marks change."""
-    added, objects = [False] * len(text), list[str | None]([None] * len(text))
-    end = None
-    for word in added_words(text, base) if base is not None else []:
-        start = end if end is not None and text[end : word.start()].isspace() else word.start()
-        end = word.end()
-        added[start:end] = [True] * (end - start)
-    for start, end, name in Vocabulary.default().mentions(text):
-        objects[start:end] = [name] * (end - start)
-        added[start:end] = [any(added[start:end])] * (end - start)
-    false = false_objects(text, true)
-    runs = groupby(zip(text, added, objects, strict=True), key=lambda marked: marked[1:])
-    return [
-        Piece("".join(marked[0] for marked in run), new, name, name in false) for (new, name), run in runs
-    ]
+def pieces(case: AskCase | CaptionCase, name: str) -> list[Piece]:
+    """The whole of `case.texts[name]`, cut wherever its marks change. An answer has only a person's marks."""
+    text = case.texts[name].text
+    added, absent = [False] * len(text), set[str]()
+    objects, marked = list[str | None]([None] * len(text)), list[bool | None]([None] * len(text))
+    if isinstance(case, CaptionCase):
+        end = None
+        for word in added_words(text, case.captions["base"].text) if "base" in case.captions else []:
+            start = end if end is not None and text[end : word.start()].isspace() else word.start()
+            end = word.end()
+            added[start:end] = [True] * (end - start)
+        for start, end, claimed in claims(text, (*(case.objects or ()), *(case.absent or ()))):
+            objects[start:end] = [claimed] * (end - start)
+            added[start:end] = [any(added[start:end])] * (end - start)
+            if is_there(case, claimed) is False:
+                absent.add(claimed)
+    for mark in case.texts[name].marks:
+        marked[mark.start : mark.end] = [mark.true] * len(text[mark.start : mark.end])
+    found, start = [], 0
+    for (new, named, true), run in groupby(zip(added, objects, marked, strict=True)):
+        end = start + len(list(run))
+        found.append(
+            Piece(text[start:end], start, new, named, true, named in absent if true is None else not true)
+        )
+        start = end
+    return found
+
+
+def false_objects(case: CaptionCase, name: str) -> set[str]:
+    return {piece.object for piece in pieces(case, name) if piece.object and piece.false}

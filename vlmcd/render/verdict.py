@@ -2,14 +2,16 @@
 
 from typing import Literal
 
-from vlmcd.cases.types import AskCase, CaptionCase
+from vlmcd.cases.types import AskCase, CaptionCase, Text
 from vlmcd.methods.table import METHODS
 from vlmcd.render.captions import false_objects, named_objects
 from vlmcd.render.cards import DISTANCE_LABELS, adds_evidence, percent, token_labels, yes_share
-from vlmcd.text.judging import judge
+from vlmcd.text import sentences
 
 TINY_L2 = 0.05
 EMPTY_OPENINGS = {" ": "a space", " Answer": "“Answer”"}  # before a digit, and before an option's letter
+
+MARKS = {True: "✓ right", False: "✗ wrong", None: "not judged"}
 
 Outcome = Literal["fixed", "broken", "still right", "still wrong"]
 OUTCOMES: dict[tuple[bool, bool], Outcome] = {
@@ -20,15 +22,17 @@ OUTCOMES: dict[tuple[bool, bool], Outcome] = {
 }
 
 
-def is_right(answer: str, truth: str) -> bool:
-    """By the rule that scores a user's own benchmark."""
-    return judge(answer, [truth]).score == 1
+def is_right(case: AskCase, text: Text) -> bool | None:
+    """For one of the case's answers. A person's mark on the whole of it decides. None: it is not judged."""
+    for mark in text.marks:
+        if (mark.start, mark.end) == (0, len(text.text)):
+            return mark.true
+    return sentences.is_right(text.text, case.truth, case.question) if case.truth.strip() else None
 
 
 def outcome(case: AskCase) -> Outcome | None:
-    if not (case.truth.strip() and case.done):
-        return None
-    return OUTCOMES[is_right(case.plain_answer, case.truth), is_right(case.answer, case.truth)]
+    plain, contrasted = is_right(case, case.plain), is_right(case, case.contrasted)
+    return None if plain is None or contrasted is None or not case.done else OUTCOMES[plain, contrasted]
 
 
 def _cause(case: AskCase) -> str:
@@ -127,7 +131,7 @@ def caption_sentence(case: CaptionCase) -> str:
     ending = "ends by itself" if debiased.ended else "hits the cap"
     added = named_objects(debiased.text) - named_objects(base.text)
     objects = f"naming {_count(len(added), 'more COCO object')}" if added else "naming no more COCO objects"
-    if false := sorted(added & false_objects(debiased.text, case.objects)):
+    if false := sorted(added & false_objects(case, "debiased")):
         objects += f" (not in the picture: {', '.join(false)})"
     return f"{opening}; the debiased one {ending} after {debiased.words}, {objects}."
 

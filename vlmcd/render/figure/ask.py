@@ -144,7 +144,11 @@ def answers(sheet: Sheet, case: AskCase, x: float, y: float, letter: str) -> flo
 
 def mark(sheet: Sheet, case: AskCase, text: Text, x: float, y: float) -> None:
     if case.truth:
-        right = verdict.is_right(text.text, case.truth)
+        right = verdict.is_right(case, text)
         sheet.text(
-            x, y, "✓ right" if right else "✗ wrong", Type(7, ink.GOOD if right else ink.BAD, True), "right"
+            x,
+            y,
+            verdict.MARKS[right],
+            Type(7, {True: ink.GOOD, False: ink.BAD}.get(right, ink.MUTED), True),
+            "right",
         )

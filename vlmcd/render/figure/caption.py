@@ -34,10 +34,9 @@ def draw(sheet: Sheet, case: CaptionCase, top: float) -> float:
 
 def marked(sheet: Sheet, case: CaptionCase, name: str, x: float, y: float) -> float:
     text = case.captions[name].text
-    base = case.captions["base"].text if name != "base" and "base" in case.captions else None
     for start, line in sheet.lines(text, WRITTEN, WIDTH - x):
         end = -start
-        for piece in pieces(text, base, case.objects):
+        for piece in pieces(case, name):
             begin, end = end, end + len(piece.text)
             if (piece.added or piece.false) and end > 0 and begin < len(line):
                 left, right = (x + sheet.width(line[: max(0, place)], WRITTEN) for place in (begin, end))
