@@ -1,0 +1,46 @@
+"""Where a model's image tokens lie in the whole photo.
+
+Places are a tensor [tokens, 4] of left, top, right and bottom, as shares of the photo's width and height.
+A place may reach past the photo, into padding.
+"""
+
+import torch
+from torch import Tensor
+
+from vlmcd.settings import Box
+
+WHOLE: Box = (0, 0, 1, 1)
+
+
+def cells(rows: int, columns: int, box: Box = WHOLE) -> Tensor:
+    """The places of a grid over this part of the photo, row by row."""
+    xs, ys = torch.linspace(box[0], box[2], columns + 1), torch.linspace(box[1], box[3], rows + 1)
+    edges = xs[None, :-1], ys[:-1, None], xs[None, 1:], ys[1:, None]
+    return torch.stack(torch.broadcast_tensors(*edges), -1).flatten(0, 1)
+
+
+def tiles(rows: int, columns: int, side: int, box: Box = WHOLE) -> Tensor:
+    """Tile after tile, each a square with `side` tokens a side."""
+    return torch.cat([cells(side, side, tuple(tile)) for tile in cells(rows, columns, box).tolist()])
+
+
+def nowhere(count: int) -> Tensor:
+    """For class tokens, line breaks and the like."""
+    return torch.zeros(count, 4)
+
+
+def middle_square(size: tuple[int, int]) -> Box:
+    across, down = (min(size) / side for side in size)
+    return (1 - across) / 2, (1 - down) / 2, (1 + across) / 2, (1 + down) / 2
+
+
+def spread(values: Tensor, places: Tensor, rows: int, columns: int) -> Tensor:
+    """[rows, columns] over the whole photo: each token's value, shared among the cells that it covers."""
+
+    def shares(low: Tensor, high: Tensor, count: int) -> Tensor:
+        edges = torch.linspace(0, 1, count + 1)
+        overlap = torch.minimum(high[:, None], edges[1:]) - torch.maximum(low[:, None], edges[:-1])
+        return overlap.clamp(min=0) / (high - low).clamp(min=1e-9)[:, None]
+
+    left, top, right, bottom = places.T
+    return (shares(top, bottom, rows) * values[:, None]).T @ shares(left, right, columns)
