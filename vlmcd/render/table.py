@@ -1,29 +1,39 @@
-"""The numbers of one or more cases, as one CSV table."""
+"""The numbers of one or more cases, as rows for a CSV file or a data frame."""
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from vlmcd.cases.document import AnyCase
-from vlmcd.cases.types import AskCase, Text
+from vlmcd.cases.types import AskCase
+from vlmcd.render import verdict
 from vlmcd.settings import DISTANCE_NAMES
 
+# These come first in every file, and the columns of what its cases hold follow.
 COLUMNS = (
     *("case", "title", "prompt", "row", "variant", "text", "view", "selected", *DISTANCE_NAMES),
     *("step", "token_id", "token", "chosen", "probability", "contrast", "final", "kept"),
     *("moved", "end_probability"),
 )
-Row = dict[str, object]
+Cells = dict[str, object]
 
 
 def csv_bytes(cases: Sequence[AnyCase]) -> bytes:
+    rows = [
+        {"case": number, "row": kind, **row}
+        for number, case in enumerate(cases, 1)
+        for kind in KINDS
+        for row in _rows(case, kind)
+    ]
     buffer = io.StringIO()
-    writer = csv.DictWriter(buffer, COLUMNS)
+    writer = csv.DictWriter(buffer, list(dict.fromkeys([*COLUMNS, *(name for row in rows for name in row)])))
     writer.writeheader()
-    for number, case in enumerate(cases, 1):
-        for row in _rows(case):
-            writer.writerow({"case": number, **{name: as_cell(value) for name, value in row.items()}})
+    writer.writerows({name: as_cell(value) for name, value in row.items()} for row in rows)
     return buffer.getvalue().encode("utf-8-sig", errors="replace")  # Excel needs the mark to read UTF-8
+
+
+def rows_of(cases: Sequence[AnyCase], kind: str) -> list[Cells]:
+    return [{"case": number, **row} for number, case in enumerate(cases, 1) for row in _rows(case, kind)]
 
 
 def as_cell(value: object) -> object:
@@ -34,51 +44,84 @@ def as_cell(value: object) -> object:
     return f"'{text}" if text.lstrip().startswith(tuple("=+-@")) or text.startswith(("\t", "\r")) else text
 
 
-def _rows(case: AnyCase) -> Iterator[Row]:
-    written: list[tuple[str, str, Text]]
+def _rows(case: AnyCase, kind: str) -> Iterator[Cells]:
+    """Every row says whose numbers it holds."""
+    shared: Cells = {"model": case.model.id}
     if isinstance(case, AskCase):
-        texts = {"plain": case.plain, case.method: case.contrasted}
-        written = [(name, case.prompt, text) for name, text in texts.items()]
-    else:
-        written = [(name, caption.prompt, caption) for name, caption in case.captions.items()]
-    for name, prompt, text in written:
-        yield {"row": "text", "title": case.title, "prompt": prompt, "variant": name, "text": text.text}
+        shared |= {"method": case.method, "truth": case.truth, "outcome": verdict.outcome(case)}
+    return (row | shared for row in KINDS[kind](case))
+
+
+def _text_rows(case: AnyCase) -> Iterator[Cells]:
+    settings = {
+        name: ", ".join(map(str, value)) if isinstance(value, tuple) else value
+        for name, value in case.settings
+    }
+    for name, text in case.texts.items():
+        yield {
+            **{"variant": name, "text": text.text, "words": text.words, "ended": text.ended},
+            **{"prompt": getattr(text, "prompt", case.prompt), "title": case.title, "credit": case.credit},
+            **case.model.model_dump(include={"revision", "precision", "arithmetic"}),
+            **settings,
+        }
+
+
+def _view_rows(case: AnyCase) -> Iterator[Cells]:
     if isinstance(case, AskCase):
-        yield from _view_rows(case)
-    for name, _, text in written:
-        yield from _step_rows(name, text)
+        for view in case.views:
+            distances = {str(name): value for name, value in view.distances.items()}
+            yield {"view": view.name, "selected": view.name == case.selected, **distances}
 
 
-def _view_rows(case: AskCase) -> Iterator[Row]:
-    for view in case.views:
-        distances = {str(name): value for name, value in view.distances.items()}
-        yield {"row": "view", "view": view.name, "selected": view.name == case.selected, **distances}
-    for view in case.views:
-        for token, probability in zip(case.first_tokens, view.probabilities, strict=True):
+def _first_token_rows(case: AnyCase) -> Iterator[Cells]:
+    if isinstance(case, AskCase):
+        for view in case.views:
+            for token, probability in zip(case.first_tokens, view.probabilities, strict=True):
+                yield {
+                    "view": view.name,
+                    "token_id": token.id,
+                    "token": token.text,
+                    "probability": probability,
+                }
+
+
+def _step_rows(case: AnyCase) -> Iterator[Cells]:
+    for name, text in case.texts.items():
+        for number, step in enumerate(text.steps, 1):
+            for candidate in step.candidates:
+                yield {
+                    "variant": name,
+                    "view": step.view,
+                    "step": number,
+                    "token_id": candidate.id,
+                    "token": candidate.text,
+                    "chosen": candidate.id == step.token,
+                    "probability": candidate.original,
+                    "contrast": candidate.contrast,
+                    "final": candidate.final,
+                    "kept": candidate.kept,
+                    "moved": step.moved,
+                    "end_probability": step.end_probability,
+                }
+
+
+def _span_rows(case: AnyCase) -> Iterator[Cells]:
+    for name, text in case.texts.items():
+        for mark in text.marks:
+            words = text.text[mark.start : mark.end]
             yield {
-                "row": "first_token",
-                "view": view.name,
-                "token_id": token.id,
-                "token": token.text,
-                "probability": probability,
-            }
-
-
-def _step_rows(name: str, text: Text) -> Iterator[Row]:
-    for number, step in enumerate(text.steps, 1):
-        for candidate in step.candidates:
-            yield {
-                "row": "step",
                 "variant": name,
-                "view": step.view,
-                "step": number,
-                "token_id": candidate.id,
-                "token": candidate.text,
-                "chosen": candidate.id == step.token,
-                "probability": candidate.original,
-                "contrast": candidate.contrast,
-                "final": candidate.final,
-                "kept": candidate.kept,
-                "moved": step.moved,
-                "end_probability": step.end_probability,
+                "text": words,
+                "start": mark.start,
+                "end": mark.end,
+                "mark": str(mark.true).lower(),
             }
+
+
+KINDS: dict[str, Callable[[AnyCase], Iterator[Cells]]] = {
+    "text": _text_rows,
+    "view": _view_rows,
+    "first_token": _first_token_rows,
+    "step": _step_rows,
+    "span": _span_rows,
+}

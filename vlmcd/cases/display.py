@@ -1,0 +1,49 @@
+"""What a case, and a list of them, can do in a notebook."""
+
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+RowKind = Literal["text", "view", "first_token", "step", "span", "map"]
+Item = TypeVar("Item")
+
+
+def _notebook() -> ModuleType:
+    from vlmcd.render import notebook  # a layer above: a notebook asks the object itself for its HTML
+
+    return notebook
+
+
+class Displayed:
+    def _cases(self) -> list[Any]:
+        return [self]
+
+    def _repr_html_(self) -> str:
+        return _notebook().cases_html(self._cases())
+
+    def to_pandas(self, rows: RowKind = "text") -> "DataFrame":
+        """A tidy table, with a row for each text, view, first_token, step, span or map cell."""
+        return _notebook().data_frame(self._cases(), rows)
+
+
+class Cases(Displayed, list[Item]):
+    """A list of cases that displays itself."""
+
+    def _cases(self) -> list[Any]:
+        return list(self)
+
+    def __repr__(self) -> str:
+        return "[" + ",\n ".join(map(repr, self)) + "]"
+
+    def __getitem__(self, index: Any) -> Any:
+        found = super().__getitem__(index)
+        return Cases(found) if isinstance(index, slice) else found
+
+    def __add__(self, other: list[Any]) -> "Cases[Any]":
+        return Cases(super().__add__(other))
+
+
+def brief(text: str, length: int = 60) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"

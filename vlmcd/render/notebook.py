@@ -1,0 +1,49 @@
+"""Cases in a notebook: HTML that needs no script and no network, and data frames."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from markupsafe import Markup
+
+from vlmcd.cases.document import AnyCase
+from vlmcd.cases.types import AskCase
+from vlmcd.render import html, table
+from vlmcd.render.groups import grouped
+from vlmcd.render.saved import saved_stylesheet
+from vlmcd.render.thumbnails import data_url
+from vlmcd.settings import look_up
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def embedded(body: str, style: str = "") -> str:
+    """HTML for an output cell, in the notebook's light or dark theme. No style reaches outside it."""
+    scoped = (html.stylesheet() + style).replace(":root", "&")
+    themes = (html.STATIC / "notebook.css").read_text("utf-8")
+    # The other two classes keep MathJax from reading a model's dollar signs.
+    return (
+        f"<style>.vl-notebook {{{scoped}}}\n{themes}</style>"
+        f"<div class='vl-notebook tex2jax_ignore mathjax_ignore'>{body}</div>"
+    )
+
+
+def cases_html(cases: Sequence[AnyCase]) -> str:
+    """Answers to one question stand side by side."""
+    parts = []
+    for group in grouped(cases):
+        if len(group) > 1 and isinstance(group[0], AskCase):
+            parts.append(html.macro("compare", "methods", group, data_url))
+            parts += dict.fromkeys(f"<p class='vl'>{html.macro('parts', 'provenance', c)}</p>" for c in group)
+            continue
+        for case in group:
+            parts.append(
+                html.macro("saved", "annotated", case, Markup(html.render_case(case, details=False)))
+            )
+    return embedded("".join(parts) or "<p class='vl'>No cases.</p>", saved_stylesheet())
+
+
+def data_frame(cases: Sequence[AnyCase], rows: str) -> "DataFrame":
+    from pandas import DataFrame
+
+    return DataFrame(table.rows_of(cases, look_up("kind of row", rows, {kind: kind for kind in table.KINDS})))
