@@ -11,6 +11,13 @@ ENV PIP_NO_CACHE_DIR=1 \
     VLMCD_HOST=0.0.0.0 \
     VLMCD_PORT=7860
 
+# On a GPU, PyTorch and bitsandbytes run Triton kernels, whose launchers are compiled on first use.
+RUN if [ "${TORCH}" != cpu ]; then \
+        apt-get update \
+        && apt-get install -y --no-install-recommends gcc libc6-dev \
+        && rm -rf /var/lib/apt/lists/*; \
+    fi
+
 WORKDIR /src
 COPY requirements.txt ./
 RUN pip install uv==0.14.0 \

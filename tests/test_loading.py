@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from vlmcd.models import devices, planning
 from vlmcd.models.catalogue import CATALOGUE
 from vlmcd.models.families.llava import Llava
 from vlmcd.models.memory import GB, fitting
+from vlmcd.models.pretrained import load_auxiliary
 from vlmcd.progress import Stopped, listening
 from vlmcd.serving.config import ServerConfig
 from vlmcd.serving.manager import ModelManager
@@ -175,7 +177,62 @@ def test_a_models_own_code_never_runs(folder):
 @pytest.mark.parametrize("file", ["config.json", "model.safetensors", "tokenizer.json"])
 def test_a_damaged_file(folder, file):
     (folder / file).write_bytes((folder / file).read_bytes()[:200])
-    assert "damaged" in refusal(folder)
+    message = refusal(folder)
+    assert "damaged" in message and "save or copy" in message and str(folder) not in message
+
+
+def test_a_damaged_download_says_how_to_fetch_it_again(hub):
+    hub.files["model.safetensors"] = hub.files["model.safetensors"][:200]
+    assert f"hf cache rm model/{REPO}" in refusal(REPO)
+
+
+def test_another_fault_gives_its_cause_and_logs_the_traceback(folder, monkeypatch, caplog):
+    def fail(*_, **__):
+        raise ImportError(f"{folder} needs\nthe package timm.")
+
+    monkeypatch.setattr(transformers.AutoProcessor, "from_pretrained", fail)
+    assert refusal(folder) == "copy did not load (ImportError: copy needs the package timm)."
+    assert "in fail" in caplog.text
+
+
+def test_weights_are_read_on_one_thread_and_with_no_kernel(tiny_folder, monkeypatch):
+    monkeypatch.delenv("HF_DEACTIVATE_ASYNC_LOAD", raising=False)
+    monkeypatch.setattr("transformers.core_model_loading.ThreadPoolExecutor", None)
+    monkeypatch.setattr("transformers.modeling_utils.kernelize", None)
+    assert not vlmcd.load(tiny_folder, "full").backend.family.model.use_kernels
+    assert "HF_DEACTIVATE_ASYNC_LOAD" not in os.environ
+
+
+def test_an_auxiliary_model_in_the_cache_loads_with_no_request(hub):
+    def choose(config):
+        return transformers.AutoModelForImageTextToText, {}
+
+    load_auxiliary(REPO, choose)
+    hub.requests.clear()
+    model, _ = load_auxiliary(REPO, choose)
+    assert not hub.requests and not model.use_kernels and model.device.type == "cpu"
+
+
+def test_a_device_can_be_chosen_and_the_servers_variables_do_not_matter(tiny_folder, monkeypatch):
+    monkeypatch.setenv("VLMCD_PORT", "tcp://10.0.0.1:80")  # as Kubernetes sets it
+    model = vlmcd.load(tiny_folder, "full", device=torch.device("cpu"))
+    assert model.info.device == model.backend.family.model.device.type == "cpu"
+    with pytest.raises(VlmcdError, match="no device 'cuda:99': choose from cpu"):
+        vlmcd.load(tiny_folder, device="cuda:99")
+    monkeypatch.setenv("VLMCD_MEMORY_BUDGET", "lots")
+    assert "VLMCD_MEMORY_BUDGET should be" in refusal(tiny_folder)
+
+
+def test_without_bitsandbytes_only_8_and_4_bits_are_lost(tiny_folder, monkeypatch):
+    monkeypatch.setitem(sys.modules, "bitsandbytes", None)
+    assert "needs bitsandbytes" in refusal(tiny_folder, "4bit")
+    assert vlmcd.load(tiny_folder).info.arithmetic == "float32"
+    assert fitting(LLAVA.size, "auto", "cuda", 15 * GB) is None
+
+
+def test_float16_is_only_for_models_published_in_it():
+    chosen = [devices.half(published, "cuda") for published in (torch.float16, torch.bfloat16, torch.float32)]
+    assert chosen == [torch.float16, torch.bfloat16, torch.bfloat16]
 
 
 def test_missing_weights_are_not_made_up(folder):
@@ -205,7 +262,7 @@ def test_out_of_memory_while_loading(folder, monkeypatch, error):
 
 
 def test_a_model_too_large_is_refused_before_its_download_with_what_would_fit(hub, monkeypatch):
-    monkeypatch.setattr(devices, "kind", lambda: "cuda")
+    monkeypatch.setattr(devices, "kind", lambda device=None: "cuda")
     hub.files["config.json"] = transformers.LlavaConfig().to_json_string().encode()
     with pytest.raises(VlmcdError, match=r"needs 20\.\d GB at precision half.*use precision 8bit"):
         planning.plan(REPO, "half", 16 * GB)
@@ -236,5 +293,9 @@ def test_several_gpus_share_only_a_model_that_needs_them(monkeypatch):
     monkeypatch.delenv("LOCAL_RANK", raising=False)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda gpu: ((10 + gpu) * GB, 16 * GB))
-    assert devices.placement(9 * GB) == {"device_map": "cuda:1"}
-    assert devices.placement(18 * GB) == {"device_map": "balanced", "max_memory": {0: 10 * GB, 1: 11 * GB}}
+    assert devices.placement(9 * GB, "cuda") == {"device_map": "cuda:1"}
+    assert devices.placement(18 * GB, "cuda:0") == {"device_map": "cuda:0"}
+    assert devices.placement(18 * GB, "cuda") == {
+        "device_map": "balanced",
+        "max_memory": {0: 10 * GB, 1: 11 * GB},
+    }

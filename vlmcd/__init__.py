@@ -9,6 +9,8 @@ from vlmcd.settings import DEFAULT_MODEL, Precision, Settings
 from vlmcd.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    import torch
+
     from vlmcd.cases.annotate import annotate, mark
     from vlmcd.cases.file import open_case, save_case
     from vlmcd.model import Model
@@ -35,9 +37,23 @@ def __dir__() -> list[str]:
     return [*__all__, "__version__"]
 
 
-def load(model: str | os.PathLike[str] = DEFAULT_MODEL, precision: Precision = "auto") -> "Model":
-    """A model from the Hugging Face Hub or from a folder, on the best device that there is."""
+def load(
+    model: "str | os.PathLike[str] | torch.nn.Module" = DEFAULT_MODEL,
+    precision: Precision = "auto",
+    *,
+    device: "str | torch.device | None" = None,
+    processor: Any = None,
+) -> "Model":
+    """A model from the Hugging Face Hub or from a folder, on `device` or else the best that there is.
+
+    A transformers model that is already loaded needs its `processor`. It runs where it is, unchanged.
+    """
     from vlmcd.model import Model  # here, so that importing vlmcd does not wait for torch
+    from vlmcd.models.borrowing import borrow_backend
     from vlmcd.models.loading import load_backend
 
-    return Model(load_backend(os.fspath(model), precision))
+    if not isinstance(model, str | os.PathLike):
+        return Model(borrow_backend(model, processor, precision, device))
+    if processor is not None:
+        raise VlmcdError("A name or folder brings its processor: give one only with a model already loaded.")
+    return Model(load_backend(os.fspath(model), precision, device))

@@ -18,7 +18,7 @@ from PIL import Image
 
 from vlmcd.errors import VlmcdError
 from vlmcd.models.download import fetch, locate
-from vlmcd.models.planning import quietly
+from vlmcd.models.pretrained import quietly
 from vlmcd.settings import Box
 from vlmcd.text.vocabulary import Vocabulary
 

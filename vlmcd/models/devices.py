@@ -1,26 +1,45 @@
-"""The processor that models run on, and its memory."""
+"""The processor that models run on, and its memory. A device is named as torch names it: cpu, cuda:1."""
 
 import ctypes
 import gc
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import psutil
 import torch
 
+from vlmcd.errors import VlmcdError
 from vlmcd.models.memory import GB
 
 CONTAINER_LIMITS = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
 USABLE = {"cuda": 0.9, "mps": 0.9, "cpu": 0.8}  # the rest is for drivers and other programs
 
 
-def kind() -> str:
+def kind(device: str | None = None) -> str:
+    """cuda, mps or cpu. Here and below, no device stands for the best that there is."""
+    if device:
+        return device.partition(":")[0]
     return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
 
 
-def gpus() -> range:
-    return range(torch.cuda.device_count())
+def gpus(device: str | None = None) -> list[int]:
+    if kind(device) != "cuda":
+        return []
+    number = (device or "").partition(":")[2]
+    return [int(number)] if number else list(range(torch.cuda.device_count()))
+
+
+def checked(device: str | torch.device | None) -> str:
+    """The name of a device that this machine has."""
+    present = list(dict.fromkeys(["cpu", kind(), *(f"cuda:{gpu}" for gpu in gpus())]))
+    name = kind() if device is None else str(device).replace("mps:0", "mps")
+    if name not in present:
+        raise VlmcdError(f"This machine has no device {name!r}: choose from {', '.join(present)}.")
+    return name
 
 
 def describe() -> str:
@@ -29,17 +48,17 @@ def describe() -> str:
     return "Apple GPU" if kind() == "mps" else f"CPU ({platform.machine()})"
 
 
-def capacity() -> int:
-    if kind() == "cuda":
-        return sum(torch.cuda.get_device_properties(gpu).total_memory for gpu in gpus())
-    if kind() == "mps":
+def capacity(device: str | None = None) -> int:
+    if kind(device) == "cuda":
+        return sum(torch.cuda.get_device_properties(gpu).total_memory for gpu in gpus(device))
+    if kind(device) == "mps":
         return torch.mps.recommended_max_memory()
     limits = [path.read_text().strip() for path in CONTAINER_LIMITS if path.exists()]
     return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit != "max")])
 
 
-def budget(gigabytes: float | None) -> int:
-    return round(gigabytes * GB if gigabytes else USABLE[kind()] * capacity())
+def budget(gigabytes: float | None, device: str | None = None) -> int:
+    return round(gigabytes * GB if gigabytes else USABLE[kind(device)] * capacity(device))
 
 
 def in_use() -> int:
@@ -49,19 +68,39 @@ def in_use() -> int:
     return torch.mps.driver_allocated_memory() if kind() == "mps" else psutil.Process().memory_info().rss
 
 
-def half(published: torch.dtype | None) -> torch.dtype:
-    """bfloat16 cannot overflow, but would round weights that were published in float16."""
-    old_gpu = kind() == "cuda" and torch.cuda.get_device_capability()[0] < 8
-    return torch.float16 if old_gpu or (published == torch.float16 and kind() != "cpu") else torch.bfloat16
+def half(published: torch.dtype | None, device: str) -> torch.dtype:
+    """float16 only for a model published in it, whose weights bfloat16 would round.
+
+    Any other may overflow float16, as Qwen's encoder and T5 do. An older GPU emulates bfloat16.
+    """
+    return torch.float16 if published == torch.float16 and kind(device) != "cpu" else torch.bfloat16
 
 
-def placement(needed: int) -> dict[str, object]:
+@contextmanager
+def exact_float32() -> Iterator[None]:
+    """Switches off TF32, which rounds a GPU's float32 products to 10 bits, and restores the user's choice."""
+    backends: Any = torch.backends
+    if hasattr(backends.cudnn, "conv"):  # from torch 2.9, where the older switch fails once these are used
+        switches, name, off = (backends.cuda.matmul, backends.cudnn.conv), "fp32_precision", "ieee"
+    else:
+        switches, name, off = (backends.cuda.matmul, backends.cudnn), "allow_tf32", False  # type: ignore
+    before = [getattr(switch, name) for switch in switches]
+    try:
+        for switch in switches:
+            setattr(switch, name, off)
+        yield
+    finally:
+        for switch, value in zip(switches, before, strict=True):
+            setattr(switch, name, value)
+
+
+def placement(needed: int, device: str) -> dict[str, object]:
     """Arguments for `from_pretrained`: one device if one is enough, or else all GPUs."""
-    if len(gpus()) < 2:
-        return {"device_map": kind()}
+    if len(gpus(device)) < 2:
+        return {"device_map": device}
     if rank := os.environ.get("LOCAL_RANK"):  # under `accelerate launch`, each process has its own GPU
         return {"device_map": f"cuda:{rank}"}
-    free = {gpu: torch.cuda.mem_get_info(gpu)[0] for gpu in gpus()}
+    free = {gpu: torch.cuda.mem_get_info(gpu)[0] for gpu in gpus(device)}
     emptiest = max(free, key=free.__getitem__)
     if needed <= free[emptiest]:
         return {"device_map": f"cuda:{emptiest}"}

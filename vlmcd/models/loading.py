@@ -2,8 +2,6 @@
 
 import logging
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
 from importlib.metadata import version
 from typing import Any
@@ -11,43 +9,29 @@ from typing import Any
 import torch
 import transformers
 
-from vlmcd import progress
 from vlmcd.cases.types import ModelInfo
 from vlmcd.errors import VlmcdError
 from vlmcd.models import devices
-from vlmcd.models.backend import Backend, is_out_of_memory
+from vlmcd.models.backend import Backend
 from vlmcd.models.cpu import stand_ins
 from vlmcd.models.download import fetch
-from vlmcd.models.memory import AUTOMATIC, budget_variable, is_float32
-from vlmcd.models.planning import Plan, plan, quietly
+from vlmcd.models.family import Family
+from vlmcd.models.memory import AUTOMATIC, QUANTISED, Estimate, budget_variable, is_float32, is_out_of_memory
+from vlmcd.models.planning import LoadPlan, plan
+from vlmcd.models.pretrained import explaining_faults, read_model
 from vlmcd.version import __version__
 
 PACKAGES = "torch", "transformers", "pillow"
-LOCAL_AND_SAFE = {"local_files_only": True, "trust_remote_code": False}
-QUANTISED = {"8bit": "int8 language weights", "4bit": "NF4 language weights"}
 
 
-@contextmanager
-def reporting(message: str) -> Iterator[None]:
-    """Reports the weights as transformers reads them, in place of its own bar."""
-
-    def counted(_: Any, args: tuple[Any, ...], __: Any) -> Iterator[Any]:
-        for done, item in enumerate(args[0]):
-            progress.report(message, done / len(args[0]))
-            yield item
-
-    progress.report(message, None)
-    previous = transformers.logging.set_tqdm_hook(counted)
-    try:
-        yield
-    finally:
-        transformers.logging.set_tqdm_hook(previous)
-
-
-def dtype_of(plan: Plan) -> torch.dtype:
-    if is_float32(plan.estimate.precision, devices.kind()):
+def dtype_of(plan: LoadPlan) -> torch.dtype:
+    if is_float32(plan.estimate.precision, devices.kind(plan.device)):
         return torch.float32
-    return devices.half(plan.config.dtype)
+    return devices.half(plan.config.dtype, plan.device)
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
 
 
 def import_bitsandbytes() -> None:
@@ -63,7 +47,7 @@ def import_bitsandbytes() -> None:
             sys.modules["kernels"] = kernels
 
 
-def quantisation(plan: Plan) -> dict[str, Any]:
+def quantisation(plan: LoadPlan) -> dict[str, Any]:
     """Of the language model only: the encoder sees the views exactly, and adapters apply to the bridge."""
     if plan.estimate.precision not in QUANTISED:
         return {}
@@ -78,61 +62,48 @@ def quantisation(plan: Plan) -> dict[str, Any]:
     return {"quantization_config": config}
 
 
-def read(plan: Plan) -> tuple[Any, Any]:
-    """The model and its processor."""
-    name, folder = plan.files.name, plan.files.folder
-    try:
-        processor = transformers.AutoProcessor.from_pretrained(folder, **LOCAL_AND_SAFE)
-        model, report = transformers.AutoModelForImageTextToText.from_pretrained(
-            folder,
-            dtype=dtype_of(plan),
-            use_safetensors=True,
-            output_loading_info=True,
-            attn_implementation={"": "sdpa"},  # config.json could otherwise name a kernel to download
-            **devices.placement(plan.estimate.total),
-            **quantisation(plan),
-            **LOCAL_AND_SAFE,
-        )
-    except VlmcdError:  # a stop
-        raise
-    except Exception as error:  # a damaged file can fail in any of five libraries
-        if is_out_of_memory(error):
-            raise MemoryError from None
-        raise VlmcdError(
-            f"The files of {name} are damaged or incomplete ({type(error).__name__}): delete them, "
-            "and fetch or save the model again."
-        ) from error
-    if report["missing_keys"]:  # transformers would fill them with random numbers
-        raise VlmcdError(f"{name} lacks some of its weights, such as {min(report['missing_keys'])}.")
-    for layer in model.modules():
+def backend_for(family: Family, needs: Estimate, **facts: Any) -> Backend:
+    """`facts` are the fields of `ModelInfo` that the family does not tell."""
+    for layer in family.model.modules():
         if hasattr(layer, "support_avx512bf16_for_cpu"):
             layer.support_avx512bf16_for_cpu = False  # that bitsandbytes kernel has no gradient
-    return model.requires_grad_(False), processor
+    versions = {"vlmcd": __version__} | {package: version(package) for package in PACKAGES}
+    return Backend(family, ModelInfo(family=family.name, versions=versions, **facts), needs.cache)
 
 
-def assemble(plan: Plan) -> Backend:
-    family, precision = plan.family(*read(plan)), plan.estimate.precision
-    arithmetic = str(dtype_of(plan)).removeprefix("torch.")
+def assemble(plan: LoadPlan) -> Backend:
+    model, processor = read_model(
+        plan.files,
+        transformers.AutoModelForImageTextToText,
+        dtype=dtype_of(plan),
+        attn_implementation={"": "sdpa"},  # config.json could otherwise name a kernel to download
+        **devices.placement(plan.estimate.total, plan.device),
+        **quantisation(plan),
+    )
+    kind, precision, arithmetic = (
+        devices.kind(plan.device),
+        plan.estimate.precision,
+        dtype_name(dtype_of(plan)),
+    )
     if precision in QUANTISED:
         arithmetic += f", {QUANTISED[precision]}"
-    elif plan.precision in AUTOMATIC and (precision, devices.kind()) == ("full", "cpu"):
-        arithmetic = stand_ins.swap_in(family.model, int8=plan.precision == "fast")
-    info = ModelInfo(
+    elif plan.precision in AUTOMATIC and (precision, kind) == ("full", "cpu"):
+        arithmetic = stand_ins.swap_in(model, int8=plan.precision == "fast")
+    return backend_for(
+        plan.family(model, processor),
+        plan.estimate,
         id=plan.files.name,
         revision=plan.files.revision,
-        family=family.name,
         precision=plan.precision,
         arithmetic=arithmetic,
-        device=devices.kind(),
-        versions={"vlmcd": __version__} | {package: version(package) for package in PACKAGES},
+        device=kind,
     )
-    return Backend(family, info, plan.estimate.cache)
 
 
-def build(plan: Plan) -> Backend:
+def build(plan: LoadPlan) -> Backend:
     """From files that are all on this machine."""
     try:
-        with quietly(), reporting(f"Loading {plan.files.name}"):
+        with explaining_faults(plan.files):
             return assemble(plan)
     except Exception as error:
         if not is_out_of_memory(error):
@@ -146,7 +117,8 @@ def build(plan: Plan) -> Backend:
     )
 
 
-def load_backend(name: str, precision: str) -> Backend:
-    chosen = plan(name, precision, devices.budget(budget_variable()))
+def load_backend(name: str, precision: str, device: str | torch.device | None = None) -> Backend:
+    device = devices.checked(device)
+    chosen = plan(name, precision, devices.budget(budget_variable(), device), device)
     fetch(chosen.files)
     return build(chosen)

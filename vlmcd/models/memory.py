@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Annotated, get_args
 
 from pydantic import Field, TypeAdapter, ValidationError
@@ -13,6 +14,7 @@ Gigabytes = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 GB = 10**9
 PRECISIONS: dict[str, Precision] = {name: name for name in get_args(Precision)}
 WEIGHT_BYTES: dict[Precision, float] = {"full": 4, "half": 2, "8bit": 1, "4bit": 0.5 + 4 / 64}  # with scales
+QUANTISED = {"8bit": "int8 language weights", "4bit": "NF4 language weights"}
 AUTOMATIC = "auto", "fast"  # these take the best precision that fits
 STREAMS = 1 + len(VIEWS)
 TEXT_TOKENS = 64  # a generous question with its answer
@@ -73,17 +75,31 @@ def estimate(size: Size, precision: Precision, device: str) -> Estimate:
     return Estimate(precision, round(weights), cache, STREAMS * stream + SCRATCH_BYTES)
 
 
+def can_quantise() -> bool:
+    """bitsandbytes is optional, as some platforms have no wheel of it."""
+    return find_spec("bitsandbytes") is not None
+
+
+def candidates(size: Size, precision: Precision, device: str) -> list[Estimate]:
+    """What a precision may come to, the best first."""
+    if precision not in AUTOMATIC:
+        return [estimate(size, precision, device)]
+    order = [name for name in WEIGHT_BYTES if name not in QUANTISED or can_quantise()]
+    if device != "cpu" and size.parameters > SMALL_MODEL:
+        order.remove("full")
+    return [estimate(size, name, device) for name in order]
+
+
 def fitting(size: Size, precision: Precision, device: str, budget: float) -> Estimate | None:
     """The estimate if it is within the budget. For `auto`, that of the best precision that is."""
-    order = list(WEIGHT_BYTES)
-    if precision not in AUTOMATIC:
-        order = [precision]
-    elif device != "cpu" and size.parameters > SMALL_MODEL:
-        order.remove("full")
-    estimates = (estimate(size, name, device) for name in order)
-    return next((one for one in estimates if one.total <= budget), None)
+    return next((one for one in candidates(size, precision, device) if one.total <= budget), None)
 
 
 def least(size: Size, precision: Precision, device: str) -> int:
     """The smallest budget that would do."""
-    return min(estimate(size, p, device).total for p in WEIGHT_BYTES if precision in (*AUTOMATIC, p))
+    return min(one.total for one in candidates(size, precision, device))
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    phrases = "out of memory", "can't allocate memory", "failed to allocate memory", "bad_alloc"
+    return isinstance(error, MemoryError) or any(phrase in str(error).lower() for phrase in phrases)

@@ -1,9 +1,6 @@
 """Decides whether and how a model will load, from its config.json alone."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from threading import RLock
 from typing import Any
 
 import torch
@@ -13,35 +10,35 @@ from torch import nn
 from vlmcd.errors import VlmcdError
 from vlmcd.models import devices
 from vlmcd.models.catalogue import CATALOGUE
-from vlmcd.models.download import CONFIG, Files, locate
+from vlmcd.models.download import Files, locate
 from vlmcd.models.families import FAMILIES
 from vlmcd.models.family import Family
-from vlmcd.models.memory import AUTOMATIC, PRECISIONS, Estimate, Size, fitting, gigabytes, least
+from vlmcd.models.memory import (
+    AUTOMATIC,
+    PRECISIONS,
+    QUANTISED,
+    Estimate,
+    Size,
+    can_quantise,
+    fitting,
+    gigabytes,
+    least,
+)
+from vlmcd.models.pretrained import explaining_faults, quietly, read_config
 from vlmcd.settings import Precision, look_up
 
 LANGUAGE_MODELS = {"language_model", "text_model"}
-BUILDING = RLock()  # transformers changes process-wide state while it builds a model
 
 
 @dataclass(frozen=True)
-class Plan:
+class LoadPlan:
     files: Files
     family: type[Family]
     config: Any
     precision: Precision  # as asked for
+    device: str
     estimate: Estimate
     unquantised: tuple[str, ...]  # the linear layers that bitsandbytes must leave alone
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    with BUILDING:
-        level = transformers.logging.get_verbosity()
-        transformers.logging.set_verbosity_error()
-        try:
-            yield
-        finally:
-            transformers.logging.set_verbosity(level)
 
 
 def measure(family: type[Family], config: Any) -> tuple[Size, tuple[str, ...]]:
@@ -65,28 +62,28 @@ def measure(family: type[Family], config: Any) -> tuple[Size, tuple[str, ...]]:
     return size, tuple(name for name in linears if name not in quantised)
 
 
-def identify(files: Files) -> tuple[type[Family], Any]:
+def unsupported(name: str) -> VlmcdError:
     names = ", ".join(family.name for family in FAMILIES)
-    unsupported = VlmcdError(f"{files.name} is not of a family that vlmcd runs: choose one of {names}.")
-    try:
+    return VlmcdError(f"{name} is not of a family that vlmcd runs: choose one of {names}.")
+
+
+def family_of(name: str, config: Any) -> type[Family]:
+    if family := next((family for family in FAMILIES if family.handles(config)), None):
+        return family
+    raise unsupported(name)
+
+
+def identify(files: Files) -> tuple[type[Family], Any]:
+    with explaining_faults(files):
         values, _ = transformers.PreTrainedConfig.get_config_dict(files.folder)
-        if not any(values.get("model_type") in family.model_types for family in FAMILIES):
-            raise unsupported
-        with quietly():
-            config = transformers.AutoConfig.from_pretrained(
-                files.folder, trust_remote_code=False, attn_implementation="sdpa"
-            )
-    except VlmcdError:
-        raise
-    except Exception:  # each field's check raises an error of its own kind
-        raise VlmcdError(f"{files.name} has a damaged {CONFIG}: fetch or save the model again.") from None
+    if not any(values.get("model_type") in family.model_types for family in FAMILIES):
+        raise unsupported(files.name)
     if values.get("quantization_config"):
         raise VlmcdError(
             f"{files.name} is already quantised: choose its original, at precision 8bit or 4bit."
         )
-    if family := next((family for family in FAMILIES if family.handles(config)), None):
-        return family, config
-    raise unsupported
+    config = read_config(files, attn_implementation="sdpa")
+    return family_of(files.name, config), config
 
 
 def what_would_fit(size: Size, device: str, budget: int) -> str:
@@ -98,15 +95,18 @@ def what_would_fit(size: Size, device: str, budget: int) -> str:
     return "raise VLMCD_MEMORY_BUDGET"
 
 
-def plan(name: str, precision: str, budget: int) -> Plan:
-    asked, device = look_up("precision", precision, PRECISIONS), devices.kind()
+def plan(name: str, precision: str, budget: int, device: str | None = None) -> LoadPlan:
+    asked, kind = look_up("precision", precision, PRECISIONS), devices.kind(device)
+    if asked in QUANTISED and not can_quantise():
+        raise VlmcdError(f"Precision {asked} needs bitsandbytes: run `pip install bitsandbytes`.")
     files = locate(name)
     family, config = identify(files)
-    size, unquantised = measure(family, config)
-    if (estimate := fitting(size, asked, device, budget)) is None:
+    with explaining_faults(files):
+        size, unquantised = measure(family, config)
+    if (estimate := fitting(size, asked, kind, budget)) is None:
         how = "at the least" if asked in AUTOMATIC else f"at precision {asked}"
         raise VlmcdError(
-            f"{files.name} needs {gigabytes(least(size, asked, device))} {how}, and the memory budget "
-            f"is {gigabytes(budget)}: {what_would_fit(size, device, budget)}."
+            f"{files.name} needs {gigabytes(least(size, asked, kind))} {how}, and the memory budget "
+            f"is {gigabytes(budget)}: {what_would_fit(size, kind, budget)}."
         )
-    return Plan(files, family, config, asked, estimate, unquantised)
+    return LoadPlan(files, family, config, asked, device or kind, estimate, unquantised)
