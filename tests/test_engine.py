@@ -111,9 +111,10 @@ def test_each_view_is_encoded_once_and_a_new_alpha_reads_no_prompt(tiny, monkeyp
     assert tiny.ask(picture, "What is this?", alpha=2, distance="kl", max_new_tokens=2).answer
 
 
-def test_cards_arrive_one_by_one(tiny):
+def test_the_plain_answer_comes_first_and_then_the_cards_one_by_one(tiny):
     updates = [case for (case,) in tiny.stream_answers(random_picture(8), QUESTION, max_new_tokens=3)]
-    assert [len(case.views) for case in updates[:9]] == list(range(9))
+    assert list(dict.fromkeys(len(case.views) for case in updates)) == list(range(9))
+    assert [case.plain for case in updates if len(case.views) == 1][-1] == updates[-1].plain
     assert [case.done for case in updates] == [False] * (len(updates) - 1) + [True]
 
 

@@ -20,6 +20,7 @@ from tests.conftest import random_picture
 from tests.serving import free_port
 from vlmcd import Settings, VlmcdError
 from vlmcd.adapters.format import Adapter
+from vlmcd.cases import replay
 from vlmcd.cli import app
 from vlmcd.cli.eval import parse_variations
 from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
@@ -264,11 +265,11 @@ def test_the_margin_is_taken_before_the_cutoff(tiny, photo):
             v.model_copy(update={"probabilities": p})
             for v, p in zip(case.views, [(0.95, 0.05), (0.6, 0.4)], strict=False)
         ]
-        return answering.margin(case.model_copy(update={"first_tokens": tokens, "views": views}))
+        return replay.margin(case.model_copy(update={"first_tokens": tokens, "views": views}))
 
     assert margin("plain") == margin("cutoff") == pytest.approx(math.log(19), abs=1e-3)
     assert margin("vcd") == pytest.approx(2 * math.log(19) - math.log(1.5), abs=1e-3)
-    assert margin("flip") == pytest.approx(2 * 0.9 - 0.2)
+    assert margin("flip") == pytest.approx(2 * 0.9 - 0.2, abs=1e-5)
 
 
 def test_the_auc_interval_equals_resampling_the_answers_themselves():

@@ -7,10 +7,10 @@ import pytest
 from tests.conftest import random_picture
 from vlmcd.cases.types import Step, Text
 from vlmcd.methods.table import METHODS
+from vlmcd.methods.zoom import CORNERS
 from vlmcd.render import cards, charts, thumbnails, verdict
 from vlmcd.render.captions import pieces
 from vlmcd.render.html import macro, render_case
-from vlmcd.settings import ZOOMS
 from vlmcd.ui.ask_result import replayed
 
 QUESTION = "Is <script>alert(1)</script> there?"
@@ -130,4 +130,4 @@ def test_zoom_outlines_its_evidence_on_the_original(tiny, photo):
     case = tiny.ask(photo, "Is there a dog?", "zoom", max_new_tokens=1)
     found = case.model_copy(update={"contrasted": saying(" Yes", view="top-right")})
     outlines = [card.outlines for card in cards.cards(found, [])]
-    assert outlines == [(ZOOMS["top-right"],)] + [()] * 5
+    assert outlines == [(CORNERS["top-right"],)] + [()] * 5

@@ -8,13 +8,14 @@ import transformers
 from PIL import Image, ImageDraw, ImageOps
 
 from tests.conftest import random_picture
-from vlmcd import VlmcdError
+from vlmcd import Settings, VlmcdError
 from vlmcd.evaluate.runs.coreset import PRESETS, coreset_views, keep
 from vlmcd.examples.gallery import labelled_questions
 from vlmcd.images import load_image
-from vlmcd.methods.views import add_noise, derive_seed
+from vlmcd.methods.views import Views, add_noise
 from vlmcd.models import detector
 
+DISTURBANCE = "You are a confused objects detector to provide a fuzzy overview or impression of the image."
 PICTURE, QUESTION, TOKENS = random_picture(3), "Is there a dog?", 3
 
 # The paper's table 4, in percent.
@@ -37,12 +38,18 @@ def logits(tiny_folder):
     processor = transformers.AutoProcessor.from_pretrained(tiny_folder)
 
     @torch.no_grad()
-    def run(written, picture=PICTURE, prompt=QUESTION, noise=False):
+    def run(written, picture=PICTURE, prompt=QUESTION, noise=False, system=None):
         chat = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": prompt}]}]
+        chat[0]["content"] = chat[0]["content"][picture is None :]
+        chat[:0] = [{"role": "system", "content": [{"type": "text", "text": system}]}] * bool(system)
         text = processor.apply_chat_template(chat, add_generation_prompt=True)
+        if picture is None:
+            return model(input_ids=torch.tensor([processor.tokenizer(text)["input_ids"] + written])).logits[
+                0, -1
+            ]
         inputs = processor(text=text, images=[picture], do_image_splitting=False, return_tensors="pt")
         pixels = inputs["pixel_values"]
-        pixels = add_noise(pixels, 500, derive_seed(0, "noise")) if noise else pixels
+        pixels = add_noise(pixels, 500, Views(picture, Settings()).seed("noise")) if noise else pixels
         ids = torch.cat([inputs["input_ids"], torch.tensor([written], dtype=torch.long)], 1)
         return model(input_ids=ids, pixel_values=pixels).logits[0, -1]
 
@@ -75,7 +82,7 @@ def test_vcd_icd_and_crg_follow_their_formulas(tiny, logits):
         PICTURE, QUESTION, ["vcd", "icd", "crg"], max_new_tokens=TOKENS, boxes=[(0, 0.25, 0.5, 1)]
     )
     assert_follows(vcd, logits, {"noise": True}, "logit", 0.1)
-    assert_follows(icd, logits, {"prompt": f"You are a confused object detector. {QUESTION}"}, "logit", 0.1)
+    assert_follows(icd, logits, {"system": DISTURBANCE}, "logit", 0.1)
     assert_follows(crg, logits, {"picture": masked}, "logit", 0)
 
 
@@ -136,7 +143,7 @@ def test_a_picture_is_searched_once_and_only_for_a_known_object(use_detector, mo
     monkeypatch.setattr(detector, "load_detector", lambda name: Fixed())
     assert (detector.find_boxes(PICTURE, "Is the sky blue?"), calls) == ((), [])
     assert detector.find_boxes(PICTURE, "Are the puppies on the sofa?") == (dog, sofa)
-    assert tiny.ask(PICTURE.copy(), QUESTION, "crg", max_new_tokens=1).settings.boxes == (dog,)
+    assert tiny.ask(PICTURE.copy(), QUESTION, "crg", max_new_tokens=1).views[1].boxes == (dog,)
     nothing = tiny.ask(PICTURE, "Is there a hot dog?", "crg", max_new_tokens=2)
     assert "nothing to mask" in nothing.notice and nothing.answer == nothing.plain_answer
     assert len(calls) == 1
@@ -145,7 +152,7 @@ def test_a_picture_is_searched_once_and_only_for_a_known_object(use_detector, mo
 def test_a_detector_that_cannot_be_had_gets_one_sentence(use_detector, tiny_folder, tmp_path):
     for name in (tmp_path / "missing", tiny_folder):
         use_detector(name)
-        with pytest.raises(VlmcdError, match=r"^CRG [^\n]*\.$"):
+        with pytest.raises(VlmcdError, match=r"^[^\n]*detector[^\n]*\.$"):
             detector.find_boxes(PICTURE, QUESTION)
 
 

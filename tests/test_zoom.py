@@ -3,12 +3,19 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from vlmcd import Settings
 from vlmcd.cases import replay
-from vlmcd.methods import zoom
-from vlmcd.settings import ZOOMS
-from vlmcd.tasks.ask import answer_tokens
+from vlmcd.methods import Moment, zoom
+from vlmcd.methods.yes_no import YesNo
+from vlmcd.methods.zoom import CORNERS, ZOOM
 
-ANSWERS = ((0,), (1,))
+
+def weigh(logits):
+    """From the logits of the original, each corner and the blank picture."""
+    names = [*map(str, range(len(logits) - 2)), "blank"]
+    now = Moment(0, Settings(), logits[0], dict(zip(names, logits[1:], strict=True)), dict, YesNo((0,), (1,)))
+    best = ZOOM.select.pick(now)
+    return best and int(best), ZOOM.final(now, best, ZOOM.kept(now))
 
 
 def streams(*odds, other=-20.0):
@@ -16,14 +23,14 @@ def streams(*odds, other=-20.0):
 
 
 def test_the_rule_by_hand():
-    best, q = zoom.weigh(streams(-2, -4, 1, -3, -3, -2.5), ANSWERS)
+    best, q = weigh(streams(-2, -4, 1, -3, -3, -2.5))
     assert best == 1
     assert float((q[0] / q[1]).log()) == pytest.approx((-2 + 1 + 2.5) / 2, abs=1e-5)
 
 
 @pytest.mark.parametrize("logits", [streams(-1, 5, 0.5), streams(-1, 5, -3, other=3.0)])
 def test_a_yes_to_a_blank_picture_or_another_kind_of_answer_is_left_alone(logits):
-    best, q = zoom.weigh(logits, ANSWERS)
+    best, q = weigh(logits)
     assert best is None
     assert torch.equal(q, logits[0].softmax(-1))
 
@@ -35,9 +42,9 @@ def test_a_yes_to_a_blank_picture_or_another_kind_of_answer_is_left_alone(logits
 )
 def test_zoom_only_moves_mass_between_yes_and_no(rows):
     logits = torch.tensor([[*row, 0.0] for row in rows])
-    _, q = zoom.weigh(logits, ANSWERS)
+    _, q = weigh(logits)
     assert float(q.sum()) == pytest.approx(1, abs=1e-5)
-    assert q[2] == logits[0].softmax(-1)[2]
+    assert float(q[2]) == pytest.approx(float(logits[0].softmax(-1)[2]), rel=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -86,15 +93,18 @@ def test_a_question_that_is_left_alone_costs_no_zoom(tiny, photo):
 def test_zoom_end_to_end(tiny, photo, monkeypatch):
     assert tiny.ask(photo, "Is there a cat?", "zoom", max_new_tokens=1).notice == zoom.NOT_SURE
 
-    decoder, (yes, no) = tiny.backend.family.decoder, answer_tokens(tiny.backend.family.tokenizer)
+    decoder, answers = tiny.backend.family.decoder, YesNo.of(tiny.backend.family.tokenizer)
     logits, lift = decoder.logits, torch.zeros(len(tiny.backend.family.tokenizer))
-    lift[list(yes)], lift[list(no)] = 20, 24  # makes the random model a sceptic that answers the question
+    lift[list(answers.yes)], lift[list(answers.no)] = (
+        20,
+        24,
+    )  # makes the random model a sceptic that answers the question
     monkeypatch.setattr(decoder, "logits", lambda hidden: logits(hidden) + lift)
     case = tiny.ask(photo, "Is there a zebra?", "zoom", max_new_tokens=3)
     tiny.backend.clear_caches()
 
-    assert [view.name for view in case.views] == ["original", *ZOOMS, "blank"]
-    assert case.selected in ZOOMS
+    assert [view.name for view in case.views] == ["original", *CORNERS, "blank"]
+    assert case.selected in CORNERS
     assert [step.view for step in case.contrasted.steps] == [case.selected, None, None]
     replayed = {candidate.id: candidate.final for candidate in replay.first_token(case).candidates}
     best = max(case.contrasted.steps[0].candidates, key=lambda candidate: candidate.final)

@@ -13,16 +13,30 @@ if TYPE_CHECKING:
 
     from vlmcd.cases.annotate import annotate, mark
     from vlmcd.cases.file import open_case, save_case
+    from vlmcd.methods.plugins import register_method, register_rule, register_view
     from vlmcd.model import Model
     from vlmcd.render.export import export
 
-__all__ = ["Settings", "VlmcdError", "annotate", "export", "load", "mark", "open_case", "save_case"]
+__all__ = [
+    "Settings",
+    "VlmcdError",
+    "annotate",
+    "export",
+    "load",
+    "mark",
+    "open_case",
+    "register_method",
+    "register_rule",
+    "register_view",
+    "save_case",
+]
 
 _IMPORTED_ON_USE = {
     "annotate": "vlmcd.cases.annotate",
     "mark": "vlmcd.cases.annotate",
     "export": "vlmcd.render.export",
     "open_case": "vlmcd.cases.file",
+    **dict.fromkeys(("register_method", "register_rule", "register_view"), "vlmcd.methods.plugins"),
     "save_case": "vlmcd.cases.file",
 }
 

@@ -9,15 +9,16 @@ from typing import Any, TypeVar
 from PIL import Image
 
 from vlmcd.adapters.format import RECIPES, Adapter, LogRow, shipped_adapters
+from vlmcd.cases.annotate import annotate, coco_classes
 from vlmcd.cases.types import AskCase, CaptionCase, ModelInfo
-from vlmcd.images import load_image
+from vlmcd.images import Picture, load_image
 from vlmcd.models.backend import Backend
-from vlmcd.settings import ASK_PRESETS, CAPTION_PRESETS, look_up
+from vlmcd.settings import ASK_PRESETS, CAPTION_PRESETS, listed, look_up
 from vlmcd.tasks.ask import Question, answer
 from vlmcd.tasks.caption import CaptionRequest, caption
 from vlmcd.tasks.train.trainer import Outcome, Trainer
 
-Picture = str | os.PathLike[str] | Image.Image
+AdapterChoice = Adapter | str | os.PathLike[str] | None
 Result = TypeVar("Result")
 
 
@@ -26,10 +27,13 @@ def last(updates: Iterable[Result]) -> Result:
 
 
 class Model:
-    """Keyword arguments that a method does not name are settings: see `vlmcd.Settings`."""
+    """A loaded model. Keywords that a call does not name are settings: see `vlmcd.Settings`."""
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
+
+    def __repr__(self) -> str:
+        return f"<vlmcd model {self.info.id} ({self.info.label}) on {self.info.device}>"
 
     @property
     def info(self) -> ModelInfo:
@@ -40,55 +44,99 @@ class Model:
         """The EOS adapter that ships for this model, if there is one."""
         return next((adapter for adapter in shipped_adapters() if adapter.fits(self.backend.signature)), None)
 
-    def ask(self, image: Picture, question: str, method: str = "vscode", **options: Any) -> AskCase:
-        return self.compare(image, question, [method], **options)[0]
+    def ask(
+        self,
+        image: Picture,
+        question: str,
+        method: str = "vscode",
+        *,
+        style: str | None = None,
+        contrast: Picture | None = None,
+        truth: str = "",
+        **options: Any,
+    ) -> AskCase:
+        """The plain answer beside a method's, with every view and step.
 
-    def compare(self, image: Picture, question: str, methods: Sequence[str], **options: Any) -> list[AskCase]:
-        """Several methods on one question, sharing their work."""
-        return last(self.stream_answers(image, question, methods, live=False, **options))
+        `style` is yes-no, one-word or letter, and adds that instruction. `contrast` is your own picture, to
+        subtract instead of the method's views. `truth` is the true answer, which marks the result.
+        `preset`, `show` and settings such as `alpha`, `views` and `rule` are keywords too.
+        """
+        return self.compare(
+            image, question, [method], style=style, contrast=contrast, truth=truth, **options
+        )[0]
+
+    def compare(
+        self, image: Picture, question: str, methods: str | Sequence[str], *, truth: str = "", **options: Any
+    ) -> list[AskCase]:
+        """Several methods on one question, sharing their work. It takes the keywords of `ask`."""
+        cases = last(self.stream_answers(image, question, methods, live=False, **options))
+        return [annotate(case, truth=truth) for case in cases]
 
     def stream_answers(
         self,
         image: Picture,
         question: str,
-        methods: Sequence[str] = ("vscode",),
+        methods: str | Sequence[str] = "vscode",
         *,
         style: str | None = None,
+        contrast: Picture | None = None,
         preset: str = "default",
-        show: Sequence[str] = (),
+        show: str | Sequence[str] = (),
         live: bool = True,
         **settings: Any,
     ) -> Iterator[list[AskCase]]:
         """`compare`, as it goes: a case for each method, after every view and token."""
         picture, chosen = load_image(image), look_up("preset", preset, ASK_PRESETS).changed(**settings)
-        questions = [Question(picture, question, method, style, chosen, tuple(show)) for method in methods]
+        own, shown = None if contrast is None else load_image(contrast), tuple(listed(show))
+        questions = [Question(picture, question, name, style, chosen, shown, own) for name in listed(methods)]
         return answer(self.backend, questions, live)
 
-    def caption(self, image: Picture, variants: Sequence[str] | None = None, **options: Any) -> CaptionCase:
-        return self.captions([image], variants, **options)[0]
+    def caption(
+        self,
+        image: Picture,
+        variants: str | Sequence[str] | None = None,
+        *,
+        adapter: AdapterChoice = None,
+        prompt: str | None = None,
+        objects: str | Sequence[str] | None = None,
+        **options: Any,
+    ) -> CaptionCase:
+        """Captions of one picture: base, blocked and debiased, or else these variants.
+
+        A variant may also be base- or debiased- followed by any method, such as "base-vcd". `objects` lists
+        every COCO object in the picture, so that any other is marked false. `preset`, `contrast` and settings
+        are keywords too.
+        """
+        known = None if objects is None else coco_classes(objects)
+        (case,) = self.captions([image], variants, adapter=adapter, prompt=prompt, **options)
+        return annotate(case, objects=known)
 
     def captions(
-        self, images: Sequence[Picture], variants: Sequence[str] | None = None, **options: Any
+        self, images: Sequence[Picture], variants: str | Sequence[str] | None = None, **options: Any
     ) -> list[CaptionCase]:
-        """A few pictures in one batch, which is faster than one by one."""
-        return last(self.stream_captions(images, variants, **options))
+        """A few pictures in one batch, which is faster than one by one, with the keywords of `caption`."""
+        return last(self.stream_captions(images, variants, live=False, **options))
 
     def stream_captions(
         self,
         images: Sequence[Picture],
-        variants: Sequence[str] | None = None,
+        variants: str | Sequence[str] | None = None,
         *,
-        adapter: Adapter | str | os.PathLike[str] | None = None,
+        adapter: AdapterChoice = None,
         prompt: str | None = None,
+        contrast: Picture | None = None,
         preset: str = "default",
+        live: bool = True,
         **settings: Any,
     ) -> Iterator[list[CaptionCase]]:
         """`captions`, as it goes: a case for each picture, after every view and token."""
         if adapter is not None and not isinstance(adapter, Adapter):
             adapter = Adapter.open(adapter)
         chosen = look_up("preset", preset, CAPTION_PRESETS).changed(**settings)
-        request = CaptionRequest(variants, adapter or self.adapter, prompt, chosen)
-        return caption(self.backend, [load_image(image) for image in images], request)
+        own = None if contrast is None else load_image(contrast)
+        request = CaptionRequest(listed(variants), adapter or self.adapter, prompt, chosen, own)
+        several = [images] if isinstance(images, str | bytes | os.PathLike | Image.Image) else images
+        return caption(self.backend, [load_image(image) for image in several], request, live)
 
     def debias(
         self,

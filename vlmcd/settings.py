@@ -3,31 +3,34 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from vlmcd.errors import VlmcdError
 
-ViewName = Literal["color", "flip", "crop", "erase", "sharp", "edge", "noise"]
 DistanceName = Literal["l2", "l1", "l3", "linf", "cosine", "kl", "emd"]
 Style = Literal["yes-no", "one-word", "letter", "free"]
 Precision = Literal["auto", "fast", "full", "half", "8bit", "4bit"]
 PRECISION_HELP = "auto, full or half; or fast, 8bit or 4bit, which are approximate."
+Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1, max_length=40)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Box = tuple[Fraction, Fraction, Fraction, Fraction]  # left, top, right, bottom, as shares of the picture
-Row = TypeVar("Row")
+Item = TypeVar("Item")
 
-VIEWS: tuple[ViewName, ...] = get_args(ViewName)
+VIEWS = ("color", "flip", "crop", "erase", "sharp", "edge", "noise")
+OWN_VIEW = "own"  # the picture that a user gives as the contrast
 DISTANCE_NAMES: tuple[DistanceName, ...] = get_args(DistanceName)
-ZOOM_SIDE = 0.6
-ZOOMS: dict[str, Box] = {
-    "top-left": (0, 0, ZOOM_SIDE, ZOOM_SIDE),
-    "top-right": (1 - ZOOM_SIDE, 0, 1, ZOOM_SIDE),
-    "bottom-left": (0, 1 - ZOOM_SIDE, ZOOM_SIDE, 1),
-    "bottom-right": (1 - ZOOM_SIDE, 1 - ZOOM_SIDE, 1, 1),
-}
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 MAX_CHARACTERS = 2000
 MAX_NEW_TOKENS = 512
+MAX_VIEWS = 32
 
 STYLE_SUFFIXES: dict[Style, str] = {
     "yes-no": "Please answer yes or no.",
@@ -69,14 +72,19 @@ class Settings(Checked):
     distance: DistanceName = Field(
         default="l2", description="How a view's distance from the original is measured."
     )
-    views: tuple[ViewName, ...] = Field(default=VIEWS, description="The views that VSCoDe chooses from.")
-    coreset: tuple[ViewName, ...] = Field(
+    views: tuple[Name, ...] = Field(
+        default=VIEWS, max_length=MAX_VIEWS, description="The views that VSCoDe chooses from."
+    )
+    coreset: tuple[Name, ...] = Field(
+        max_length=MAX_VIEWS,
         default=("color", "flip", "crop", "edge"),
         description="The views that the coreset method chooses from.",
     )
     boxes: tuple[Box, ...] = Field(
         default=(), max_length=100, description="What CRG blacks out; none means detect."
     )
+
+    rule: Name | None = Field(default=None, description="Another rule than the method's own.")
 
     # Views
     crop_side: float = Field(default=0.5, ge=0.05, le=1, description="The crop's share of each side.")
@@ -106,12 +114,18 @@ class Settings(Checked):
     )
     beams: int = Field(default=1, ge=1, le=10, description="Beam search, for captions without contrast.")
 
+    @field_validator("views", "coreset", mode="before")
+    @classmethod
+    def _one_as_a_list(cls, views: Any) -> Any:
+        return listed(views)
+
     @field_validator("views", "coreset")
     @classmethod
-    def _in_standard_order(cls, views: tuple[ViewName, ...]) -> tuple[ViewName, ...]:
+    def _in_standard_order(cls, views: tuple[str, ...]) -> tuple[str, ...]:
+        """Plug-ins come last. Whether each view exists is checked when it is used."""
         if not views:
             raise ValueError("it needs at least one view")
-        return tuple(view for view in VIEWS if view in views)
+        return tuple(dict.fromkeys([*(view for view in (OWN_VIEW, *VIEWS) if view in views), *views]))
 
     @field_validator("boxes")
     @classmethod
@@ -134,8 +148,13 @@ CAPTION_PRESETS = {
 }
 
 
-def look_up(kind: str, name: str, table: Mapping[Any, Row]) -> Row:
-    """The table's row for a name that a user typed."""
+def listed(items: Any) -> Any:
+    """A string where a list is expected means one item."""
+    return [items] if isinstance(items, str) else items
+
+
+def look_up(kind: str, name: str, table: Mapping[Any, Item]) -> Item:
+    """The table's item for a name that a user typed."""
     if not isinstance(name, str) or name.strip().lower() not in table:
         raise VlmcdError(f"There is no {kind} called {name!r}: choose from {', '.join(table)}.")
     return table[name.strip().lower()]

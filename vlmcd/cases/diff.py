@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 from vlmcd.cases.document import AnyCase
 from vlmcd.cases.types import AskCase, Text
-from vlmcd.methods.table import METHODS
-from vlmcd.methods.variants import VARIANTS
 
 DISTANCE_TOLERANCE = 0.001
 ABSENT = "none"
@@ -57,7 +55,7 @@ def texts(case: AnyCase) -> dict[str, Text]:
     """Everything that the model wrote, by a name that suits any method."""
     if isinstance(case, AskCase):
         return {"Plain answer": case.plain, "Answer": case.contrasted}
-    return {f"{VARIANTS[name].title} caption": caption for name, caption in case.captions.items()}
+    return {f"{caption.variant.title} caption": caption for caption in case.captions.values()}
 
 
 def _tokens(text: Text | None) -> list[tuple[int, str]] | None:
@@ -87,7 +85,7 @@ def _setup(case: AnyCase) -> dict[str, object]:
     model = case.model
     facts: dict[str, object] = {"Prompt": case.prompt}
     if isinstance(case, AskCase):
-        facts["Method"] = METHODS[case.method].title
+        facts["Method"] = case.about.title
     elif case.adapter:
         facts["Adapter"] = f"{case.adapter.name}, step {case.adapter.step} ({case.adapter.digest[:8]})"
     return {

@@ -6,16 +6,15 @@ from typing import Any
 
 from PIL import Image
 
+from vlmcd.cases.migration import from_format_1
 from vlmcd.cases.types import AskCase, CaptionCase, Text
 from vlmcd.errors import VlmcdError
-from vlmcd.methods.table import METHODS
-from vlmcd.methods.variants import VARIANTS
 from vlmcd.settings import DISTANCE_NAMES, MAX_NEW_TOKENS
 
 AnyCase = AskCase | CaptionCase
 
-FORMAT, FORMAT_VERSION = "vlmcd-case", 1
-MAX_VIEWS, MAX_FIRST_TOKENS, MAX_CANDIDATES = 24, 1000, 50
+FORMAT, FORMAT_VERSION = "vlmcd-case", 2
+MAX_VIEWS, MAX_FIRST_TOKENS, MAX_CANDIDATES = 48, 1000, 50
 MAX_TITLE, MAX_NOTES, MAX_TAGS, MAX_TAG, MAX_TRUTH = 200, 10_000, 20, 50, 2000
 
 
@@ -28,6 +27,7 @@ def dump_document(case: AnyCase, put: Callable[[str, Image.Image], str]) -> byte
     check_finished(case)
     check_annotations(case)
     fields: dict[str, Any] = case.model_dump(mode="json") | {"image": put("image", case.image)}
+    fields["contrast"] = case.contrast and put("contrast", case.contrast)
     if isinstance(case, AskCase):
         for number, (view, entry) in enumerate(zip(case.views, fields["views"], strict=True)):
             entry["picture"] = put(f"views/{number}", view.picture)
@@ -44,15 +44,13 @@ def load_document(data: bytes, get: Callable[[str], Image.Image], name: str) -> 
         if len(views) > MAX_VIEWS:
             raise damaged(name)
         fields["image"] = get(fields["image"])
+        fields["contrast"] = get(fields["contrast"]) if fields.get("contrast") else None
         for view in views:
             view["picture"] = get(view["picture"])
         case = (AskCase if fields["kind"] == "ask" else CaptionCase).model_validate(fields)
         check_annotations(case)
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise damaged(name) from error
-    known = case.method in METHODS if isinstance(case, AskCase) else case.captions.keys() <= VARIANTS.keys()
-    if not known:
-        raise VlmcdError(f"{name} uses a method that this vlmcd does not have: upgrade to open it.")
     if not _consistent(case):
         raise damaged(name)
     return case
@@ -81,7 +79,7 @@ def _fields(document: dict[str, Any], name: str) -> dict[str, Any]:
         raise damaged(name)
     if document["format_version"] > FORMAT_VERSION:
         raise VlmcdError(f"{name} was saved by a newer vlmcd: upgrade to open it.")
-    return document["case"]
+    return from_format_1(document["case"]) if document["format_version"] == 1 else document["case"]
 
 
 def _consistent(case: AnyCase) -> bool:
@@ -95,6 +93,7 @@ def _consistent(case: AnyCase) -> bool:
         names[:1] == ["original"]
         and len(set(names)) == len(names)
         and 0 < len(case.first_tokens) <= MAX_FIRST_TOKENS
+        and set(case.contrasts) <= set(names)
         and _plausible(case.plain)
         and _plausible(case.contrasted)
         and all(step.view in (None, *names) for step in case.contrasted.steps)

@@ -1,15 +1,24 @@
-"""The first token again, for other settings, from the values that a case stores. No model is called."""
+"""The first token again, for other settings, from the values that a case stores. No model is called.
 
+The method's own selection and rule run on the stored tokens, so these need the method to be installed.
+"""
+
+import math
 import re
 from dataclasses import dataclass
 
 import torch
 
-from vlmcd.cases.types import AskCase, Candidate, ViewResult
-from vlmcd.methods import zoom
-from vlmcd.methods.rules import RULES, plausible, subtract
-from vlmcd.methods.table import METHODS
+from vlmcd.cases.types import AskCase, Candidate, Step, Text, ViewResult
+from vlmcd.errors import VlmcdError
+from vlmcd.methods.method import Method
+from vlmcd.methods.rules import Moment
+from vlmcd.methods.table import resolve
 from vlmcd.settings import Settings
+
+REDRAWN = ("alpha", "beta", "distance")
+FILLERS = 1000  # stand-ins that share the mass of the tokens that were not stored
+TINY = 1e-12
 
 
 @dataclass(frozen=True)
@@ -18,39 +27,92 @@ class FirstToken:
     candidates: tuple[Candidate, ...]  # one for each of the case's `first_tokens`
 
 
-def contrast(case: AskCase, view: ViewResult | None, settings: Settings) -> tuple[Candidate, ...]:
-    method = METHODS[case.method]
-    p = torch.tensor(case.views[0].probabilities)
-    other = torch.tensor(view.probabilities) if view else p
-    beta = method.beta(settings)
-    kept = plausible(p.log(), beta)
-    if method.rule == "probability":  # not through a softmax, as the stored tokens are only part of the mass
-        q = subtract(p, other, kept, settings.alpha)
-    elif method.rule == "evidence" and view:
-        answers = zoom.yes_and_no([(row, token.text) for row, token in enumerate(case.first_tokens)])
-        _, q = zoom.weigh(
-            torch.tensor([one.probabilities for one in (case.views[0], view, case.views[-1])]).log(), answers
-        )
-    else:
-        q = RULES[method.rule if view else "original"](p.log(), other.log(), settings.alpha, beta)
-    return tuple(
-        Candidate(id=token.id, text=token.text, original=a, contrast=b if view else None, final=c, kept=k)
-        for token, a, b, c, k in zip(
-            case.first_tokens, p.tolist(), other.tolist(), q.tolist(), kept.tolist(), strict=True
-        )
+def method_of(case: AskCase) -> Method:
+    return resolve(case.method, case.settings, case.contrast is not None)
+
+
+def can_replay(case: AskCase) -> bool:
+    try:
+        return not method_of(case).revise
+    except VlmcdError:  # it needs a plug-in that is not installed
+        return False
+
+
+def moment(case: AskCase, settings: Settings, names: tuple[str, ...]) -> Moment:
+    views = {view.name: view for view in case.views}
+    stored = torch.tensor([views[name].probabilities for name in ("original", *names)], dtype=torch.float64)
+    rest = (1 - stored.sum(-1, keepdim=True)).clamp(min=0).expand(-1, FILLERS) / FILLERS
+    offsets = torch.tensor([[views[name].offset] for name in ("original", *names)])
+    original, *contrasts = (torch.cat([stored, rest], -1).clamp(min=1e-45).log() + offsets).float()
+    distances = {name: views[name].distances[settings.distance] for name in names}
+    return Moment(
+        0, settings, original, dict(zip(names, contrasts, strict=True)), lambda: distances, case.answers
     )
+
+
+def _candidates(case: AskCase, method: Method, now: Moment, view: ViewResult | None) -> tuple[Candidate, ...]:
+    kept = method.kept(now)
+    final = method.final(now, view.name if view and method.contrasts else None, kept)
+    others = view.probabilities if view else [None] * len(case.first_tokens)
+    columns = zip(
+        case.first_tokens, case.views[0].probabilities, others, final.tolist(), kept.tolist(), strict=False
+    )
+    return tuple(
+        Candidate(id=token.id, text=token.text, original=p, contrast=other, final=q, kept=passes)
+        for token, p, other, q, passes in columns
+    )
+
+
+def contrast(case: AskCase, view: ViewResult | None, settings: Settings) -> tuple[Candidate, ...]:
+    """Had this view been selected."""
+    names = tuple(each.name for each in case.views[1:])
+    return _candidates(case, method_of(case), moment(case, settings, names), view)
 
 
 def first_token(case: AskCase, settings: Settings | None = None) -> FirstToken:
     """Uses the alpha, beta and distance of these settings. The case must have all its views."""
-    settings, names = settings or case.settings, METHODS[case.method].contrasts(case.settings, 0)
-    if METHODS[case.method].rule == "evidence":  # no distance has a say in it
-        names = (case.selected,) if case.selected else ()
-    elif len(names) == 1:  # the one that was used, which a random draw makes impossible to name here
-        names = (case.selected or case.views[-1].name,) if len(case.views) > 1 else ()
-    views = [view for view in case.views if view.name in names]
-    selected = max(views, key=lambda view: view.distances[settings.distance], default=None)
-    return FirstToken(selected.name if selected else None, contrast(case, selected, settings))
+    method, now = method_of(case), moment(case, settings or case.settings, case.contrasts)
+    selected = method.select.pick(now) if case.contrasts else None
+    view = next((view for view in case.views if view.name == selected), None)
+    return FirstToken(selected, _candidates(case, method, now, view))
+
+
+def replayed(case: AskCase, method: str, settings: Settings) -> AskCase:
+    """The unfinished case for another alpha, beta and distance: its cards and its first token.
+
+    `method` is the case's own, one of `case.pickable`, or one that selects among those.
+    """
+    live = case.settings.changed(**{name: getattr(settings, name) for name in REDRAWN})
+    about, contrasts = resolve(method, live, case.contrast is not None).describe(live), case.contrasts
+    if method != case.method:
+        contrasts = (method,) if method in case.pickable else case.pickable
+    views = [view.model_copy(update={"distance": view.distances[live.distance]}) for view in case.views]
+    changes = {"method": method, "about": about, "contrasts": contrasts, "settings": live, "views": views}
+    case = case.model_copy(update=changes | {"done": False})
+    first = first_token(case)
+    best = max(first.candidates, key=lambda candidate: candidate.final)
+    step = Step(
+        token=best.id,
+        text="" if live.sample else best.text,
+        view=first.selected,
+        end_probability=0,
+        moved=sum(abs(candidate.final - candidate.original) for candidate in first.candidates) / 2,
+        changed=best is not first.candidates[0],
+        candidates=first.candidates,
+    )
+    return case.model_copy(update={"contrasted": Text(steps=(step,))})
+
+
+def margin(case: AskCase) -> float | None:
+    """How far the method's first-token scores favour yes over no, before the cutoff."""
+    answers = case.answers
+    if not (answers.yes or answers.no):
+        return None
+    method, now = method_of(case), moment(case, case.settings, case.contrasts)
+    if case.selected and method.rule.margin:
+        return round(float(method.rule.margin(now.original, now.contrasts[case.selected], now)), 6)
+    yes, no = answers.pooled(method.logits(now, case.selected).softmax(-1).tolist())
+    return round(math.log((yes + TINY) / (no + TINY)), 4)
 
 
 def true_tokens(case: AskCase, truth: str) -> set[int]:
@@ -64,11 +126,12 @@ def true_tokens(case: AskCase, truth: str) -> set[int]:
 
 
 def gains(case: AskCase, truth: str, settings: Settings | None = None) -> dict[str, float]:
-    """Gain = q(true token) - p(true token), had each view been the contrast."""
-    true = true_tokens(case, truth)
+    """Gain = q(true token) - p(true token), had each view been the contrast. Empty if there is no telling."""
+    if case.about.evidence != "distance" or not can_replay(case):
+        return {}
+    true, method = true_tokens(case, truth), method_of(case)
+    now = moment(case, settings or case.settings, tuple(view.name for view in case.views[1:]))
     return {
-        view.name: sum(
-            c.final - c.original for c in contrast(case, view, settings or case.settings) if c.id in true
-        )
+        view.name: sum(c.final - c.original for c in _candidates(case, method, now, view) if c.id in true)
         for view in case.views[1:]
     }

@@ -14,7 +14,6 @@ from vlmcd.cases.file import case_bytes, open_case, preview_case
 from vlmcd.cases.types import AskCase, Text
 from vlmcd.errors import VlmcdError
 from vlmcd.files import write_atomically
-from vlmcd.methods.table import METHODS
 
 THUMBNAIL = (256, 256)
 VISITOR_BYTES, ALL_VISITORS_BYTES = 100 * 10**6, 2 * 10**9
@@ -124,7 +123,7 @@ def _entry(path: Path, modified: int, size: int) -> Entry:
     words = [case.title, case.notes, *case.tags, case.prompt, case.model.id]
     words += [text.text for text in texts(case).values()]
     if isinstance(case, AskCase):
-        words += [METHODS[case.method].title, case.truth]
+        words += [case.about.title, case.truth]
         brief = {
             "views": [],
             "first_tokens": (),

@@ -8,6 +8,10 @@ from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from vlmcd.adapters.format import AdapterIdentity
 from vlmcd.cases.credit import known_credit
+from vlmcd.methods.method import Description
+from vlmcd.methods.variants import Variant
+from vlmcd.methods.views import RECIPES
+from vlmcd.methods.yes_no import YesNo
 from vlmcd.settings import Box, DistanceName, Precision, Settings, Style
 
 
@@ -52,7 +56,7 @@ class Token(Record):
 
 
 class Candidate(Record):
-    """A token's probability at one step: for the original, for the contrast, and after the rule."""
+    """A token's probability at one step: the model's own for the original and the contrast, and the final."""
 
     id: int
     text: str
@@ -60,6 +64,7 @@ class Candidate(Record):
     contrast: float | None
     final: float
     kept: bool  # passed the cutoff
+    banned: bool = False  # as a repeat or a blocked end, before the rule
 
 
 class Step(Record):
@@ -80,9 +85,19 @@ class Mark(Record):
     true: bool
 
 
+class Revision(Record):
+    """A method went back to the step `at`, and wrote on from there."""
+
+    at: int = Field(ge=0)
+    struck: str  # what had followed
+    note: str  # why
+    boxes: tuple[Box, ...] = ()  # where the method looked
+
+
 class Text(Record):
     steps: tuple[Step, ...] = ()
     ended: bool = False  # by itself, and not at the cap
+    revisions: tuple[Revision, ...] = ()
     marks: tuple[Mark, ...] = ()  # in order, and never overlapping
 
     @property
@@ -101,15 +116,18 @@ class Text(Record):
 class ViewResult(Record):
     name: str
     picture: Image.Image = Field(exclude=True, repr=False)  # as the model got it
-    boxes: tuple[Box, ...] = ()
+    note: str = ""  # what else differs from the original, such as a changed prompt
+    boxes: tuple[Box, ...] = ()  # the parts of the original that were kept or blacked out
     distance: float  # by the case's distance setting
     distances: dict[DistanceName, float]
     top: tuple[Token, ...]
     probabilities: tuple[float, ...] = Field(repr=False)  # one for each of the case's `first_tokens`
+    offset: float = Field(default=0.0, repr=False)  # a logit is this plus the logarithm of its probability
 
 
 class Case(Record):
     image: Image.Image = Field(exclude=True, repr=False)
+    contrast: Image.Image | None = Field(default=None, exclude=True, repr=False)  # the user's own view
     prompt: str  # as the model got it
     settings: Settings
     model: ModelInfo
@@ -129,6 +147,8 @@ class AskCase(Case):
     question: str  # as typed
     style: Style | None = None
     method: str
+    about: Description = Field(repr=False)
+    contrasts: tuple[str, ...] = ()  # the views that the method used; any others are only shown
     truth: str = ""
     # The original's likeliest first tokens and each view's own top ones, by the original's probability.
     first_tokens: tuple[Token, ...] = Field(default=(), repr=False)
@@ -153,6 +173,16 @@ class AskCase(Case):
     def selected(self) -> str | None:
         return self.contrasted.steps[0].view if self.contrasted.steps else None
 
+    @property
+    def pickable(self) -> tuple[str, ...]:
+        """The views on show that could be the contrast instead. Each is a method of the same name."""
+        return () if self.pending else tuple(view.name for view in self.views if view.name in RECIPES)
+
+    @property
+    def answers(self) -> YesNo:
+        """Which of the first tokens spell yes and no."""
+        return YesNo.among(enumerate(token.text for token in self.first_tokens))
+
     def summary(self) -> dict[str, Any]:
         """What `--json` and the HTTP API give."""
         views = [view.model_dump(mode="json", include={"name", "distance", "top"}) for view in self.views]
@@ -166,6 +196,9 @@ class AskCase(Case):
 
 
 class Caption(Text):
+    variant: Variant
+    about: Description = Field(repr=False)  # its method
+    left_alone: bool = False  # that method did not apply
     prompt: str
     min_tokens: int = 0  # how long the end was blocked
 

@@ -13,7 +13,7 @@ from vlmcd.cli.common import output, printable
 from vlmcd.cli.coreset import CoresetOption
 from vlmcd.evaluate.runs.coreset import coreset_views
 from vlmcd.images import load_image
-from vlmcd.methods.table import METHODS
+from vlmcd.methods.table import METHODS, resolve
 from vlmcd.outputs import check_output
 from vlmcd.settings import ASK_PRESETS, DEFAULT_MODEL, Precision, checked_text, look_up, with_style
 
@@ -29,14 +29,16 @@ def print_case(case: AskCase) -> None:
     output.print(table, "")
     answers = Table.grid(padding=(0, 2))
     answers.add_row("Plain", printable(case.plain_answer))
-    if case.method != "plain":
-        title = METHODS[case.method].title
+    if not case.about.is_plain:
+        title = case.about.title
         several = case.selected and len(case.views) > 2
         answers.add_row(
             f"{title} ({case.selected})" if several else title, printable(case.answer), style="bold"
         )
     output.print(answers)
-    for remark in filter(None, (case.notice, case.model.caveat)):
+    for remark in filter(
+        None, (*(printable(view.note) for view in case.views), case.notice, case.model.caveat)
+    ):
         output.print(f"\n{remark}")
 
 
@@ -49,6 +51,8 @@ def ask(
     style: Annotated[
         str | None, typer.Option(help="Adds a suffix: yes-no, one-word, letter or free.")
     ] = None,
+    rule: common.RuleOption = None,
+    contrast: common.ContrastOption = None,
     model: common.ModelOption = DEFAULT_MODEL,
     precision: common.PrecisionOption = "auto",
     preset: common.PresetOption = "default",
@@ -57,24 +61,31 @@ def ask(
     pairs: common.SetOption = None,
     save: Annotated[Path | None, typer.Option(help="Also save the case to this .zip file.")] = None,
     force: common.ForceOption = False,
+    plugins: common.PluginOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
     """Ask about a picture, and see the plain answer beside the contrasted one."""
     # Bad input is refused before the wait for the model.
-    picture = load_image(image)
+    picture, own = load_image(image), contrast and load_image(contrast)
     with_style(checked_text(question), style)
     method = method or ("coreset" if coreset else "vscode")
-    look_up("method", method, METHODS)
-    settings = look_up("preset", preset, ASK_PRESETS).changed(**common.parse_settings(pairs, seed=seed))
+    settings = look_up("preset", preset, ASK_PRESETS).changed(
+        **common.parse_settings(pairs, seed=seed, rule=rule)
+    )
     if coreset:
         settings = settings.changed(coreset=coreset_views(coreset))
+    resolve(method, settings, own is not None)
     if save:
-        check_output(save, "case", [image, coreset], force)
+        check_output(save, "case", [image, coreset, contrast, *(plugins or ())], force)
 
     loaded = vlmcd.load(model, cast(Precision, precision))
     with common.progress_bar() as bar:
         task = bar.add_task("Views")
-        for (case,) in loaded.stream_answers(picture, question, [method], style=style, **dict(settings)):
+        for (case,) in loaded.stream_answers(
+            picture, question, method, style=style, contrast=own, **dict(settings)
+        ):
+            early = f"Plain: {printable(case.plain_answer)[-40:]}. " if case.plain.steps else ""
+            bar.update(task, description=f"{early}Views")
             bar.update(task, completed=len(case.views), total=len(case.views) + len(case.pending))
     if as_json:
         common.print_json(case.summary())

@@ -13,7 +13,8 @@ from vlmcd.cli import common
 from vlmcd.cli.common import errors, output, printable
 from vlmcd.errors import VlmcdError
 from vlmcd.images import load_image
-from vlmcd.methods.variants import VARIANTS
+from vlmcd.methods.table import resolve
+from vlmcd.methods.variants import VARIANTS, find_variant
 from vlmcd.outputs import check_output
 from vlmcd.settings import CAPTION_PRESETS, DEFAULT_MODEL, Precision, look_up
 
@@ -23,9 +24,9 @@ PICTURES_PER_BATCH = 8
 def print_case(path: Path, case: CaptionCase) -> None:
     output.print(printable(str(path)), style="bold")
     table = Table.grid(padding=(0, 2))
-    for name, text in case.captions.items():
+    for text in case.captions.values():
         length = f"{text.words} word{'s' * (text.words != 1)}" + ("" if text.ended else ", cut off")
-        table.add_row(VARIANTS[name].title, length, printable(text.text))
+        table.add_row(text.variant.title, length, printable(text.text))
     output.print(table, "")
 
 
@@ -41,9 +42,13 @@ def case_paths(save: Path, images: list[Path], force: bool) -> list[Path]:
 
 def caption(
     images: Annotated[list[Path], typer.Argument(metavar="IMAGE...")],
-    variants: Annotated[str | None, typer.Option(help=f"Some of {', '.join(VARIANTS)}.")] = None,
+    variants: Annotated[
+        str | None, typer.Option(help=f"Some of {', '.join(VARIANTS)}, base-METHOD and debiased-METHOD.")
+    ] = None,
     adapter: Annotated[Path | None, typer.Option(help="A folder from `vlmcd debias`.")] = None,
     prompt: Annotated[str | None, typer.Option(help="Instead of the adapter's own prompt.")] = None,
+    rule: common.RuleOption = None,
+    contrast: common.ContrastOption = None,
     model: common.ModelOption = DEFAULT_MODEL,
     precision: common.PrecisionOption = "auto",
     preset: common.PresetOption = "default",
@@ -54,14 +59,18 @@ def caption(
         typer.Option(help="Also save to this .zip file; several pictures get NAME-1.zip and so on."),
     ] = None,
     force: common.ForceOption = False,
+    plugins: common.PluginOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
     """Compare the base, EOS-blocked and debiased captions of one or more pictures."""
-    settings = look_up("preset", preset, CAPTION_PRESETS).changed(**common.parse_settings(pairs, seed=seed))
+    settings = look_up("preset", preset, CAPTION_PRESETS).changed(
+        **common.parse_settings(pairs, seed=seed, rule=rule)
+    )
     names = None if variants is None else variants.replace(",", " ").split()
     for name in names or []:
-        look_up("caption variant", name, VARIANTS)
+        resolve(find_variant(name).method, settings)
     options = {"adapter": Adapter.open(adapter) if adapter else None, "prompt": prompt, **dict(settings)}
+    options["contrast"] = contrast and load_image(contrast)
     saves = case_paths(save, images, force) if save else []
 
     loaded, results, notice = None, {}, ""

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -9,16 +10,40 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from vlmcd.errors import VlmcdError
+from vlmcd.methods.plugins import load_plugin
 from vlmcd.settings import PRECISION_HELP
 
 # No markup: text from a user or a model must stay text.
 output = Console(markup=False, emoji=False, highlight=False)
 errors = Console(markup=False, emoji=False, highlight=False, stderr=True, soft_wrap=True)
 
+
+def load_plugins(files: list[Path] | None) -> list[Path] | None:
+    for file in files or ():
+        load_plugin(file)
+    return files
+
+
 ModelOption = Annotated[str, typer.Option(envvar="VLMCD_MODEL", help="A Hub id or a folder.")]
 PrecisionOption = Annotated[str, typer.Option(envvar="VLMCD_PRECISION", help=PRECISION_HELP)]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace a file that vlmcd did not write.")]
+PluginOption = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--plugin",
+        metavar="FILE.py",
+        envvar="VLMCD_PLUGIN",
+        callback=load_plugins,
+        help="Run this file first, which registers your own views, rules or methods.",
+    ),
+]
+RuleOption = Annotated[
+    str | None, typer.Option(help="probability, logit or a plug-in's, instead of the method's.")
+]
+ContrastOption = Annotated[
+    Path | None, typer.Option(help="A picture of your own, to subtract instead of a view.")
+]
 SeedOption = Annotated[int | None, typer.Option(help="Fixes the random views and the sampling.")]
 PresetOption = Annotated[str, typer.Option(help="default, or paper for the paper's way of decoding.")]
 SetOption = Annotated[

@@ -48,6 +48,7 @@ def coreset(
     seed: common.SeedOption = None,
     pairs: common.SetOption = None,
     force: common.ForceOption = False,
+    plugins: common.PluginOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
     """Find the views that VSCoDe seldom selects on a benchmark, and can do without."""

@@ -115,6 +115,8 @@ def evaluate(
     precision: common.PrecisionOption = "auto",
     preset: common.PresetOption = "default",
     pairs: common.SetOption = None,
+    rule: common.RuleOption = None,
+    plugins: common.PluginOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
     """Measure methods on a benchmark, always beside plain greedy decoding and the cutoff alone."""
@@ -129,7 +131,8 @@ def evaluate(
         variations=parse_variations(vary),
         seeds=[int(seed) for seed in words(seeds)],
         preset=preset,
-        changes=common.parse_settings(pairs) | ({"coreset": coreset_views(coreset)} if coreset else {}),
+        changes=common.parse_settings(pairs, rule=rule)
+        | ({"coreset": coreset_views(coreset)} if coreset else {}),
         style=style,
         model=model,
         precision=cast(Precision, precision),

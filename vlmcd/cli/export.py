@@ -48,6 +48,7 @@ def rerun(
     adapter: Annotated[Path | None, typer.Option(help="The adapter's folder, if it does not ship.")] = None,
     save: Annotated[Path | None, typer.Option(help="Save the new case to this .zip file.")] = None,
     force: common.ForceOption = False,
+    plugins: common.PluginOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
     """Run a saved case again, and see what differs."""
@@ -69,5 +70,7 @@ def rerun(
         common.print_json({"same_tokens": comparison.same_tokens, **differences})
     else:
         print_comparison(comparison)
+    if new.model.caveat:
+        errors.print(new.model.caveat)
     if save:
         save_case(new, save, force=force)

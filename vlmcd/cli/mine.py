@@ -26,6 +26,7 @@ def mine(
         Path | None, typer.Option(help="Save the first row as a case to this .zip, or all to this folder.")
     ] = None,
     force: common.ForceOption = False,
+    plugins: common.PluginOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
     """List the answers that a method fixed or broke in a run, and turn them into cases."""

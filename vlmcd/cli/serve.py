@@ -1,14 +1,16 @@
 """`vlmcd serve`."""
 
 import inspect
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from vlmcd.cli.common import PluginOption
 from vlmcd.serving.config import ServerConfig
 
 
-def serve(**flags: Any) -> None:
+def serve(plugins: list[Path] | None = None, **flags: Any) -> None:
     """Open the page. Each flag is also a variable: --queue-size is VLMCD_QUEUE_SIZE."""
     config = ServerConfig.checked(**flags)
     from vlmcd.ui import server  # here, so that the other commands do not wait for Gradio
@@ -27,5 +29,6 @@ serve.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
         )
         for name, setting in ServerConfig.model_fields.items()
     ]
+    + [inspect.Parameter("plugins", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=PluginOption)]
 )
 serve.__annotations__ = {p.name: p.annotation for p in inspect.signature(serve).parameters.values()}

@@ -27,16 +27,15 @@ def make(model: "Model", run: Run) -> AnyCase:
 
     example = run.example
     picture = Image.new("RGB", (512, 512), BLANK_GREY) if run.blank else example.picture
-    notes = PICKED if run.blank else f"{PICKED}\nPicture: {example.credit}."
     if not example.question:
         captioned = model.caption(picture, **run.options)
-        return captioned.model_copy(update={"notes": notes, "objects": example.objects})
+        return captioned.model_copy(update={"notes": PICKED, "objects": example.objects})
     asked = model.ask(picture, example.question, style=example.style, **run.options)
-    return asked.model_copy(update={"notes": notes, "truth": "" if run.blank else example.truth})
+    return asked.model_copy(update={"notes": PICKED, "truth": "" if run.blank else example.truth})
 
 
 def lean(model: "Model", example: Example) -> dict[str, float | None]:
-    from vlmcd.evaluate.runs.answering import margin
+    from vlmcd.cases.replay import margin
 
     cases = model.compare(
         example.picture, example.question, margins.COMPARED, style="yes-no", max_new_tokens=1

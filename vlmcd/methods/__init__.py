@@ -1,1 +1,23 @@
-"""The methods, as small tensor functions and one loop. Nothing here knows a particular model."""
+"""The methods, and the parts that they are built from. Only the loop and the samplers import torch."""
+
+from vlmcd.methods.method import Contrast, Draft, Fork, LeftAlone, Method, Scene, fixed
+from vlmcd.methods.rules import LOGIT, PROBABILITY, Moment, Rule
+from vlmcd.methods.selection import FARTHEST, FARTHEST_EACH_TOKEN, ONLY, Selection
+
+__all__ = [
+    "FARTHEST",
+    "FARTHEST_EACH_TOKEN",
+    "LOGIT",
+    "ONLY",
+    "PROBABILITY",
+    "Contrast",
+    "Draft",
+    "Fork",
+    "LeftAlone",
+    "Method",
+    "Moment",
+    "Rule",
+    "Scene",
+    "Selection",
+    "fixed",
+]

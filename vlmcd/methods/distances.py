@@ -3,17 +3,23 @@
 Each function takes the original's probabilities p [vocabulary] and the views' [views, vocabulary].
 """
 
+from __future__ import annotations
+
+import math
 from collections.abc import Callable
 from functools import partial
-
-import torch
-from torch import Tensor
+from typing import TYPE_CHECKING
 
 from vlmcd.settings import DistanceName
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
+TINY = 2.0**-126  # the smallest normal float32
+
 
 def norm(p: Tensor, views: Tensor, order: float) -> Tensor:
-    return torch.linalg.vector_norm(p - views, order, dim=-1)
+    return (p - views).norm(order, dim=-1)
 
 
 def cosine(p: Tensor, views: Tensor) -> Tensor:
@@ -23,8 +29,12 @@ def cosine(p: Tensor, views: Tensor) -> Tensor:
 
 def kullback_leibler(p: Tensor, views: Tensor) -> Tensor:
     """KL(p || p') in nats."""
-    tiny = torch.finfo(p.dtype).tiny
-    return (p * (p.clamp(min=tiny).log() - views.clamp(min=tiny).log())).sum(-1).clamp(min=0)
+    return (p * (p.clamp(min=TINY).log() - views.clamp(min=TINY).log())).sum(-1).clamp(min=0)
+
+
+def jensen_shannon(p: Tensor, views: Tensor) -> Tensor:
+    middle = (p + views) / 2
+    return (kullback_leibler(p, middle) + kullback_leibler(views, middle)) / 2
 
 
 def earth_movers(p: Tensor, views: Tensor) -> Tensor:
@@ -37,7 +47,7 @@ DISTANCES: dict[DistanceName, Callable[[Tensor, Tensor], Tensor]] = {
     "l2": partial(norm, order=2),
     "l1": partial(norm, order=1),
     "l3": partial(norm, order=3),
-    "linf": partial(norm, order=torch.inf),
+    "linf": partial(norm, order=math.inf),
     "cosine": cosine,
     "kl": kullback_leibler,
     "emd": earth_movers,

@@ -5,16 +5,17 @@ original stream and its contrast streams. Groups share a stream for as long as t
 """
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import torch
 from torch import Tensor
 
-from vlmcd.methods import rules, zoom
 from vlmcd.methods.distances import DISTANCES
+from vlmcd.methods.method import Fork, Method
+from vlmcd.methods.rules import Moment
 from vlmcd.methods.samplers import apply_bans, make_sampler
-from vlmcd.methods.table import Method
+from vlmcd.methods.yes_no import YesNo
 from vlmcd.settings import Settings
 
 
@@ -31,8 +32,19 @@ class Group:
     seed: int = 0
     contrasts: tuple[tuple[str, Hashable], ...] = ()
     min_tokens: int = 0  # the end tokens are banned until then
-    answers: zoom.YesAndNo = ((), ())  # for the evidence rule
-    forced: tuple[int, ...] = ()  # a text from beam search, replayed to record its steps
+    answers: YesNo = field(default_factory=YesNo)
+    forced: tuple[int, ...] = ()  # these are written whatever the rule says, and their steps recorded
+    opening: tuple[int, ...] = ()  # what its streams have read already, if it starts in mid-text
+    forks: tuple[Fork, ...] = ()  # those that led to that opening
+
+    def __hash__(self) -> int:
+        """Groups are looked up at every token, and most of their fields are slow to hash."""
+        return hash((self.seed, self.method.title, self.min_tokens, self.opening))
+
+    def after_bans(self, logits: Tensor, written: Sequence[int], end_tokens: Sequence[int]) -> Tensor:
+        banned = [run for fork in self.forks for run in fork.banned]
+        banned += [(token,) for token in end_tokens if len(written) < self.min_tokens]
+        return apply_bans(logits, written, banned, self.settings)
 
 
 @dataclass(frozen=True)
@@ -41,60 +53,58 @@ class Choice:
 
     token: int
     view: str | None
-    original: Tensor  # logits, after the bans
-    contrast: Tensor | None
+    original: Tensor  # the model's own logits
+    contrast: Tensor | None  # likewise
+    allowed: Tensor  # the original's logits after the bans
+    kept: Tensor  # by the cutoff
     final: Tensor  # probabilities
-    end_probability: float  # before the bans, so that a blocked end still shows
-
-
-def select_farthest(original: Tensor, views: Tensor, settings: Settings) -> int:
-    if len(views) == 1:
-        return 0
-    return int(DISTANCES[settings.distance](original.softmax(-1), views.softmax(-1)).argmax())
 
 
 class Writer:
     """A group's progress."""
 
     def __init__(self, group: Group, end_tokens: Sequence[int]) -> None:
-        self.group, self.end_tokens = group, list(end_tokens)
-        self.contrasts = list(group.contrasts)
-        self.tokens: tuple[int, ...] = ()
-        self.sample = make_sampler(group.settings, group.seed)
+        self.group, self.end_tokens = group, end_tokens
+        self.contrasts = dict(group.contrasts)
+        self.tokens: tuple[int, ...] = ()  # after the opening
+        self.sample = make_sampler(group.settings, group.seed + len(group.opening))
 
     @property
     def sources(self) -> list[Hashable]:
-        return [self.group.original, *(source for _, source in self.contrasts)]
+        return [self.group.original, *self.contrasts.values()]
 
     @property
     def done(self) -> bool:
-        ended = bool(self.tokens) and self.tokens[-1] in self.end_tokens
-        return ended or len(self.tokens) == (len(self.group.forced) or self.group.settings.max_new_tokens)
+        length = len(self.group.opening) + len(self.tokens)
+        return self.tokens[-1] in self.end_tokens or length >= self.group.settings.max_new_tokens
 
     def choose(self, raw: Tensor) -> Choice:
         """raw is [sources, vocabulary]: the original's logits, then each contrast's."""
-        group, method, settings = self.group, self.group.method, self.group.settings
-        blocked = self.end_tokens if len(self.tokens) < group.min_tokens else []
-        logits = apply_bans(raw, self.tokens, blocked, settings)
-        original, contrast, view = logits[0], None, None
-        if self.contrasts and method.rule == "evidence":
-            best, final = zoom.weigh(logits, group.answers)
-            if best is not None:
-                contrast, view = logits[1 + best], self.contrasts[best][0]
-            self.contrasts = []  # the first token is the answer, and the original explains it
-        elif self.contrasts:
-            row = select_farthest(raw[0], raw[1:], settings)
-            contrast, view = logits[1 + row], self.contrasts[row][0]
-            final = rules.RULES[method.rule](original, contrast, settings.alpha, method.beta(settings))
-            if not method.every_token:
-                self.contrasts = [self.contrasts[row]]
-        else:
-            final = rules.original_only(original, original, 0, method.beta(settings))
-        token = group.forced[len(self.tokens)] if group.forced else self.sample(final)
+        group, method, names = self.group, self.group.method, list(self.contrasts)
+        written = group.opening + self.tokens
+        original, *contrasts = group.after_bans(raw, written, self.end_tokens)
+
+        def distances() -> dict[str, float]:
+            p = raw.softmax(-1)
+            return dict(zip(names, DISTANCES[group.settings.distance](p[0], p[1:]).tolist(), strict=True))
+
+        by_name = dict(zip(names, contrasts, strict=True))
+        now = Moment(len(written), group.settings, original, by_name, distances, group.answers)
+        view, kept = method.select.pick(now) if names else None, method.kept(now)
+        final, token = self._decide(method.final(now, view, kept), len(written))
+
         self.tokens += (token,)
-        return Choice(
-            token, view, original, contrast, final, float(raw[0].softmax(-1)[self.end_tokens].sum())
-        )
+        if method.select.then != "all":
+            stays = view is not None and method.select.then == "picked"
+            self.contrasts = {name: self.contrasts[name] for name in names if stays and name == view}
+        contrast = None if view is None else raw[1 + names.index(view)]
+        return Choice(token, view, raw[0], contrast, original, kept, final)
+
+    def _decide(self, final: Tensor, place: int) -> tuple[Tensor, int]:
+        forks, forced = self.group.forks, self.group.forced
+        if forks and not self.tokens and forks[-1].logits is not None:
+            return forks[-1].logits.softmax(-1), int(forks[-1].logits.argmax())
+        return final, forced[place] if place < len(forced) else self.sample(final)
 
 
 def decode(

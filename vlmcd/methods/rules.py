@@ -1,15 +1,41 @@
-"""Rules turn the original's logits and a contrast's, each [vocabulary], into the next token's distribution.
+"""Rules turn the original's logits and a contrast's, each [vocabulary], into the next token's logits.
 
-A banned token has the logit -inf, and never comes back.
+The cutoff comes after every rule. A banned token has the logit -inf, and never comes back.
 """
 
+from __future__ import annotations
+
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import torch
-from torch import Tensor
+from vlmcd.methods.yes_no import YesNo
+from vlmcd.settings import Settings
 
-Rule = Callable[[Tensor, Tensor, float, float], Tensor]  # original, contrast, alpha, beta
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Moment:
+    """What a selection and a rule know at one token."""
+
+    step: int  # from 0
+    settings: Settings
+    original: Tensor  # logits
+    contrasts: Mapping[str, Tensor]  # logits, by name
+    distances: Callable[[], Mapping[str, float]]  # of each contrast from the original
+    answers: YesNo
+
+
+@dataclass(frozen=True)
+class Rule:
+    logits: Callable[[Tensor, Tensor, Moment], Tensor]  # from the original's and the selected contrast's
+    formula: str = ""  # for a reader; {alpha} and {lifted} stand for alpha and 1 + alpha
+    reads: tuple[str, ...] = ()  # the names of the settings that it uses
+    # How far it favours yes over no, for AUC, where the log-odds of its logits would not say.
+    margin: Callable[[Tensor, Tensor, Moment], Tensor] | None = None
 
 
 def plausible(logits: Tensor, beta: float) -> Tensor:
@@ -17,31 +43,37 @@ def plausible(logits: Tensor, beta: float) -> Tensor:
     return (logits - logits.max() >= (math.log(beta) if beta else -math.inf)) & logits.isfinite()
 
 
-def softmax_over(logits: Tensor, kept: Tensor) -> Tensor:
-    return logits.masked_fill(~kept, -torch.inf).softmax(-1)
+def distribution(logits: Tensor, original: Tensor, kept: Tensor) -> Tensor:
+    """The softmax over the kept tokens. If the rule has cancelled them all, the original decides."""
+    logits = logits.masked_fill(~kept, -math.inf).clamp(max=1e30)
+    return logits.where(logits.isfinite().any(), original.masked_fill(~kept, -math.inf)).softmax(-1)
 
 
-def original_only(original: Tensor, contrast: Tensor, alpha: float, beta: float) -> Tensor:
-    """q = p on the tokens that pass the cutoff."""
-    return softmax_over(original, plausible(original, beta))
+def subtract_probabilities(original: Tensor, contrast: Tensor, now: Moment) -> Tensor:
+    """q = (1 + alpha) p - alpha p'"""
+    alpha = now.settings.alpha
+    return (1 + alpha) * original.softmax(-1) - alpha * contrast.softmax(-1)
 
 
-def probability(original: Tensor, contrast: Tensor, alpha: float, beta: float) -> Tensor:
-    """VSCoDe: q = (1 + alpha) p - alpha p'."""
-    return subtract(original.softmax(-1), contrast.softmax(-1), plausible(original, beta), alpha)
+def probability(original: Tensor, contrast: Tensor, now: Moment) -> Tensor:
+    return subtract_probabilities(original, contrast, now).clamp(min=0).log()
 
 
-def subtract(p: Tensor, contrast: Tensor, kept: Tensor, alpha: float) -> Tensor:
-    q = ((1 + alpha) * p - alpha * contrast).clamp(min=0) * kept
-    if q.sum() <= 0:  # the contrast cancelled every plausible token
-        q = p * kept
-    return q / q.sum()
+def probability_margin(original: Tensor, contrast: Tensor, now: Moment) -> Tensor:
+    """Not clamped, which would tie all sure answers. With alpha 0 this ranks as the logits do."""
+    q, yes, no = subtract_probabilities(original, contrast, now), [*now.answers.yes], [*now.answers.no]
+    return (q[yes].sum() - q[no].sum()) / original.softmax(-1)[yes + no].sum()
 
 
-def logit(original: Tensor, contrast: Tensor, alpha: float, beta: float) -> Tensor:
-    """VCD, ICD and CRG: q = softmax((1 + alpha) l - alpha l')."""
-    contrast = contrast.clamp(min=-1e30)  # keeps -inf from turning into NaN
-    return softmax_over((1 + alpha) * original - alpha * contrast, plausible(original, beta))
+def logit(original: Tensor, contrast: Tensor, now: Moment) -> Tensor:
+    """l + alpha (l - l')"""
+    return original + now.settings.alpha * (original - contrast.clamp(min=-1e30))  # 0 times inf is NaN
 
 
-RULES: dict[str, Rule] = {"original": original_only, "probability": probability, "logit": logit}
+PROBABILITY = Rule(
+    probability,
+    "Final = {lifted} × original − {alpha} × selected, cut off and renormalised.",
+    ("alpha",),
+    probability_margin,
+)
+LOGIT = Rule(logit, "Final logits = {lifted} × original − {alpha} × selected.", ("alpha",))

@@ -1,6 +1,7 @@
 """What comes before the contrast (bans) and after it (picking a token)."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -11,14 +12,20 @@ from vlmcd.settings import Settings
 Sampler = Callable[[Tensor], int]  # probabilities [vocabulary] -> token
 
 
-def apply_bans(logits: Tensor, written: Sequence[int], blocked: Sequence[int], settings: Settings) -> Tensor:
-    """Treats all streams [streams, vocabulary] alike. The prompt's tokens do not count as repeats."""
-    history = torch.tensor(written, dtype=torch.long).expand(len(logits), -1)
+def apply_bans(
+    logits: Tensor, written: Sequence[int], banned: Sequence[tuple[int, ...]], settings: Settings
+) -> Tensor:
+    """Treats all streams [streams, vocabulary] alike. The prompt's tokens do not count as repeats.
+
+    A token is banned if it would complete one of the `banned` runs, or a repeated n-gram.
+    """
+    written, n = tuple(written), settings.no_repeat_ngram
     if settings.repetition_penalty != 1 and written:
+        history = torch.tensor(written, device=logits.device).expand(len(logits), -1)
         logits = logits_process.RepetitionPenaltyLogitsProcessor(settings.repetition_penalty)(history, logits)
-    if settings.no_repeat_ngram and written:
-        logits = logits_process.NoRepeatNGramLogitsProcessor(settings.no_repeat_ngram)(history, logits)
-    return logits.index_fill(-1, torch.tensor(blocked), -torch.inf) if blocked else logits
+    ngrams = [written[start : start + n] for start in range(len(written) - n + 1)] if n else []
+    tokens = [run[-1] for run in (*banned, *ngrams) if written[len(written) + 1 - len(run) :] == run[:-1]]
+    return logits.index_fill(-1, torch.tensor(tokens, device=logits.device), -torch.inf) if tokens else logits
 
 
 def greedy(q: Tensor) -> int:
@@ -28,7 +35,7 @@ def greedy(q: Tensor) -> int:
 def make_sampler(settings: Settings, seed: int) -> Sampler:
     if not settings.sample:
         return greedy
-    generator = torch.Generator().manual_seed(seed)
+    generator_on = cache(lambda device: torch.Generator(device).manual_seed(seed))
     warpers = [logits_process.TemperatureLogitsWarper(settings.temperature)]
     if settings.top_k:
         warpers.append(logits_process.TopKLogitsWarper(settings.top_k))
@@ -40,6 +47,6 @@ def make_sampler(settings: Settings, seed: int) -> Sampler:
         for warp in warpers:
             logits = warp(None, logits)
         # Every token draws its own noise, so two answers with one seed part only where their odds do.
-        return int(torch.multinomial(logits[0].softmax(-1), 1, generator=generator))
+        return int(torch.multinomial(logits[0].softmax(-1), 1, generator=generator_on(q.device)))
 
     return sample

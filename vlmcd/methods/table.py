@@ -1,55 +1,59 @@
-"""The method table. A method names its contrast streams, a selector and a rule: the loop does the rest."""
+"""Methods and rules by name. `vlmcd.methods.plugins` adds to these tables."""
 
-import random
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import replace
 
-from vlmcd.settings import VIEWS, ZOOMS, Settings
-
-ICD_PREFIX = "You are a confused object detector. "
-
-Contrasts = Callable[[Settings, int], tuple[str, ...]]  # settings and the question's seed -> view names
-
-
-@dataclass(frozen=True)
-class Method:
-    title: str
-    contrasts: Contrasts
-    rule: Literal["original", "probability", "logit", "evidence"]
-    cutoff: bool = True
-    every_token: bool = False  # select again at each token, instead of dropping the other streams
-
-    def beta(self, settings: Settings) -> float:
-        return settings.beta if self.cutoff else 0.0
-
-
-def fixed(*names: str) -> Contrasts:
-    return lambda settings, seed: names
-
-
-def chosen_views(settings: Settings, seed: int) -> tuple[str, ...]:
-    return settings.views
-
-
-def coreset_views(settings: Settings, seed: int) -> tuple[str, ...]:
-    return settings.coreset
-
-
-def one_at_random(settings: Settings, seed: int) -> tuple[str, ...]:
-    return (random.Random(seed).choice(settings.views),)
-
+from vlmcd.methods.controls import CUTOFF, PLAIN
+from vlmcd.methods.crg import CRG
+from vlmcd.methods.halc import HALC
+from vlmcd.methods.icd import ICD
+from vlmcd.methods.m3id import M3ID
+from vlmcd.methods.method import Description, Method, fixed
+from vlmcd.methods.rules import LOGIT, PROBABILITY, Rule
+from vlmcd.methods.selection import ONLY
+from vlmcd.methods.vcd import VCD
+from vlmcd.methods.views import RECIPES
+from vlmcd.methods.vscode import CORESET, RANDOM_CD, VSCODE, VSCODE_E, single_view
+from vlmcd.methods.zoom import ZOOM
+from vlmcd.settings import OWN_VIEW, VIEWS, Settings, look_up
 
 METHODS: dict[str, Method] = {
-    "vscode": Method("VSCoDe", chosen_views, "probability"),
-    "plain": Method("Plain", fixed(), "original", cutoff=False),
-    "cutoff": Method("Cutoff only", fixed(), "original"),
-    **{view: Method(f"Single view: {view}", fixed(view), "probability") for view in VIEWS},
-    "random": Method("Random CD", one_at_random, "probability"),
-    "coreset": Method("VSCoDe Coreset", coreset_views, "probability"),
-    "vscode-e": Method("VSCoDe-E", chosen_views, "probability", every_token=True),
-    "vcd": Method("VCD", fixed("noise"), "logit"),
-    "icd": Method("ICD", fixed("confused"), "logit"),
-    "crg": Method("CRG", fixed("masked"), "logit", cutoff=False),
-    "zoom": Method("Zoom", fixed(*ZOOMS, "blank"), "evidence", cutoff=False),
+    "vscode": VSCODE,
+    "plain": PLAIN,
+    "cutoff": CUTOFF,
+    **{view: single_view(view) for view in VIEWS},
+    "random": RANDOM_CD,
+    "coreset": CORESET,
+    "vscode-e": VSCODE_E,
+    "vcd": VCD,
+    "icd": ICD,
+    "crg": CRG,
+    "m3id": M3ID,
+    "halc": HALC,
+    "zoom": ZOOM,
 }
+RULES: dict[str, Rule] = {"probability": PROBABILITY, "logit": LOGIT}
+_OWN = {OWN_VIEW: single_view(OWN_VIEW)}  # not listed, as it works only with a picture of the user's
+
+
+def resolve(name: str, settings: Settings, own_picture: bool = False) -> Method:
+    """The method as these settings change it.
+
+    A user's own picture takes the place of the method's contrasts, unless `views` lists it among others.
+    """
+    method = look_up("method", name, METHODS | _OWN)
+    for view in (*settings.views, *settings.coreset):
+        look_up("view", view, RECIPES)
+    rule = method.rule if settings.rule is None else look_up("rule", settings.rule, RULES)
+    if not method.contrasts:
+        return method
+    if own_picture and OWN_VIEW not in settings.views and method is not _OWN[OWN_VIEW]:
+        subtracting = method if method.select.evidence == "distance" else VSCODE
+        title = f"{subtracting.title} with your own view"
+        method = Method(title, fixed(OWN_VIEW), subtracting.rule, ONLY, subtracting.cutoff)
+    if settings.rule is None or rule is method.rule:
+        return method
+    return replace(method, rule=rule, title=f"{method.title}, {settings.rule} rule")
+
+
+def describe(name: str, settings: Settings) -> Description:
+    return resolve(name, settings).describe(settings)

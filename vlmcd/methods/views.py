@@ -1,18 +1,23 @@
-"""The altered copies of a picture: VSCoDe's seven views, and those that other methods need.
+"""The altered copies of a picture: VSCoDe's seven views, a user's own, and the parts that methods cut out.
 
 Every view keeps the original's size, so that a model gives each the same number of tokens.
 """
 
+from __future__ import annotations
+
 import hashlib
 import random
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
-import torch
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
-from torch import Tensor
 
-from vlmcd.settings import ZOOMS, Box, Settings
+from vlmcd.errors import VlmcdError
+from vlmcd.settings import OWN_VIEW, Box, Settings, look_up
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 BLANK_GREY = (128, 128, 128)
 
@@ -68,39 +73,76 @@ def edges(picture: Image.Image) -> Image.Image:
 
 def add_noise(pixels: Tensor, step: int, seed: int) -> Tensor:
     """VCD's forward diffusion on normalised pixels. The result is not clamped."""
+    import torch
+
     betas = torch.linspace(-6, 6, 1000).sigmoid() * (0.005 - 1e-5) + 1e-5
     kept = (1 - betas).cumprod(0)[step]
     noise = torch.randn(pixels.shape, generator=torch.Generator().manual_seed(seed))
     return kept.sqrt() * pixels + (1 - kept).sqrt() * noise
 
 
-def make_views(picture: Image.Image, settings: Settings) -> dict[str, View]:
-    """Every view by name. None is drawn until a model needs it."""
-    digest = hashlib.sha256(picture.tobytes()).hexdigest(), picture.size
-    kept = random_box(settings.crop_side, derive_seed(settings.seed, "crop"))
-    erased = random_box(settings.erase_side, derive_seed(settings.seed, "erase"))
-    noise = settings.noise_step, derive_seed(settings.seed, "noise")
-    tiling, sharpness = settings.tiling, settings.sharpness
+def digest_of(picture: Image.Image) -> tuple[str, tuple[int, int]]:
+    return hashlib.sha256(picture.tobytes()).hexdigest(), picture.size
 
-    def part(box: Box) -> View:
-        return View((digest, "part"), lambda: crop(picture, box), tiling, boxes=(box,))
 
-    def without(boxes: tuple[Box, ...]) -> View:
-        return View((digest, "without"), lambda: black_out(picture, boxes), tiling, boxes=boxes)
+BLANK = View(("blank",), lambda: Image.new("RGB", (512, 512), BLANK_GREY))  # encoded once, for all pictures
 
-    return {
-        "original": View((digest,), lambda: picture, tiling),
-        "color": View((digest, "color"), lambda: ImageOps.invert(picture), tiling),
-        "flip": View((digest, "flip"), lambda: picture.transpose(Image.Transpose.ROTATE_180), tiling),
-        "crop": part(kept),
-        "erase": without((erased,)),
-        "sharp": View(
-            (digest, sharpness), lambda: ImageEnhance.Sharpness(picture).enhance(sharpness), tiling
-        ),
-        "edge": View((digest, "edge"), lambda: edges(picture), tiling),
-        "noise": View((digest,), lambda: picture, tiling, noise),
-        "masked": without(settings.boxes),
-        # The same for every picture, so that it is encoded once.
-        "blank": View(("blank",), lambda: Image.new("RGB", (512, 512), BLANK_GREY)),
-        **{name: part(box) for name, box in ZOOMS.items()},
-    }
+
+class Views:
+    """One picture's views, by name. None of ours is drawn until a model needs it."""
+
+    def __init__(self, picture: Image.Image, settings: Settings, own: Image.Image | None = None) -> None:
+        self.picture, self.settings, self._own = picture, settings, own
+        self._digest = digest_of(picture)
+        self._made = {"original": View((self._digest,), lambda: picture, settings.tiling)}
+
+    def __getitem__(self, name: str) -> View:
+        if name not in self._made:
+            self._made[name] = look_up("view", name, RECIPES)(self)
+        return self._made[name]
+
+    def seed(self, use: str) -> int:
+        """Another for each picture and use, and the same every time."""
+        return derive_seed(self.settings.seed, self._digest, use)
+
+    def altered(self, key: object, alter: Callable[[Image.Image], Image.Image]) -> View:
+        return View((self._digest, key), lambda: alter(self.picture), self.settings.tiling)
+
+    def part(self, box: Box) -> View:
+        return replace(self.altered("part", lambda picture: crop(picture, box)), boxes=(box,))
+
+    def without(self, boxes: Sequence[Box]) -> View:
+        return replace(self.altered("without", lambda picture: black_out(picture, boxes)), boxes=tuple(boxes))
+
+    def drawn(self, picture: Image.Image) -> View:
+        """Any picture as a view. It is known by its pixels, so whatever drew it cannot meet a stale cache."""
+        fitted = picture.convert("RGB").resize(self.picture.size, Image.Resampling.BICUBIC)
+        return View((digest_of(fitted),), lambda: fitted, self.settings.tiling)
+
+    def own(self) -> View:
+        if self._own is None:
+            raise VlmcdError(f"The view {OWN_VIEW} needs a picture of your own: give one as the contrast.")
+        return self.drawn(self._own)
+
+
+RECIPES: dict[str, Callable[[Views], View]] = {
+    OWN_VIEW: Views.own,
+    "color": lambda v: v.altered("color", ImageOps.invert),
+    "flip": lambda v: v.altered("flip", lambda picture: picture.transpose(Image.Transpose.ROTATE_180)),
+    "crop": lambda v: v.part(random_box(v.settings.crop_side, v.seed("crop"))),
+    "erase": lambda v: v.without([random_box(v.settings.erase_side, v.seed("erase"))]),
+    "sharp": lambda v: v.altered(
+        v.settings.sharpness, lambda picture: ImageEnhance.Sharpness(picture).enhance(v.settings.sharpness)
+    ),
+    "edge": lambda v: v.altered("edge", edges),
+    "noise": lambda v: replace(v["original"], noise=(v.settings.noise_step, v.seed("noise"))),
+}
+_SETTINGS = {"crop": "crop_side", "erase": "erase_side", "sharp": "sharpness", "noise": "noise_step"}
+
+
+def settings_of(*names: str) -> tuple[str, ...]:
+    """The settings that these views read."""
+    return tuple(_SETTINGS[name] for name in names if name in _SETTINGS)
+
+
+make_views = Views

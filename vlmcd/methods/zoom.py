@@ -4,13 +4,27 @@ What is in a part of a picture is in the picture, and a small thing is easier to
 reasoning holds only for questions that ask whether something exists, so all others are left alone.
 """
 
+from __future__ import annotations
+
 import re
-from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-import torch
-from torch import Tensor
+from vlmcd.methods.method import Contrast, LeftAlone, Method, Scene
+from vlmcd.methods.rules import Moment, Rule
+from vlmcd.methods.selection import Selection
+from vlmcd.methods.views import BLANK
+from vlmcd.settings import Box
 
-YesAndNo = tuple[tuple[int, ...], tuple[int, ...]]  # the first tokens of each answer's spellings
+if TYPE_CHECKING:
+    from torch import Tensor
+
+SIDE = 0.6
+CORNERS: dict[str, Box] = {
+    "top-left": (0, 0, SIDE, SIDE),
+    "top-right": (1 - SIDE, 0, 1, SIDE),
+    "bottom-left": (0, 1 - SIDE, SIDE, 1),
+    "bottom-right": (1 - SIDE, 1 - SIDE, 1, 1),
+}
 
 # Grammar decides, and not the topic. A question must introduce something...
 INTRODUCES = re.compile(
@@ -45,29 +59,48 @@ def objection(question: str) -> str | None:
     return reason and f"Zoom left the answer alone: the question {reason}, which a part cannot settle."
 
 
-def weigh(logits: Tensor, answers: YesAndNo) -> tuple[int | None, Tensor]:
-    """From the logits of the original, each zoom and the blank picture: the best zoom, and the distribution.
+def corners(scene: Scene) -> list[Contrast]:
+    if not scene.question:
+        raise LeftAlone("Zoom weighs a yes against a no, so its caption is the plain one.")
+    if reason := objection(scene.question):
+        raise LeftAlone(reason)
+    return [
+        *(Contrast(name, scene.views.part(box)) for name, box in CORNERS.items()),
+        Contrast("blank", BLANK),
+    ]
 
-    In log-odds of yes, whole + best zoom counts the language prior twice, so the blank's is taken off once.
-    The two looks are far from independent, so the sum is halved.
+
+def strongest_yes(now: Moment) -> str | None:
+    odds = {name: now.answers.log_odds(logits) for name, logits in now.contrasts.items()}
+    finite = all(value.isfinite() for value in (now.answers.log_odds(now.original), *odds.values()))
+    answered = now.original.softmax(-1)[[*now.answers.yes, *now.answers.no]].sum() >= 0.5
+    if odds.pop("blank") > 0 or not (finite and answered):
+        return None
+    return max(odds, key=lambda name: float(odds[name]))
+
+
+def add_evidence(original: Tensor, closer: Tensor, now: Moment) -> Tensor:
+    """In log-odds of yes, whole + closer counts the language prior twice, so the blank's is taken off once.
+
+    The two looks are far from independent, so the sum is halved. Only the mass on yes and no moves.
     """
-    yes, no = (list[int](tokens) for tokens in answers)
-    p = logits[0].softmax(-1)
-    odds = logits[:, yes].logsumexp(-1) - logits[:, no].logsumexp(-1)
-    whole, zooms, blank = odds[0], odds[1:-1], odds[-1]
-    mass = p[yes].sum() + p[no].sum()
-    if mass < 0.5 or blank > 0 or not odds.isfinite().all():
-        return None, p
-    weighed = (whole + zooms.max() - blank) / 2
-    q = p.clone()
-    q[yes] = mass * torch.sigmoid(weighed) * logits[0, yes].softmax(-1)
-    q[no] = mass * torch.sigmoid(-weighed) * logits[0, no].softmax(-1)
-    return int(zooms.argmax()), q
+    whole, part, blank = map(now.answers.log_odds, (original, closer, now.contrasts["blank"]))
+    weighed = (whole + part - blank) / 2
+    logits, mass = original.clone(), original[[*now.answers.yes, *now.answers.no]].logsumexp(-1)
+    for tokens, odds in ((list(now.answers.yes), weighed), (list(now.answers.no), -weighed)):
+        logits[tokens] = mass + odds.sigmoid().log() + original[tokens].log_softmax(-1)
+    return logits
 
 
-def yes_and_no(texts: Sequence[tuple[int, str]]) -> YesAndNo:
-    """Among these tokens, those that spell each answer."""
-    yes, no = (
-        tuple(token for token, text in texts if text.strip().lower() == word) for word in ("yes", "no")
-    )
-    return yes, no
+EVIDENCE = Rule(add_evidence, "Final log-odds of yes = (original + selected − blank) / 2.")
+STRONGEST_YES = Selection(strongest_yes, then="none", evidence="yes", declined=NOT_SURE)
+ZOOM = Method(
+    "Zoom",
+    corners,
+    EVIDENCE,
+    STRONGEST_YES,
+    cutoff=False,
+    summary="This project's own method, and not the papers': enlarged corners add evidence for a yes.",
+    caveat="Its rule was chosen on 50 of our 100 POPE photos. It takes only English questions about whether "
+    "something is there.",
+)

@@ -1,14 +1,12 @@
-"""Finds the objects that a question asks about, for CRG to black out.
+"""Finds the objects that a text names: for CRG to black out, and for HALC to look at.
 
-CRG's own detector is Grounding DINO. The default here is DETR, which knows COCO's 80 classes only;
+Their own detector is Grounding DINO. The default here is DETR, which knows COCO's 80 classes only;
 VLMCD_DETECTOR names another, with fixed classes or zero-shot.
 """
 
-import hashlib
 import os
 import threading
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -17,8 +15,9 @@ from cachetools import LRUCache, cached
 from PIL import Image
 
 from vlmcd.errors import VlmcdError
-from vlmcd.models.download import fetch, locate
-from vlmcd.models.pretrained import quietly
+from vlmcd.methods.views import digest_of
+from vlmcd.models.pretrained import load_auxiliary
+from vlmcd.progress import Stopped
 from vlmcd.settings import Box
 from vlmcd.text.vocabulary import Vocabulary
 
@@ -43,21 +42,24 @@ _RESNET_NAMES = {
 Detections = tuple[tuple[str, Box], ...]  # the label and box of each, the surest first
 
 
+def _is_zero_shot(config: Any) -> bool:
+    return type(config) in transformers.MODEL_FOR_ZERO_SHOT_OBJECT_DETECTION_MAPPING
+
+
+def _how_to_load(config: Any) -> tuple[Any, dict[str, Any]]:
+    if _is_zero_shot(config):
+        return transformers.AutoModelForZeroShotObjectDetection, {}
+    is_detr = config.model_type == "detr" and not config.dilation
+    if is_detr and getattr(config.backbone_config, "backbone", "") == "resnet50":
+        config.backbone_config = transformers.ResNetConfig(out_features=["stage4"])
+        return transformers.AutoModelForObjectDetection, {"key_mapping": _RESNET_NAMES}
+    return transformers.AutoModelForObjectDetection, {}
+
+
 class Detector:
-    def __init__(self, folder: Path) -> None:
-        config = transformers.AutoConfig.from_pretrained(folder)
-        self.zero_shot = type(config) in transformers.MODEL_FOR_ZERO_SHOT_OBJECT_DETECTION_MAPPING
-        options: dict[str, Any] = {}
-        if (
-            config.model_type == "detr"
-            and getattr(config.backbone_config, "backbone", "") == "resnet50"
-            and not config.dilation
-        ):
-            config.backbone_config = transformers.ResNetConfig(out_features=["stage4"])
-            options["key_mapping"] = _RESNET_NAMES
-        kind = "AutoModelForZeroShotObjectDetection" if self.zero_shot else "AutoModelForObjectDetection"
-        self.model = getattr(transformers, kind).from_pretrained(folder, config=config, **options)
-        self.processor = transformers.AutoProcessor.from_pretrained(folder)
+    def __init__(self, name: str) -> None:
+        self.model, self.processor = load_auxiliary(name, _how_to_load)
+        self.zero_shot = _is_zero_shot(self.model.config)
 
     @torch.no_grad()
     def detect(self, picture: Image.Image, phrases: tuple[str, ...]) -> Detections:
@@ -93,18 +95,15 @@ def detector_name() -> str:
 @lru_cache(maxsize=1)
 def load_detector(name: str) -> Detector:
     try:
-        files = locate(name)
-        fetch(files)
-        with quietly():
-            return Detector(files.folder)
+        return Detector(name)
+    except Stopped:
+        raise
     except VlmcdError as error:
-        raise VlmcdError(f"CRG has no detector, so give it a box ({str(error).rstrip('.')}).") from None
-    except (OSError, ValueError, ImportError) as error:
-        raise VlmcdError(f"CRG cannot use {name} as its detector: set VLMCD_DETECTOR to another.") from error
+        raise VlmcdError(f"The detector did not load ({str(error).rstrip('.')}).") from None
 
 
 def _detection_key(name: str, picture: Image.Image, phrases: tuple[str, ...]) -> tuple[object, ...]:
-    return name, hashlib.sha256(picture.tobytes()).digest(), picture.size, phrases
+    return name, digest_of(picture), phrases
 
 
 @cached(LRUCache(256), key=_detection_key, lock=threading.Lock())
@@ -113,13 +112,15 @@ def detections(name: str, picture: Image.Image, phrases: tuple[str, ...]) -> Det
 
 
 def find_boxes(picture: Image.Image, question: str) -> tuple[Box, ...]:
+    """With no text, the boxes of all that is detected."""
     name, vocabulary = detector_name(), Vocabulary.default()
     mentions = vocabulary.mentions(question)
     if name != DEFAULT_DETECTOR and load_detector(name).zero_shot:
         # It can ground words that our vocabulary lacks, if it is given the whole question.
         phrases = [question[m.start : m.end] for m in mentions] or [question[:MOST_PHRASE_CHARACTERS]]
+        phrases = phrases if question else list(vocabulary.classes)
         found = detections(name, picture, tuple(dict.fromkeys(p.lower().replace(".", " ") for p in phrases)))
         return tuple(box for _, box in found)[:MOST_BOXES]
-    asked = {mention.object for mention in mentions}
+    asked = {mention.object for mention in mentions} if question else set(vocabulary.classes)
     found = detections(name, picture, ()) if asked else ()
     return tuple(box for label, box in found if vocabulary.class_of(label) in asked)[:MOST_BOXES]

@@ -18,6 +18,12 @@ VARIANT_COLOURS = {  # each reads on light and on dark
     "debiased-vscode": "#b86bb0",
     "detail": "#3b9bd6",
 }
+OTHER_COLOURS = ("#d9659a", "#b59a2b", "#5aa544", "#c96a4a", "#4aa3b8", "#9a7bd1")
+
+
+def colour_of(case: CaptionCase, name: str) -> str:
+    others = [each for each in case.captions if each not in VARIANT_COLOURS]
+    return VARIANT_COLOURS.get(name) or OTHER_COLOURS[others.index(name) % len(OTHER_COLOURS)]
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from PIL import Image
 
 from vlmcd.cases.types import AskCase, ViewResult
-from vlmcd.methods.table import METHODS
 from vlmcd.settings import Box, DistanceName
 
 TOKEN_COLOURS = ("#3b82d6", "#1fa98f", "#d9659a", "#b59a2b", "#8d93a1")  # each reads on light and on dark
@@ -36,7 +35,7 @@ class Card:
     distance: float
     selected: bool
     probabilities: tuple[float, ...]  # one for each shared token
-    outlines: tuple[Box, ...]  # on the original: where `zoom` found its evidence
+    outlines: tuple[Box, ...]  # on the original: where the method found its evidence
 
 
 def token_labels(texts: Sequence[str]) -> list[str]:
@@ -61,16 +60,12 @@ def percent(probability: float) -> str:
 
 def adds_evidence(case: AskCase) -> bool:
     """Whether the views add to the original, where those of other methods are subtracted from it."""
-    return METHODS[case.method].rule == "evidence"
+    return case.about.evidence == "yes"
 
 
 def yes_share(case: AskCase, view: ViewResult) -> float:
-    """p(yes) / (p(yes) + p(no)) for the view's first token: what `zoom` weighs."""
-    spelled = [token.text.strip().lower() for token in case.first_tokens]
-    yes, no = (
-        sum(p for p, text in zip(view.probabilities, spelled, strict=True) if text == word)
-        for word in ("yes", "no")
-    )
+    """p(yes) / (p(yes) + p(no)) for the view's first token."""
+    yes, no = case.answers.pooled(view.probabilities)
     return yes / (yes + no) if yes else 0.0
 
 

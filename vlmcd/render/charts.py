@@ -9,9 +9,7 @@ from typing import Any
 
 from vlmcd.adapters.format import LogRow
 from vlmcd.cases.types import AskCase, Candidate, CaptionCase, Step
-from vlmcd.methods.table import METHODS
-from vlmcd.methods.variants import VARIANTS
-from vlmcd.render.captions import VARIANT_COLOURS
+from vlmcd.render.captions import colour_of
 from vlmcd.render.cards import DISTANCE_LABELS, VISIBLE, percent, token_labels, yes_share
 
 Figure = dict[str, Any]
@@ -97,8 +95,12 @@ def step_chart(step: Step, cutoff: float) -> Figure:
         "yaxis": {"range": [0, 1.12], "tickformat": ".0%", "dtick": 0.5},
         "showlegend": True,
     }
-    if removed := [place for place, row in enumerate(rows) if not row.kept]:
-        level, left, right = cutoff * rows[0].original, removed[0] - 0.5, len(rows) - 0.5
+    if removed := [place for place, row in enumerate(rows) if not (row.kept or row.banned)]:
+        level, left, right = (
+            cutoff * max(row.original for row in step.candidates if not row.banned),
+            removed[0] - 0.5,
+            len(rows) - 0.5,
+        )
         area = {"type": "rect", "x0": left, "x1": right, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
         layout["shapes"] = [area | {"fillcolor": "var(--vl-sunken)", "line": {"width": 0}}]
         note = {"x": right, "xanchor": "right", "yref": "paper", "y": 1, "showarrow": False, "align": "right"}
@@ -107,7 +109,7 @@ def step_chart(step: Step, cutoff: float) -> Figure:
 
 
 def first_token_chart(case: AskCase) -> Figure:
-    return step_chart(case.contrasted.steps[0], METHODS[case.method].beta(case.settings))
+    return step_chart(case.contrasted.steps[0], case.about.beta(case.settings))
 
 
 def end_chart(case: CaptionCase) -> Figure:
@@ -121,14 +123,14 @@ def end_chart(case: CaptionCase) -> Figure:
             {
                 "type": "scatter",
                 "mode": "lines+markers",
-                "name": VARIANTS[name].title,
+                "name": caption.variant.title,
                 "x": list(range(1, len(texts) + 1)),
                 "y": [step.end_probability for step in caption.steps],
                 "customdata": [
                     [plain_text("".join(texts[max(0, place - 6) : place])), plain_text(text or " (end)")]
                     for place, text in enumerate(texts)
                 ],
-                "line": {"color": VARIANT_COLOURS[name], "width": 2},
+                "line": {"color": colour_of(case, name), "width": 2},
                 "marker": {
                     "size": [16 if end else 5 for end in ends],
                     "symbol": ["star" if end else "circle" for end in ends],

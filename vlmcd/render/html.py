@@ -20,11 +20,8 @@ from markupsafe import Markup
 from PIL import Image
 
 from vlmcd.cases.types import AskCase, CaptionCase
-from vlmcd.methods.table import ICD_PREFIX, METHODS
-from vlmcd.methods.variants import VARIANTS
 from vlmcd.render import captions, cards, charts, verdict
 from vlmcd.render.thumbnails import data_url
-from vlmcd.settings import ZOOMS
 
 STATIC = Path(__file__).with_name("static")
 PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
@@ -49,10 +46,6 @@ def chart(figure: charts.Figure, label: str, height: int = 240) -> Markup:
 
 templates.filters["percent"] = cards.percent
 templates.globals.update(
-    ICD_PREFIX=ICD_PREFIX,
-    METHODS=METHODS,
-    VARIANTS=VARIANTS,
-    ZOOMS=ZOOMS,
     captions=captions,
     cards=cards,
     charts=charts,

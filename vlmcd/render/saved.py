@@ -11,7 +11,6 @@ from vlmcd.cases.document import AnyCase
 from vlmcd.cases.store import Entry
 from vlmcd.cases.types import AskCase
 from vlmcd.render import html
-from vlmcd.render.cards import adds_evidence
 from vlmcd.render.html import PictureUrl, macro, render_case
 from vlmcd.render.thumbnails import data_url
 
@@ -26,7 +25,7 @@ def saved_stylesheet() -> str:
 def render_saved(case: AnyCase, picture_url: PictureUrl = data_url) -> str:
     """A case under its title, tags and notes."""
     gains = None
-    if isinstance(case, AskCase) and case.truth and not adds_evidence(case):
+    if isinstance(case, AskCase) and case.truth:
         from vlmcd.cases import replay  # it imports torch
 
         gains = replay.gains(case, case.truth)

@@ -3,7 +3,6 @@
 from typing import Literal
 
 from vlmcd.cases.types import AskCase, CaptionCase, Text
-from vlmcd.methods.table import METHODS
 from vlmcd.render.captions import false_objects, named_objects
 from vlmcd.render.cards import DISTANCE_LABELS, adds_evidence, percent, token_labels, yes_share
 from vlmcd.text import sentences
@@ -41,9 +40,8 @@ def _cause(case: AskCase) -> str:
     if view is None:
         return f"The cutoff drops tokens below {case.settings.beta:g} times the likeliest"
     if adds_evidence(case):
-        return f"The {view.name} zoom gives the strongest yes ({percent(yes_share(case, view))})"
-    rivals = METHODS[case.method].contrasts(case.settings, 0)
-    if len(rivals) == 1:
+        return f"The {view.name} view gives the strongest yes ({percent(yes_share(case, view))})"
+    if len(case.contrasts) == 1:
         return f"The contrast is the {view.name} view ({label} {view.distance:.3f})"
     return f"The {view.name} view moved the first token most ({label} {view.distance:.3f})"
 
@@ -88,9 +86,12 @@ def ask_sentence(case: AskCase) -> str:
     """Empty until the first token is known."""
     if not case.contrasted.steps:
         return ""
-    if case.method == "plain":
+    if case.about.is_plain:
         return "This is plain decoding: nothing is contrasted."
-    if case.selected is None and case.method != "cutoff":
+    if case.about.revises and case.selected is None:
+        changes = _count(len(case.contrasted.revisions), "word")
+        return f"{case.about.title} went back over the answer and changed {changes}." if case.done else ""
+    if case.selected is None and case.about.contrasts:
         return case.notice or "No view was used, so the answer is the plain one."
     if (
         len(case.views) > 2

@@ -7,7 +7,7 @@ from PIL import Image
 
 from vlmcd.adapters.format import Adapter
 from vlmcd.cases.types import AskCase, CaptionCase
-from vlmcd.methods.variants import VARIANTS
+from vlmcd.methods.variants import find_variant
 from vlmcd.settings import Settings
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def caption_or_baselines(
 ) -> Iterator[CaptionCase]:
     """With no adapter the debiased captions are left out, and the case's notice says how to train one."""
     if not (adapter or model.adapter):
-        variants = [name for name in variants if not VARIANTS[name].adapted] or ["base"]
+        variants = [name for name in variants if not find_variant(name).adapted] or ["base"]
     yield from caption(model, picture, variants, adapter, prompt, settings)
 
 

@@ -2,23 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from PIL import Image
 
 from vlmcd.cases.types import AskCase
 from vlmcd.errors import VlmcdError
-from vlmcd.methods import zoom
-from vlmcd.methods.loop import Group
-from vlmcd.methods.table import ICD_PREFIX, METHODS
-from vlmcd.methods.views import View, derive_seed, make_views
-from vlmcd.models.backend import Backend, Ready, Source
-from vlmcd.models.detector import find_boxes
-from vlmcd.settings import VIEWS, Settings, checked_text, look_up, with_style
+from vlmcd.methods.controls import PLAIN
+from vlmcd.methods.table import resolve
+from vlmcd.methods.views import Views
+from vlmcd.models.backend import Backend, Source
+from vlmcd.settings import OWN_VIEW, Settings, checked_text, with_style
 from vlmcd.tasks.first_token import FirstTokens
-from vlmcd.tasks.recording import write
-
-NOTHING_TO_MASK = "CRG found nothing to mask, so its answer is the plain one: give it a box to black out."
+from vlmcd.tasks.writing import Script, Writing
 
 
 @dataclass(frozen=True)
@@ -29,106 +24,68 @@ class Question:
     style: str | None = None
     settings: Settings = field(default_factory=Settings)
     show: tuple[str, ...] = ()  # views to record beside those that the method uses
+    contrast: Image.Image | None = None  # the user's own view
 
 
-@dataclass
-class Plan:
-    case: AskCase
-    sources: dict[str, Source]
-    plain: Group
-    contrasted: Group
-
-    def update(self, **values: Any) -> None:
-        self.case = self.case.model_copy(update=values)
+@dataclass(frozen=True)
+class Asked:
+    case: AskCase  # as it is before anything is read
+    sources: dict[str, Source]  # one for each card
+    plain: Script
+    contrasted: Script
 
 
-def answer_tokens(tokenizer: Any) -> zoom.YesAndNo:
-    spellings = [space + word for word in ("Yes", "yes", "No", "no") for space in ("", " ")]
-    tokens = sorted({t for text in spellings for t in tokenizer.encode(text, add_special_tokens=False)})
-    return zoom.yes_and_no([(token, tokenizer.decode([token])) for token in tokens])
-
-
-def plan(backend: Backend, question: Question, made: dict[tuple[int, Settings], dict[str, View]]) -> Plan:
-    """`made` keeps the views that questions asked together share, as making them reads every pixel."""
-    method, settings = look_up("method", question.method, METHODS), question.settings
-    text, notice = checked_text(question.text), ""
+def prepare(writing: Writing, question: Question, views: Views) -> Asked:
+    settings, has_own = question.settings, question.contrast is not None
+    method, text = resolve(question.method, settings, has_own), checked_text(question.text)
     prompt = with_style(text, question.style)
     if settings.beams > 1:
         raise VlmcdError("Beam search is for captions only: set beams to 1.")
-    if method is METHODS["crg"] and not settings.boxes:
-        settings = settings.changed(boxes=find_boxes(question.picture, text))
-    if (key := (id(question.picture), settings)) not in made:
-        made[key] = make_views(question.picture, settings)
-    views = made[key]
-    # With the bare seed, every question of a benchmark would draw the same random numbers.
-    seed = derive_seed(settings.seed, views["original"].key, prompt)
-    names = method.contrasts(settings, seed)
-    if method is METHODS["crg"] and not settings.boxes:
-        names, notice = (), NOTHING_TO_MASK
-    if method.rule == "evidence" and (objection := zoom.objection(text)):
-        names, notice = (), objection
-
-    def source(name: str) -> Source:
-        if name == "confused":
-            return Source(views["original"], ICD_PREFIX + prompt)
-        return Source(views[name], prompt)
-
-    shown = [look_up("view", name, {view: view for view in VIEWS}) for name in question.show]
-    sources = {name: source(name) for name in ("original", *shown, *names)}
-    plain = Group(sources["original"], METHODS["plain"], question.settings, seed)
+    plain, contrasted = (writing.add(views, text, prompt, each) for each in (PLAIN, method))
+    names = ["original", *[OWN_VIEW] * has_own, *(str(name).strip().lower() for name in question.show)]
+    shown = {name: replace(plain.sources["original"], view=views[name]) for name in names}
     case = AskCase(
         image=question.picture,
+        contrast=question.contrast,
         question=text,
         style=question.style and question.style.strip().lower(),  # type: ignore[arg-type]
         prompt=prompt,
         method=question.method.strip().lower(),
+        about=method.describe(settings),
+        contrasts=tuple(contrasted.sources)[1:],
         settings=settings,
-        model=backend.info,
-        notice=notice,
-        pending=tuple(sources),
+        model=writing.backend.info,
         done=False,
     )
-    contrasts = tuple((name, sources[name]) for name in names)
-    answers = answer_tokens(backend.family.tokenizer) if method.rule == "evidence" else plain.answers
-    return Plan(case, sources, plain, replace(plain, method=method, contrasts=contrasts, answers=answers))
+    return Asked(case, shown | contrasted.sources, plain, contrasted)
 
 
 def answer(
     backend: Backend, questions: Sequence[Question], live: bool = True, candidates: bool = True
 ) -> Iterator[list[AskCase]]:
     """Yields a case for each question: if `live`, after every view and token, and in any case when done."""
-    made: dict[tuple[int, Settings], dict[str, View]] = {}
-    plans = [plan(backend, question, made) for question in questions]
-    ready: dict[Source, Ready] = {}
-    first_tokens = FirstTokens(backend.family.tokenizer, ready, [one.sources for one in plans])
+    writing, asked = Writing(backend, candidates), []
+    shared: dict[object, Views] = {}  # making them reads every pixel
+    for question in questions:
+        if (key := (id(question.picture), id(question.contrast), question.settings)) not in shared:
+            shared[key] = Views(question.picture, question.settings, question.contrast)
+        asked.append(prepare(writing, question, shared[key]))
+    first_tokens = FirstTokens(backend.family, writing.ready, [one.sources for one in asked])
 
-    def describe(one: Plan) -> None:
-        finished = {name: source for name, source in one.sources.items() if source in ready}
-        if "original" in finished and len(finished) > len(one.case.views):
-            tokens, views = first_tokens.describe(finished, one.case.settings.distance)
-            pending = tuple(name for name in one.sources if name not in finished)
-            one.update(first_tokens=tokens, views=views, pending=pending)
+    def so_far(one: Asked, done: bool = False) -> AskCase:
+        contrasted = writing.text(one.contrasted)
+        update = {
+            "plain": writing.text(one.plain),
+            "contrasted": contrasted,
+            "notice": writing.notice(one.contrasted),
+            **first_tokens.describe(one.sources, one.case, contrasted),
+        }
+        finished = {"done": True, "seconds": writing.seconds([one.contrasted])} if done else {}
+        return one.case.model_copy(update=update | finished)
 
     if live:
-        yield [one.case for one in plans]
-    for streams in backend.prefill(source for one in plans for source in one.sources.values()):
-        ready |= streams
+        yield [so_far(one) for one in asked]
+    for _ in writing.run((source for one in asked for source in one.sources.values()), live):
         if live:
-            for one in plans:
-                describe(one)
-            yield [one.case for one in plans]
-
-    groups = [group for one in plans for group in (one.plain, one.contrasted)]
-    for recorders in write(backend, groups, ready, candidates):
-        for one in plans:
-            one.update(plain=recorders[one.plain].text, contrasted=recorders[one.contrasted].text)
-            if one.contrasted.contrasts and one.case.selected is None:
-                one.update(notice=zoom.NOT_SURE)
-        if live:
-            yield [one.case for one in plans]
-
-    for one in plans:
-        describe(one)
-        used = [one.sources["original"], *(one.sources[name] for name, _ in one.contrasted.contrasts)]
-        one.update(done=True, seconds=recorders[one.contrasted].seconds + sum(ready[s].seconds for s in used))
-    yield [one.case for one in plans]
+            yield [so_far(one) for one in asked]
+    yield [so_far(one, done=True) for one in asked]

@@ -1,20 +1,19 @@
 """Captions pictures. All variants of all the pictures advance in one batch."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from PIL import Image
 
 from vlmcd.adapters.format import Adapter
 from vlmcd.cases.types import Caption, CaptionCase
 from vlmcd.errors import VlmcdError
-from vlmcd.methods.loop import Group
-from vlmcd.methods.table import METHODS
-from vlmcd.methods.variants import DEFAULT_VARIANTS, VARIANTS
-from vlmcd.methods.views import derive_seed, make_views
-from vlmcd.models.backend import Backend, Ready, Source
-from vlmcd.settings import CAPTION_PRESETS, Settings, checked_text, look_up
-from vlmcd.tasks.recording import write
+from vlmcd.methods.table import resolve
+from vlmcd.methods.variants import DEFAULT_VARIANTS, VARIANTS, Variant, find_variant
+from vlmcd.methods.views import Views
+from vlmcd.models.backend import Backend
+from vlmcd.settings import CAPTION_PRESETS, Settings, checked_text
+from vlmcd.tasks.writing import Script, Writing
 
 BLOCKED_TOKENS_WITHOUT_ADAPTER = 40
 
@@ -25,6 +24,7 @@ class CaptionRequest:
     adapter: Adapter | None = None
     prompt: str | None = None  # None: the adapter's, or else the family's
     settings: Settings = CAPTION_PRESETS["default"]
+    contrast: Image.Image | None = None  # the user's own view
 
 
 def no_adapter(backend: Backend) -> str:
@@ -32,26 +32,24 @@ def no_adapter(backend: Backend) -> str:
     return f"This model has no EOS adapter yet: train one with `{command}`."
 
 
-def variant_names(backend: Backend, request: CaptionRequest) -> list[str]:
+def chosen_variants(backend: Backend, request: CaptionRequest) -> dict[str, Variant]:
     if request.variants is None:
-        return [name for name in DEFAULT_VARIANTS if request.adapter or not VARIANTS[name].adapted]
+        return {
+            name: VARIANTS[name] for name in DEFAULT_VARIANTS if request.adapter or not VARIANTS[name].adapted
+        }
     if not request.variants:
         raise VlmcdError("Choose at least one caption variant.")
-    for name in request.variants:
-        variant = look_up("caption variant", name, VARIANTS)
-        if variant.adapted and not request.adapter:
-            raise VlmcdError(no_adapter(backend))
-        if variant.method != "plain" and request.settings.beams > 1:
-            raise VlmcdError(
-                "Beam search cannot be combined with VSCoDe: set beams to 1, or leave VSCoDe out."
-            )
-    return list(dict.fromkeys(name.strip().lower() for name in request.variants))
+    variants = {str(name).strip().lower(): find_variant(name) for name in request.variants}
+    if not request.adapter and any(variant.adapted for variant in variants.values()):
+        raise VlmcdError(no_adapter(backend))
+    return variants
 
 
-def plan(
-    backend: Backend, picture: Image.Image, request: CaptionRequest
-) -> tuple[CaptionCase, dict[str, Group]]:
-    adapter, settings = request.adapter, request.settings
+def prepare(
+    writing: Writing, picture: Image.Image, request: CaptionRequest
+) -> tuple[CaptionCase, list[Script]]:
+    """The case before anything is read, and a script for each of its captions."""
+    backend, adapter, settings = writing.backend, request.adapter, request.settings
     if adapter and not adapter.fits(backend.signature):
         raise VlmcdError(
             f"The adapter {adapter.name} was trained on other weights ({adapter.info.base_model}), "
@@ -60,77 +58,60 @@ def plan(
     usual_prompt = adapter.info.prompt if adapter else backend.family.caption_prompt
     prompt = usual_prompt if request.prompt is None else checked_text(request.prompt, "prompt")
     usual_tokens = adapter.info.usual_tokens if adapter else BLOCKED_TOKENS_WITHOUT_ADAPTER
-    views = make_views(picture, settings)
-    seed = derive_seed(settings.seed, views["original"].key, prompt)
-    groups, captions = {}, {}
-    for name in variant_names(backend, request):
-        variant, method = VARIANTS[name], METHODS[VARIANTS[name].method]
+    views, scripts, captions = Views(picture, settings, request.contrast), [], {}
+    for name, variant in chosen_variants(backend, request).items():
+        method = resolve(variant.method, settings, request.contrast is not None)
         text = backend.family.detail_prompt if variant.asks_for_detail else prompt
-        source = Source(views["original"], text, adapter if variant.adapted else None)
-        contrasts = tuple(
-            (view, replace(source, view=views[view])) for view in method.contrasts(settings, seed)
+        blocked = usual_tokens if variant.blocked else 0
+        scripts.append(writing.add(views, "", text, method, adapter if variant.adapted else None, blocked))
+        captions[name] = Caption(
+            variant=variant.titled(method), about=method.describe(settings), prompt=text, min_tokens=blocked
         )
-        groups[name] = Group(
-            source, method, settings, seed, contrasts, usual_tokens if variant.blocked else 0
-        )
-        captions[name] = Caption(prompt=text, min_tokens=groups[name].min_tokens)
     case = CaptionCase(
         image=picture,
+        contrast=request.contrast,
         prompt=prompt,
         settings=settings,
         model=backend.info,
         adapter=adapter.identity if adapter else None,
-        notice="" if adapter else no_adapter(backend),
         captions=captions,
         done=False,
     )
-    return case, groups
-
-
-def named_sources(groups: dict[str, Group]) -> list[tuple[str, Source]]:
-    pairs = [pair for group in groups.values() for pair in (("original", group.original), *group.contrasts)]
-    return [(name, source) for name, source in pairs if isinstance(source, Source)]
+    return case, scripts
 
 
 def caption(
-    backend: Backend, pictures: Sequence[Image.Image], request: CaptionRequest, candidates: bool = True
+    backend: Backend,
+    pictures: Sequence[Image.Image],
+    request: CaptionRequest,
+    live: bool = True,
+    candidates: bool = True,
 ) -> Iterator[list[CaptionCase]]:
-    """Yields a case for each picture after every view and token."""
-    plans = [plan(backend, picture, request) for picture in pictures]
-    ready: dict[Source, Ready] = {}
+    """Yields a case for each picture: if `live`, after every view and token, and in any case when done."""
+    writing = Writing(backend, candidates)
+    prepared = [prepare(writing, picture, request) for picture in pictures]
 
-    def waiting() -> list[CaptionCase]:
-        pending = [
-            dict.fromkeys(n for n, s in named_sources(groups) if s not in ready) for _, groups in plans
-        ]
-        return [
-            case.model_copy(update={"pending": tuple(p)}) for (case, _), p in zip(plans, pending, strict=True)
-        ]
+    def written(empty: Caption, script: Script) -> Caption:
+        return empty.model_copy(
+            update={**dict(writing.text(script)), "left_alone": bool(writing.notice(script))}
+        )
 
-    yield waiting()
-    for streams in backend.prefill(source for _, groups in plans for _, source in named_sources(groups)):
-        ready |= streams
-        yield waiting()
+    def so_far(case: CaptionCase, scripts: list[Script], done: bool = False) -> CaptionCase:
+        pending = (
+            name for one in scripts for name, source in one.sources.items() if source not in writing.ready
+        )
+        notices = ["" if request.adapter else no_adapter(backend), *map(writing.notice, scripts)]
+        update = {
+            "captions": dict(zip(case.captions, map(written, case.captions.values(), scripts), strict=True)),
+            "pending": tuple(dict.fromkeys(pending)),
+            "notice": " ".join(filter(None, dict.fromkeys(notices))),
+        }
+        finished = {"done": True, "seconds": writing.seconds(scripts)} if done else {}
+        return case.model_copy(update=update | finished)
 
-    if request.settings.beams > 1:
-        for _, groups in plans:
-            for name, group in groups.items():
-                assert isinstance(group.original, Source)
-                groups[name] = replace(
-                    group, forced=backend.beam_search(group.original, group.settings, group.min_tokens)
-                )
-                yield waiting()
-
-    all_groups = [group for _, groups in plans for group in groups.values()]
-    for recorders in write(backend, all_groups, ready, candidates):
-        cases = []
-        for case, groups in plans:
-            texts = {
-                name: case.captions[name].model_copy(update=dict(recorders[g].text))
-                for name, g in groups.items()
-            }
-            reading = sum(ready[source].seconds for source in {source for _, source in named_sources(groups)})
-            seconds = reading + max(recorders[group].seconds for group in groups.values())
-            cases.append(case.model_copy(update={"captions": texts, "seconds": seconds}))
-        yield cases
-    yield [case.model_copy(update={"done": True}) for case in cases]
+    if live:
+        yield [so_far(*each) for each in prepared]
+    for _ in writing.run(live=live):
+        if live:
+            yield [so_far(*each) for each in prepared]
+    yield [so_far(*each, done=True) for each in prepared]

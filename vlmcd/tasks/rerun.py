@@ -7,13 +7,12 @@ from vlmcd.cases.document import AnyCase
 from vlmcd.cases.types import AskCase, CaptionCase
 from vlmcd.errors import VlmcdError
 from vlmcd.images import load_image
-from vlmcd.methods.variants import VARIANTS
+from vlmcd.methods.views import RECIPES
 from vlmcd.models.backend import Backend
-from vlmcd.settings import VIEWS
 from vlmcd.tasks.ask import Question, answer
 from vlmcd.tasks.caption import CaptionRequest, caption
 
-ANNOTATIONS = ("title", "notes", "tags", "truth", "objects")
+ANNOTATIONS = ("title", "notes", "tags", "truth", "objects", "absent", "credit")
 
 
 def rerun(backend: Backend, case: AnyCase, adapter: Adapter | None = None) -> Iterator[AnyCase]:
@@ -21,13 +20,18 @@ def rerun(backend: Backend, case: AnyCase, adapter: Adapter | None = None) -> It
     picture = load_image(case.image)
     updates: Iterator[list[AskCase]] | Iterator[list[CaptionCase]]
     if isinstance(case, AskCase):
-        shown = tuple(view.name for view in case.views if view.name in VIEWS)
+        shown = tuple(view.name for view in case.views if view.name in RECIPES)
         updates = answer(
-            backend, [Question(picture, case.question, case.method, case.style, case.settings, shown)]
+            backend,
+            [Question(picture, case.question, case.method, case.style, case.settings, shown, case.contrast)],
         )
     else:
         request = CaptionRequest(
-            list(case.captions), adapter or adapter_for(backend, case), case.prompt, case.settings
+            list(case.captions),
+            adapter or adapter_for(backend, case),
+            case.prompt,
+            case.settings,
+            case.contrast,
         )
         updates = caption(backend, [picture], request)
     annotations = {name: value for name, value in case if name in ANNOTATIONS}
@@ -44,7 +48,7 @@ def adapter_for(backend: Backend, case: CaptionCase) -> Adapter | None:
     found = next(
         (stage for stage in stages if stage.digest == case.adapter.digest), next(iter(fitting), None)
     )
-    if found is None and any(VARIANTS[name].adapted for name in case.captions):
+    if found is None and any(each.variant.adapted for each in case.captions.values()):
         raise VlmcdError(
             f"This case needs the adapter {case.adapter.name}: give its folder to `vlmcd rerun --adapter`."
         )

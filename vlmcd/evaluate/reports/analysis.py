@@ -14,8 +14,6 @@ from vlmcd.evaluate.metrics.scoring import Benchmark, summarise
 from vlmcd.evaluate.reports.report import Change, GainBin, Interval, Report, Result, Unparsable
 from vlmcd.evaluate.runs.arms import Arm
 from vlmcd.evaluate.runs.folder import Row, Run, RunFolder
-from vlmcd.methods.table import METHODS
-from vlmcd.methods.variants import VARIANTS
 from vlmcd.settings import VIEWS
 from vlmcd.text.judging import Verdict
 
@@ -98,17 +96,18 @@ def _result(answers: Answers, arm: Arm) -> Result:
     summary = summarise(answers.benchmark, answers.of(arm.name))
     ended = {"ended": 100 * sum(row.ended for row in rows) / len(rows)} if captions else {}
     selections: dict[str, Counter[str]] = defaultdict(Counter)
-    if arm.method in ("vscode", "coreset", "base-vscode", "debiased-vscode"):
+    if arm.about.chooses and arm.about.evidence == "distance":
         for row in rows:
             selections[answers.items[row.item].category][str(row.selected)] += 1
+    views = dict.fromkeys([*VIEWS, *(row.selected for row in rows if row.selected)])
     baselines = dict.fromkeys([answers.arms[0].name, answers.control(arm)])
     return Result(
         arm=arm,
-        title=(VARIANTS if captions else METHODS)[arm.method].title,
+        title=arm.title,
         total=_rounded(summary.total | ended),
         categories={name: _rounded(figures) for name, figures in summary.categories.items()},
         against={name: _change(answers, arm.name, name) for name in baselines if name != arm.name},
-        selections={name: {view: n[view] for view in VIEWS} for name, n in sorted(selections.items())},
+        selections={name: {view: n[view] for view in views} for name, n in sorted(selections.items())},
         left_alone=sum(not row.applied for row in rows),
     )
 

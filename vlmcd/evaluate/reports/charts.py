@@ -3,8 +3,8 @@
 from vlmcd.evaluate.reports.report import Report, Result
 from vlmcd.evaluate.reports.sentences import label
 from vlmcd.evaluate.reports.tables import metric_title
+from vlmcd.methods.variants import BASES
 from vlmcd.render.charts import ACCENT, CONTRAST, NEUTRAL, Figure, plain_text
-from vlmcd.settings import VIEWS
 
 
 def charts(report: Report) -> dict[str, dict[str, Figure]]:
@@ -15,7 +15,8 @@ def charts(report: Report) -> dict[str, dict[str, Figure]]:
         return all(metric in result.total for result in results for metric in metrics)
 
     if have("yes_share", "accuracy", "auc"):
-        greedy = [r for r in results if not r.arm.changes and r.arm.method != "cutoff"]  # it would hide plain
+        rivals = [r for r in results[1:] if not (r.arm.changes or r.arm.about.is_control)]
+        greedy = [results[0], *rivals]  # another control would hide the first
         scores["A better score, or only more yes?"] = _scatter(greedy, "yes_share", "accuracy")
         scores["A better score, or better sight?"] = _scatter(greedy, "auc", "accuracy")
     if have("recall", "chair_i", "words", "ended"):
@@ -40,9 +41,9 @@ def _scatter(results: list[Result], x: str, y: str) -> Figure:
             "cliponaxis": False,
         }
 
-    minor = [result for result in results if result.arm.method in VIEWS or result.arm.stage is not None]
+    minor = [result for result in results if result.arm.about.single_view or result.arm.stage is not None]
     named = [result for result in results if result not in minor]
-    path = [r for r in results if r.arm.method in ("base", "debiased") and not r.arm.changes]
+    path = [r for r in results if r.arm.variant in BASES.values() and not r.arm.changes]
     sides = _label_sides(named, results, x, y)
     data = [
         points(path if len(path) > 2 else []) | {"mode": "lines", "line": {"color": NEUTRAL, "dash": "dot"}},

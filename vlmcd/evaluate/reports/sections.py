@@ -5,7 +5,6 @@ from collections import defaultdict
 from vlmcd.evaluate.reports.report import GainBin, Report, Result
 from vlmcd.evaluate.reports.sentences import label, main_metrics
 from vlmcd.evaluate.reports.tables import Cell, Section, Table, difference, metric_title, number, signed
-from vlmcd.settings import VIEWS
 
 MOST_SKIPPED = 100
 _COUNTS = ("answers", "unparsable")
@@ -117,23 +116,24 @@ def _selections(report: Report) -> Section:
     tables: list[Table] = []
     for result in report.results:
         counts = dict(result.selections)
+        views = list(next(iter(counts.values()), ()))
         if len(counts) > 1:
-            counts["in total"] = {view: sum(c.get(view, 0) for c in counts.values()) for view in VIEWS}
+            counts["in total"] = {view: sum(c.get(view, 0) for c in counts.values()) for view in views}
         rows = []
         for name, own in counts.items():
-            shares = [own.get(view, 0) / max(1, sum(own.values())) for view in VIEWS]
+            shares = [own.get(view, 0) / max(1, sum(own.values())) for view in views]
             rows.append([Cell(name), *(Cell(f"{100 * s:.1f}", shade=s / (max(shares) or 1)) for s in shares)])
         if rows and all(rows != table.rows for table in tables):  # the sampler has no say in the selection
-            tables.append(Table(label(result), ["Category", *VIEWS], rows))
+            tables.append(Table(label(result), ["Category", *views], rows))
     note = "The percentage of answers for which each view was the farthest (the paper's figure 6)."
     return Section("selections", "Which view was selected", note, tables)
 
 
 def _net(report: Report) -> Section:
     seeds, tables = max(1, len(report.setup.seeds)), []
-    shown = [r for r in report.results if r.arm.method in (*VIEWS, "vscode") and r.against]
+    shown = [r for r in report.results if r.against and (r.arm.about.single_view or r.selections)]
     for title, results in _by_variation(shown).items():
-        if any(result.arm.method in VIEWS for result in results):
+        if any(result.arm.about.single_view for result in results):
             nets = [list(result.against.values())[-1].net for result in results]
             largest = max([1, *(abs(value) for net in nets for value in net.values())])
             rows = [

@@ -44,9 +44,9 @@ def notes(report: Report) -> list[str]:
         )
     for result in {result.arm.method: result for result in reversed(report.results)}.values():
         share = f"{result.left_alone:,} of {answers:,} answers ({result.left_alone / answers:.0%})"
-        if result.arm.method == "crg" and report.detector:
+        if result.arm.about.detects and result.left_alone and report.detector:
             found.append(
-                f"CRG's detector, {report.detector}, had no box for {share}; those are plain answers."
+                f"{result.title}'s detector, {report.detector}, had no box for {share}, which are plain."
             )
         elif result.left_alone:
             found.append(f"{result.title} left {share} alone.")
@@ -69,7 +69,7 @@ def verdict(report: Report) -> str:
     first, sentences = report.results[0], []
     rivals = [result for result in report.results[1:] if result.arm.stage is None]
     greedy = [result for result in rivals if not result.arm.changes.get("sample")]
-    if any(result.arm.method != "cutoff" for result in greedy):
+    if any(result.arm.variant or not result.arm.about.is_control for result in greedy):
         rivals = greedy  # sampling's loss to greedy would drown what the methods do
     for metric in main_metrics(report):
         moved = defaultdict(list)

@@ -1,7 +1,6 @@
 """From benchmark items to rows, through the same functions as `model.ask` and `model.caption`."""
 
 import itertools
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,14 +15,12 @@ from vlmcd.evaluate.datasets.dataset import by_picture
 from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.runs.arms import Arm
 from vlmcd.evaluate.runs.folder import Row, Setup
-from vlmcd.methods.table import METHODS
 from vlmcd.model import Model, last
 from vlmcd.settings import checked_text
 from vlmcd.tasks.ask import Question, answer
 from vlmcd.tasks.caption import CaptionRequest, caption
 
 PICTURES_PER_BATCH = 8
-TINY = 1e-12
 
 Opened = list[tuple[Item, Image.Image]]
 
@@ -47,26 +44,6 @@ def open_unit(unit: Sequence[Item]) -> tuple[Opened, dict[str, str]]:
         except VlmcdError as error:
             skipped[item.id] = str(error)
     return opened, skipped
-
-
-def margin(case: AskCase) -> float | None:
-    """How far the method's first-token scores favour yes over no, before the cutoff."""
-    words = [token.text.strip().lower() for token in case.first_tokens]
-    if not {"yes", "no"} & set(words):
-        return None
-
-    def yes_and_no(values: Sequence[float]) -> list[float]:
-        return [sum(v for v, word in zip(values, words, strict=True) if word == one) for one in ("yes", "no")]
-
-    if METHODS[case.method].rule == "probability":
-        # Not clamped, which would tie all sure answers. With alpha 0 this ranks as the logits do.
-        contrast = next(view for view in case.views if view.name == case.selected)
-        (yes, no), (yes_2, no_2) = yes_and_no(case.views[0].probabilities), yes_and_no(contrast.probabilities)
-        alpha = case.settings.alpha
-        return round(((1 + alpha) * (yes - no) - alpha * (yes_2 - no_2)) / (yes + no + TINY), 6)
-    scores = replay.first_token(case, case.settings.changed(beta=0)).candidates
-    yes, no = yes_and_no([candidate.final for candidate in scores])
-    return round(math.log((yes + TINY) / (no + TINY)), 4)
 
 
 def view_figures(case: AskCase, item: Item) -> dict[str, tuple[float, float | None]]:
@@ -101,7 +78,7 @@ class Answerer:
             adapter = next(stage for stage in adapter.stages() if stage.info.step == arms[0].stage)
         settings = arms[0].settings(self.setup.settings, seed)
         request = CaptionRequest([arm.method for arm in arms], adapter, self.setup.prompt, settings)
-        return last(caption(self.model.backend, pictures, request, self.candidates))
+        return last(caption(self.model.backend, pictures, request, False, self.candidates))
 
     def _question_rows(self, opened: Opened, arms: Sequence[Arm]) -> list[Row]:
         jobs = list(itertools.product(arms, self.setup.seeds))
@@ -119,9 +96,9 @@ class Answerer:
                     ended=case.contrasted.ended,
                     selected=case.selected,
                     distance=next((view.distance for view in case.views if view.name == case.selected), None),
-                    margin=margin(case) if item.truth in (("yes",), ("no",)) else None,
+                    margin=replay.margin(case) if item.truth in (("yes",), ("no",)) else None,
                     applied=case.selected is not None or not case.notice,
-                    views=view_figures(case, item) if arm.method == "vscode" and _is_basic(arm) else {},
+                    views=view_figures(case, item) if _weighs_every_view(arm) else {},
                 )
                 rows += [row, *(row.model_copy(update={"item": repeat.id}) for repeat in repeats)]
         return rows
@@ -135,15 +112,21 @@ class Answerer:
             cases = self.caption([picture for _, picture in opened], batch, seed)
             for ((item, _), case), arm in itertools.product(zip(opened, cases, strict=True), batch):
                 text = case.captions[arm.method]
-                view = text.steps[0].view
+                view, applied = text.steps[0].view, not text.left_alone
                 rows.append(
                     Row(
-                        item=item.id, arm=arm.name, seed=seed, text=text.text, ended=text.ended, selected=view
+                        item=item.id,
+                        arm=arm.name,
+                        seed=seed,
+                        text=text.text,
+                        ended=text.ended,
+                        selected=view,
+                        applied=applied,
                     )
                 )
         return rows
 
 
-def _is_basic(arm: Arm) -> bool:
+def _weighs_every_view(arm: Arm) -> bool:
     """Distances and Gain come before the sampler, so these arms all have the same."""
-    return arm.changes.keys() <= {"sample"}
+    return arm.about.chooses and "views" in arm.about.reads and arm.changes.keys() <= {"sample"}

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets.files import json_document
-from vlmcd.settings import VIEWS, Settings, ViewName
+from vlmcd.methods.views import RECIPES
+from vlmcd.settings import Settings, look_up
 
 TAU = 0.5
 
 # The subsets of the paper's table 4, which were found with LLaVA-1.5.
-PRESETS: dict[str, tuple[ViewName, ...]] = {
+PRESETS: dict[str, tuple[str, ...]] = {
     "mme": ("color", "flip", "crop", "edge"),
     "mmbench": ("color", "flip", "crop", "edge"),
     "vqav2": ("color", "flip", "crop", "edge", "noise"),
@@ -27,18 +28,23 @@ def threshold(counts: Mapping[str, float], tau: float = TAU) -> float:
     return tau * sum(counts.values()) / len(counts)
 
 
-def keep(counts: Mapping[str, float], tau: float = TAU) -> tuple[ViewName, ...]:
+def keep(counts: Mapping[str, float], tau: float = TAU) -> tuple[str, ...]:
     """The views that reach the threshold. `counts` names every candidate, even one never selected."""
-    return tuple(view for view in VIEWS if view in counts and counts[view] >= threshold(counts, tau))
+    return tuple(
+        view for view in Settings(views=tuple(counts)).views if counts[view] >= threshold(counts, tau)
+    )
 
 
-def read_coreset(path: Path) -> tuple[ViewName, ...]:
+def read_coreset(path: Path) -> tuple[str, ...]:
     """The views of a file that `vlmcd coreset` wrote."""
     with json_document(path, "coreset") as document:
-        return Settings.checked(coreset=document["coreset"]).coreset
+        views = Settings.checked(coreset=document["coreset"]).coreset
+    for view in views:
+        look_up("coreset view", view, RECIPES)
+    return views
 
 
-def coreset_views(choice: str | os.PathLike[str]) -> tuple[ViewName, ...]:
+def coreset_views(choice: str | os.PathLike[str]) -> tuple[str, ...]:
     """From a preset's name or a file. This reads the disk, so a server offers `PRESETS` and uploads only."""
     if isinstance(choice, str) and choice.strip().lower() in PRESETS:
         return PRESETS[choice.strip().lower()]

@@ -41,7 +41,7 @@ def measure(work: Callable[[], object], on_gpu: bool) -> tuple[float, int]:
 def probe(answerer: Answerer, sample: Opened, arm: Arm) -> Cost:
     """The mean time and the peak memory over the sample, each question on empty caches."""
     backend, seed = answerer.model.backend, answerer.setup.seeds[0]
-    if arm.method == "crg" and not answerer.setup.settings.boxes:
+    if arm.about.detects:
         detector.load_detector(detector.detector_name())  # its loading is not the method's time
     else:
         detector.load_detector.cache_clear()  # nor its weights another method's memory

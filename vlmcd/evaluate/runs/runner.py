@@ -87,7 +87,7 @@ def evaluate(request: Request, out: Path, track: Track = untracked) -> Report | 
 def _begin(
     folder: RunFolder, request: Request, answerer: Answerer, arms: list[Arm], items: Sequence[Item]
 ) -> None:
-    detects = any(arm.method == "crg" for arm in arms) and not answerer.setup.settings.boxes
+    detects = any(arm.about.detects for arm in arms)
     trained_on = set(answerer.adapter.info.photos if answerer.adapter else ())
     run = Run(
         setup=answerer.setup,
@@ -124,14 +124,17 @@ def _add_costs(
     folder: RunFolder, answerer: Answerer, arms: list[Arm], items: Sequence[Item], track: Track
 ) -> None:
     run = folder.run()
-    methods = [name for name in dict.fromkeys(arm.method for arm in arms) if name not in run.costs]
+    methods: dict[str, Arm] = {}
+    for arm in (arm for arm in arms if arm.method not in run.costs):
+        methods.setdefault(arm.method, arm)
     readable = (pair for unit in by_picture(items) for pair in open_unit(unit[:1])[0])
     sample = list(itertools.islice(readable, cost.QUESTIONS))
     if not methods or not sample:
         return
     cost.probe(answerer, sample[:1], arms[0])  # the first call of a model is slower than the rest
-    for method in track(methods, "Time and memory"):
-        costs = run.costs | {method: cost.probe(answerer, sample, Arm(method=method))}
+    for method in track(list(methods), "Time and memory"):
+        alone = methods[method].model_copy(update={"changes": {}, "stage": None})
+        costs = run.costs | {method: cost.probe(answerer, sample, alone)}
         run = run.model_copy(update={"costs": costs})
         folder.save(run)
 
@@ -141,9 +144,8 @@ def count_selections(request: Request, track: Track = untracked) -> tuple[dict[s
     benchmark, items = request.dataset.read()
     answerer = prepare(request, benchmark, items)
     # The selection is made at the first token, so no more is written.
-    arm = Arm(
-        method="base-vscode" if request.captions else "vscode", changes={"max_new_tokens": 1, "beams": 1}
-    )
+    name, first_token = "base-vscode" if request.captions else "vscode", {"max_new_tokens": 1, "beams": 1}
+    arm = Arm.model_validate({"method": name, "changes": first_token})
     counts: Counter[str | None] = Counter()
     all_skipped: dict[str, str] = {}
     for unit in track(by_picture(items), "Pictures"):

@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 
 from vlmcd.cases.document import AnyCase
 from vlmcd.cases.types import AskCase
-from vlmcd.methods.table import METHODS
 from vlmcd.render.figure import ask, caption
 from vlmcd.render.figure.sheet import BAD, SMALL, UNKNOWN, WIDTH, Sheet, Type
 
@@ -60,7 +59,7 @@ def provenance(case: AnyCase) -> str:
     facts = [case.model.id, case.model.arithmetic]
     if isinstance(case, AskCase):
         if case.selected:
-            facts += [f"α = {settings.alpha:g}", f"β = {METHODS[case.method].beta(settings):g}"]
+            facts += [f"α = {settings.alpha:g}", f"β = {case.about.beta(settings):g}"]
     elif case.adapter:
         facts.append(f"adapter {case.adapter.name}, step {case.adapter.step}")
     search = f"{settings.beams} beams" if settings.beams > 1 else "greedy"

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from vlmcd.cases.types import AskCase, Text
-from vlmcd.methods.table import METHODS
 from vlmcd.render import cards, verdict
 from vlmcd.render.cards import Card, SharedToken, percent
 from vlmcd.render.figure import sheet as ink
@@ -22,7 +21,7 @@ def draw(sheet: Sheet, case: AskCase, y: float) -> float:
         bottom = views(sheet, case, all_cards, tokens, y)
         x = GUTTER + len(all_cards) * WIDEST_CARD + GAP
         y = answers(sheet, case, x, y, "(b)")
-        return max(bottom, y if case.method == "plain" else rule(sheet, case, x, y + 0.08, WIDTH - x, "(c)"))
+        return max(bottom, y if case.about.is_plain else rule(sheet, case, x, y + 0.08, WIDTH - x, "(c)"))
     y = views(sheet, case, all_cards, tokens, y) + 0.1
     return max(rule(sheet, case, 0, y, CHART_WIDTH, "(b)"), answers(sheet, case, CHART_WIDTH + GAP, y, "(c)"))
 
@@ -85,7 +84,7 @@ def meter(
 
 
 def rule(sheet: Sheet, case: AskCase, x: float, y: float, width: float, letter: str) -> float:
-    step, method = case.contrasted.steps[0], METHODS[case.method]
+    step, method = case.contrasted.steps[0], case.about
     important = sorted(step.candidates, key=lambda c: max(c.original, c.contrast or 0, c.final), reverse=True)
     shown = [c for c in important[:4] if max(c.original, c.contrast or 0, c.final) >= VISIBLE]
     rows = sorted(shown if len(shown) > 1 else important[:2], key=lambda c: c.original, reverse=True)
@@ -121,10 +120,10 @@ def rule(sheet: Sheet, case: AskCase, x: float, y: float, width: float, letter: 
 
 
 def answers(sheet: Sheet, case: AskCase, x: float, y: float, letter: str) -> float:
-    sheet.text(x, y + 0.06, f"{letter} Answer{'s' * (case.method != 'plain')}", HEADING)
+    sheet.text(x, y + 0.06, f"{letter} Answer{'s' * (not case.about.is_plain)}", HEADING)
     texts = [("Plain decoding", case.plain, ink.SUNKEN, ink.INK)]
-    if case.method != "plain":
-        texts.append((METHODS[case.method].title, case.contrasted, ink.ACCENT_SOFT, ink.ACCENT))
+    if not case.about.is_plain:
+        texts.append((case.about.title, case.contrasted, ink.ACCENT_SOFT, ink.ACCENT))
     y, width = y + 0.19, (WIDTH - x + 0.08) / len(texts) - 0.08
     longest = max(len(case.plain_answer), len(case.answer))
     size = 16 if longest <= 10 else 9 if longest <= 50 else 7

@@ -3,8 +3,7 @@
 from matplotlib.ticker import MaxNLocator
 
 from vlmcd.cases.types import CaptionCase
-from vlmcd.methods.variants import VARIANTS
-from vlmcd.render.captions import VARIANT_COLOURS, pieces
+from vlmcd.render.captions import colour_of, pieces
 from vlmcd.render.figure import sheet as ink
 from vlmcd.render.figure.sheet import HEADING, SMALL, WIDTH, Sheet, Type
 
@@ -18,12 +17,12 @@ def draw(sheet: Sheet, case: CaptionCase, top: float) -> float:
     for name, caption in case.captions.items():
         start = y
         length = f"{caption.words} word{'s' * (caption.words != 1)}, "
-        sheet.text(x + 0.1, y + 0.06, VARIANTS[name].title, HEADING)
+        sheet.text(x + 0.1, y + 0.06, caption.variant.title, HEADING)
         sheet.text(
             WIDTH, y + 0.06, length + ("ended by itself" if caption.ended else "hit the cap"), SMALL, "right"
         )
         y = marked(sheet, case, name, x + 0.1, y + 0.14)
-        sheet.bar(x, start, 0.03, y - start, VARIANT_COLOURS[name])
+        sheet.bar(x, start, 0.03, y - start, colour_of(case, name))
         y += 0.1
     key = [("not in the base caption", ADDED)] if "base" in case.captions and len(case.captions) > 1 else []
     if case.objects is not None:
@@ -64,7 +63,7 @@ def end_curves(sheet: Sheet, case: CaptionCase, y: float) -> float:
     for name, caption in reversed(case.captions.items()):
         xs = [left + place * scale for place in range(1, len(caption.steps) + 1)]
         ys = [base - step.end_probability * CHART_HEIGHT for step in caption.steps]
-        sheet.line(xs, ys, VARIANT_COLOURS[name], lw=1.1, zorder=2)
+        sheet.line(xs, ys, colour_of(case, name), lw=1.1, zorder=2)
         if caption.ended:
-            sheet.line(xs[-1:], ys[-1:], VARIANT_COLOURS[name], marker="*", ms=8, mew=0, zorder=3)
+            sheet.line(xs[-1:], ys[-1:], colour_of(case, name), marker="*", ms=8, mew=0, zorder=3)
     return base + 0.16

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from vlmcd.adapters.format import Recipe
+from vlmcd.methods.controls import PLAIN
 from vlmcd.methods.loop import Group, decode
-from vlmcd.methods.table import METHODS
 from vlmcd.models.backend import Backend, finite
 from vlmcd.models.streams import Prompt, Stream
 from vlmcd.settings import Settings
@@ -37,7 +37,7 @@ def prefill(backend: Backend, prompts: Sequence[Prompt]) -> list[Stream]:
 def write(
     backend: Backend, streams: Sequence[Stream], settings: Settings, seeds: Sequence[int]
 ) -> list[Rollout]:
-    rollouts = {Group(row, METHODS["plain"], settings, seed): Rollout() for row, seed in enumerate(seeds)}
+    rollouts = {Group(row, PLAIN, settings, seed): Rollout() for row, seed in enumerate(seeds)}
     first_logits: dict[Any, Tensor] = {row: stream.logits for row, stream in enumerate(streams)}
 
     def join(rows: list[Any]) -> Any:
@@ -45,7 +45,7 @@ def write(
 
     for choices in decode(list(rollouts), first_logits, join, backend.family.end_tokens):
         for group, choice in choices.items():
-            rollouts[group].add(choice.token, choice.original)
+            rollouts[group].add(choice.token, choice.allowed)
     return list(rollouts.values())
 
 

@@ -1,0 +1,28 @@
+"""M3ID (Favero et al., 2024). A model heeds the picture less as its text grows, so the contrast grows too."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from vlmcd.methods.method import Contrast, Method
+from vlmcd.methods.rules import Moment, Rule
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+FORGETTING = 0.02
+
+
+def growing(original: Tensor, blind: Tensor, now: Moment) -> Tensor:
+    g = math.exp(-FORGETTING * now.step)
+    return original + (1 - g) / g * (original - blind.clamp(min=-1e30))
+
+
+M3ID = Method(
+    "M3ID",
+    lambda scene: [Contrast("no picture", None)],
+    Rule(growing, "Final logits = original + (1 − g) / g × (original − selected), with g = exp(−0.02 t)."),
+    summary="Subtracts the logits that the model gives with no picture, more strongly as the text grows.",
+    caveat="Its weight is zero at the first token, so it cannot change a one-word answer.",
+)

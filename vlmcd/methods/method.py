@@ -1,0 +1,177 @@
+"""A method is one value: the streams that it needs, how it selects among them, its rule, and its labels."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import TYPE_CHECKING, Protocol
+
+from PIL import Image
+from pydantic import BaseModel, ConfigDict
+
+from vlmcd.methods.rules import PROBABILITY, Moment, Rule, distribution, plausible
+from vlmcd.methods.selection import ONLY, Evidence, Selection
+from vlmcd.methods.views import View, Views, settings_of
+from vlmcd.settings import Box, Settings
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A stream beside the original. It has the same prompt, and is fed the same tokens."""
+
+    name: str
+    view: View | None  # None: no picture at all
+    system: str | None = None  # an instruction that only this stream is given
+
+
+class LeftAlone(Exception):
+    """Raised instead of giving contrasts, with a sentence that says why the text is the plain one."""
+
+
+class Tools(Protocol):
+    """What a method may ask of other models, about the scene's picture."""
+
+    def find(self, text: str) -> tuple[Box, ...]:
+        """The boxes of the objects that the text names; for an empty text, of all that are detected."""
+
+    def match(self, texts: Sequence[str]) -> list[float]:
+        """How well each text fits the picture."""
+
+
+@dataclass(frozen=True)
+class Scene:
+    """What a method is given to work on."""
+
+    views: Views
+    question: str  # as typed; empty for a caption
+    settings: Settings
+    seed: int  # another for each picture and prompt
+    tools: Tools
+
+    @property
+    def picture(self) -> Image.Image:
+        return self.views.picture
+
+    def contrasts(self, *names: str) -> list[Contrast]:
+        return [Contrast(name, self.views[name]) for name in names]
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A finished text, which a method may still go back in."""
+
+    tokens: tuple[int, ...]
+    pieces: tuple[str, ...]  # what each token added to the text
+    # The logits [views, vocabulary] that these views give the token at this place, after the bans.
+    predict: Callable[[Sequence[View], int], Tensor]
+    decode: Callable[[Sequence[int]], str]
+
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces)
+
+    def place_of(self, character: int) -> int:
+        """The place of the token that wrote this character."""
+        return bisect_right(list(accumulate(map(len, self.pieces))), character)
+
+
+@dataclass(frozen=True, eq=False)
+class Fork:
+    """Strikes out a draft from this place on, and has the loop write on from there."""
+
+    at: int
+    note: str  # why, for the reader
+    logits: Tensor | None = None  # their likeliest token is written there, instead of the loop's own
+    banned: tuple[tuple[int, ...], ...] = ()  # runs of tokens that the text may not have from now on
+    boxes: tuple[Box, ...] = ()  # where the method looked
+
+
+class Description(BaseModel):
+    """What cases and reports keep of a method, so that they can be shown where it is not installed."""
+
+    model_config = ConfigDict(frozen=True)
+
+    title: str
+    summary: str = ""
+    caveat: str = ""
+    formula: str = ""
+    reads: tuple[str, ...] = ()  # the settings that change its text, beside those that change any text
+    evidence: Evidence = "distance"
+    contrasts: bool = False  # it has streams beside the original
+    chooses: bool = False  # among several of them
+    revises: bool = False
+    detects: bool = False
+    single_view: bool = False  # one of a series, which charts leave unnamed
+
+    @property
+    def is_control(self) -> bool:
+        return not (self.contrasts or self.revises)
+
+    @property
+    def is_plain(self) -> bool:
+        return self.is_control and not self.reads
+
+    def beta(self, settings: Settings) -> float:
+        return settings.beta if "beta" in self.reads else 0.0
+
+
+@dataclass(frozen=True)
+class Method:
+    title: str
+    contrasts: Callable[[Scene], Sequence[Contrast]] | None = None
+    rule: Rule = PROBABILITY
+    select: Selection = ONLY
+    cutoff: bool = True
+    # Yields a fork for each change to a finished text, and is sent the text that came of it.
+    revise: Callable[[Scene, Draft], Generator[Fork, Draft, None]] | None = None
+    reads: tuple[str, ...] = ()  # the settings that `contrasts` and `revise` use
+    summary: str = ""  # one sentence for a newcomer
+    caveat: str = ""  # what a reader of its scores must know
+    detects: bool = False  # it calls the detector, unless it reads boxes and is given some
+    single_view: bool = False
+
+    def kept(self, now: Moment) -> Tensor:
+        return plausible(now.original, now.settings.beta if self.cutoff else 0)
+
+    def logits(self, now: Moment, view: str | None) -> Tensor:
+        """The next token's logits with this contrast, before the cutoff."""
+        if view is None:
+            return now.original
+        logits = self.rule.logits(now.original, now.contrasts[view], now)
+        return logits.masked_fill(now.original.isinf(), -math.inf)
+
+    def final(self, now: Moment, view: str | None, kept: Tensor) -> Tensor:
+        """The next token's probabilities."""
+        return distribution(self.logits(now, view), now.original, kept)
+
+    def describe(self, settings: Settings) -> Description:
+        reads = [*self.reads, *["beta"] * self.cutoff]
+        for pool in ("views", "coreset"):
+            reads += settings_of(*getattr(settings, pool)) if pool in self.reads else ()
+        if self.contrasts:
+            reads += ["rule", *self.rule.reads, *self.select.reads]
+        formula = self.rule.formula.replace("{alpha}", f"{settings.alpha:g}")
+        return Description(
+            title=self.title,
+            summary=self.summary,
+            caveat=self.caveat,
+            formula=formula.replace("{lifted}", f"{1 + settings.alpha:g}") if self.contrasts else "",
+            reads=tuple(sorted(set(reads))),
+            evidence=self.select.evidence,
+            contrasts=self.contrasts is not None,
+            chooses=self.select is not ONLY,
+            revises=self.revise is not None,
+            detects=self.detects and not ("boxes" in reads and settings.boxes),
+            single_view=self.single_view,
+        )
+
+
+def fixed(*names: str) -> Callable[[Scene], list[Contrast]]:
+    """Contrasts that are always these views."""
+    return lambda scene: scene.contrasts(*names)
