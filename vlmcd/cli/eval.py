@@ -1,74 +1,20 @@
-"""`vlmcd eval` and `vlmcd report`."""
+"""`vlmcd eval`."""
 
 import itertools
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import Annotated, Any, cast
 
 import typer
-from rich import box
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
 
 from vlmcd.cli import common
-from vlmcd.cli.common import errors, output, printable
+from vlmcd.cli.common import errors, printable
 from vlmcd.cli.coreset import BenchmarkArgument, CoresetOption, DataArgument, ImagesOption, StyleOption, track
+from vlmcd.cli.report import print_report, words
 from vlmcd.cli.score import SynonymsOption
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.runs.coreset import coreset_views
 from vlmcd.settings import DEFAULT_MODEL, Precision
-
-if TYPE_CHECKING:
-    from vlmcd.evaluate.reports.report import Report
-    from vlmcd.evaluate.reports.tables import Table as ReportTable
-
-TONES = {"": "", "better": "bold green", "worse": "bold red"}
-BRIEF_SECTIONS = ("scores", "same", "costs")
-
-
-def print_table(table: "ReportTable") -> None:
-    """Where the window is narrow, an interval goes under its value. A pipe gets whole lines."""
-
-    def draw(separator: str) -> Table:
-        columns = [
-            Column(printable(title), justify="left" if n < table.text_columns else "right", overflow="fold")
-            for n, title in enumerate(table.columns)
-        ]
-        grid = Table(*columns, box=box.SIMPLE_HEAD, padding=0)
-        for row in table.rows:
-            grid.add_row(
-                *(Text(printable(f"{c.text}{separator}{c.detail}".strip()), TONES[c.tone]) for c in row)
-            )
-        return grid
-
-    width = output.measure(draw(" "), options=output.options.update_width(1000)).maximum
-    if table.title:
-        output.print(f"\n {printable(table.title)}", style="italic")
-    if output.is_terminal:
-        output.print(draw(" " if width <= output.width else "\n"))
-    else:
-        Console(width=width, markup=False, emoji=False).print(draw(" "))
-
-
-def print_report(report: "Report", everything: bool) -> None:
-    from vlmcd.evaluate.reports.sections import sections
-    from vlmcd.evaluate.reports.sentences import notes, summary, verdict
-
-    output.print(printable(report.title), style="bold")
-    output.print(printable(summary(report)))
-    for section in sections(report):
-        if everything or section.key in BRIEF_SECTIONS:
-            output.print(f"\n{section.title}", style="bold")
-            output.print(section.note, style="dim")
-            for table in section.tables:
-                print_table(table)
-    for note in [verdict(report), *notes(report)]:
-        output.print(printable(note))
-
-
-def words(text: str) -> list[str]:
-    return text.lower().replace(",", " ").split()
 
 
 def parse_variations(texts: list[str] | None) -> list[dict[str, Any]]:
@@ -155,23 +101,3 @@ def evaluate(
     else:
         print_report(result, everything=False)
     errors.print(printable(f"The whole report is {out / 'report.html'}, and every answer is in rows.csv."))
-
-
-def report(
-    run: Annotated[
-        str, typer.Argument(help="A run's folder, its report.json, or the name of a shipped run.")
-    ],
-    as_markdown: Annotated[bool, typer.Option("--markdown", help="Print the tables as Markdown.")] = False,
-    as_json: common.JsonOption = False,
-) -> None:
-    """Print all the tables of a finished run."""
-    from vlmcd.evaluate.reports.files import markdown
-    from vlmcd.evaluate.reports.report import open_report, shipped_reports
-
-    opened = open_report(Path(run) if Path(run).exists() else shipped_reports().get(run, Path(run)))
-    if as_json:
-        print(opened.model_dump_json())
-    elif as_markdown:
-        print(printable(markdown(opened)))
-    else:
-        print_report(opened, everything=True)

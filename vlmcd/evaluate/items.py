@@ -2,6 +2,7 @@
 
 import base64
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +27,11 @@ class Item:
     options: tuple[str, ...] = ()  # the texts of options A, B, ...
     objects: frozenset[str] | None = None  # the COCO classes in the picture, where they are known
 
+    @property
+    def references(self) -> tuple[str, ...]:
+        """People's captions, for an item of a benchmark of captions."""
+        return self.truth
+
     def open_picture(self) -> Image.Image:
         if isinstance(self.source, Path):
             return load_image(self.source)
@@ -43,6 +49,7 @@ class Answer(NamedTuple):
     text: str
     margin: float | None = None  # how far the first token favours yes over no, on any rising scale
     seed: int = 0  # tells apart several answers to one item
+    measured: Mapping[str, float] = {}  # by metric, from further measures such as retrieval
 
 
 def checked(items: list[Item], data: Path) -> list[Item]:

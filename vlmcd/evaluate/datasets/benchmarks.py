@@ -19,6 +19,7 @@ def captions_benchmark(vocabulary: Vocabulary | None = None) -> Benchmark:
         tally=partial(captions.tally, vocabulary=vocabulary),
         metrics=captions.metrics,
         headline=("chair_s", "chair_i", "recall", "cider"),
+        captions=True,
     )
 
 

@@ -30,6 +30,10 @@ class Dataset(BaseModel):
         name = self.benchmark.strip().lower()
         return "captions" if name == "coco" else name
 
+    @property
+    def captions(self) -> bool:
+        return look_up("benchmark", self.name, BENCHMARKS).captions
+
     def read(self) -> tuple[Benchmark, list[Item]]:
         benchmark = look_up("benchmark", self.name, BENCHMARKS)
         if self.name == "captions" and self.synonyms:

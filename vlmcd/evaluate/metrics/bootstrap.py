@@ -105,7 +105,7 @@ def _rankings(answers: Sequence[Answer]) -> dict[str | None, _Ranking]:
     """For all answers (None) and for each category, where there are margins for both truths."""
     numbers = {picture: n for n, picture in enumerate(sorted({answer.item.picture for answer in answers}))}
     parts: dict[str | None, tuple[list[tuple[float, int]], ...]] = defaultdict(lambda: ([], []))
-    for item, _, margin, _ in answers:
+    for item, _, margin, *_ in answers:
         if margin is not None and not np.isnan(margin) and item.truth in (("yes",), ("no",)):
             for part in (None, item.category):
                 parts[part][item.truth == ("no",)].append((margin, numbers[item.picture]))

@@ -33,6 +33,8 @@ class Benchmark:
     headline: tuple[str, ...]
     # For totals that add up the categories' metrics instead of pooling their answers.
     sum_categories: Callable[[Mapping[str, Figures]], Figures] | None = None
+    captions: bool = False  # the model describes each picture, and is asked no question
+    prompt: str | None = None  # for captions; None leaves it to the adapter
 
 
 class Summary(NamedTuple):

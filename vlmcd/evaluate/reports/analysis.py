@@ -1,6 +1,6 @@
 """From a run's rows to its report: scores, differences with intervals, and the paper's analyses."""
 
-from collections import Counter, defaultdict
+from collections import ChainMap, Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -14,6 +14,7 @@ from vlmcd.evaluate.metrics.scoring import Benchmark, summarise
 from vlmcd.evaluate.reports.report import Change, GainBin, Interval, Report, Result, Unparsable
 from vlmcd.evaluate.runs.arms import Arm
 from vlmcd.evaluate.runs.folder import Row, Run, RunFolder
+from vlmcd.evaluate.runs.measured import Measured, read_measured, with_means
 from vlmcd.settings import VIEWS
 from vlmcd.text.judging import Verdict
 
@@ -33,6 +34,7 @@ class Answers:
     rows: dict[str, list[Row]]  # by arm
     verdicts: dict[str, list[Verdict]]
     skipped: dict[str, str]
+    measured: Sequence[Measured] = ()
 
     @classmethod
     def read(cls, folder: RunFolder, benchmark: Benchmark, items: Sequence[Item]) -> Self:
@@ -56,10 +58,16 @@ class Answers:
         arms = [arm for arm in run.arms if all((arm.name, *key) in found for key in keys)]
         rows = {arm.name: [found[arm.name, *key] for key in keys] for arm in arms}
         verdicts = {name: [benchmark.judge(kept[r.item], r.text) for r in own] for name, own in rows.items()}
-        return cls(run, benchmark, kept, arms, rows, verdicts, skipped)
+        measured = list(read_measured(folder.path, rows))
+        benchmark = with_means(benchmark, [name for each in measured for name in each.about.metrics])
+        return cls(run, benchmark, kept, arms, rows, verdicts, skipped, measured)
 
     def of(self, arm: str) -> list[Answer]:
-        return [Answer(self.items[row.item], row.text, row.margin, row.seed) for row in self.rows[arm]]
+        values = [each.values[arm] for each in self.measured if each.values]
+        return [
+            Answer(self.items[row.item], row.text, row.margin, row.seed, dict(ChainMap(*own)) if own else {})
+            for row, *own in zip(self.rows[arm], *values, strict=True)
+        ]
 
     def control(self, arm: Arm) -> str:
         """The arm that chooses tokens as this one does, but has no contrast and no adapter."""
@@ -86,13 +94,14 @@ def build_report(answers: Answers) -> Report:
         costs=run.costs,
         detector=run.detector,
         seen_in_training=run.seen_in_training,
+        measures=[each.about for each in answers.measured],
         skipped=answers.skipped,
         unparsable=_unparsable(answers),
     )
 
 
 def _result(answers: Answers, arm: Arm) -> Result:
-    rows, captions = answers.rows[arm.name], answers.run.setup.benchmark == "captions"
+    rows, captions = answers.rows[arm.name], answers.run.setup.captions
     summary = summarise(answers.benchmark, answers.of(arm.name))
     ended = {"ended": 100 * sum(row.ended for row in rows) / len(rows)} if captions else {}
     selections: dict[str, Counter[str]] = defaultdict(Counter)

@@ -8,7 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from vlmcd.evaluate.reports.report import Report
 from vlmcd.evaluate.reports.sections import sections
 from vlmcd.evaluate.reports.sentences import notes, summary, verdict
+from vlmcd.evaluate.reports.tables import Table
 from vlmcd.render.table import as_cell
+
+FIGURE_COLUMNS = ("arm", "category", "metric", "value", "baseline", "difference", "low", "high")
 
 
 def sheet(rows: Iterable[Sequence[object]]) -> bytes:
@@ -19,12 +22,10 @@ def sheet(rows: Iterable[Sequence[object]]) -> bytes:
 
 def figures_csv(report: Report) -> bytes:
     """A line for each arm, category, metric and baseline. The total has no category."""
-    return sheet(
-        [("arm", "category", "metric", "value", "baseline", "difference", "low", "high"), *_lines(report)]
-    )
+    return sheet([FIGURE_COLUMNS, *figure_lines(report)])
 
 
-def _lines(report: Report) -> Iterator[Sequence[object]]:
+def figure_lines(report: Report) -> Iterator[Sequence[object]]:
     for result in report.results:
         name = result.arm.name
         for category, figures in [(None, result.total), *result.categories.items()]:
@@ -44,20 +45,24 @@ def _lines(report: Report) -> Iterator[Sequence[object]]:
 
 
 def markdown(report: Report) -> str:
-    def plain(text: str) -> str:
-        return re.sub(r"([\\`*_<>|$&]|\](?=\())", r"\\\1", " ".join(text.split()))
-
-    lines = [f"## {plain(report.title)}", "", plain(summary(report)), ""]
+    lines = [f"## {_plain(report.title)}", "", _plain(summary(report)), ""]
     for note in [verdict(report), *notes(report)]:
-        lines += [plain(note), ""]
+        lines += [_plain(note), ""]
     for section in sections(report):
-        lines += [f"### {section.title}", "", plain(section.note), ""]
-        for table in section.tables:
-            lines += [f"#### {plain(table.title)}", ""] if table.title else []
-            rows = [
-                [plain(column) for column in table.columns],
-                ["---" if number < table.text_columns else "--:" for number in range(len(table.columns))],
-                *([f"**{plain(c.full)}**" if c.tone else plain(c.full) for c in row] for row in table.rows),
-            ]
-            lines += [*(f"| {' | '.join(row)} |" for row in rows), ""]
+        lines += [f"### {section.title}", "", _plain(section.note), "", *map(table_markdown, section.tables)]
     return "\n".join(lines)
+
+
+def table_markdown(table: Table, notes: Sequence[str] = ()) -> str:
+    rows = [
+        [_plain(column) for column in table.columns],
+        ["---" if number < table.text_columns else "--:" for number in range(len(table.columns))],
+        *([f"**{_plain(c.full)}**" if c.tone else _plain(c.full) for c in row] for row in table.rows),
+    ]
+    title = [f"#### {_plain(table.title)}", ""] if table.title else []
+    lines = [*title, *(f"| {' | '.join(row)} |" for row in rows), ""]
+    return "\n".join([*lines, *(f"{_plain(note)}\n" for note in notes)])
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"([\\`*_<>|$&]|\](?=\())", r"\\\1", " ".join(text.split()))

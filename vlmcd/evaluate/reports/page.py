@@ -1,17 +1,33 @@
-"""A report as HTML: a fragment for the Results tab, and a page that works offline."""
+"""A report as HTML: a fragment for the Results tab or a notebook, and a page that works offline."""
+
+from collections.abc import Mapping
 
 from vlmcd.evaluate.reports.charts import charts
 from vlmcd.evaluate.reports.report import Report
-from vlmcd.evaluate.reports.sections import sections
+from vlmcd.evaluate.reports.sections import BRIEF_SECTIONS, sections
 from vlmcd.evaluate.reports.sentences import notes, summary, verdict
-from vlmcd.evaluate.reports.tables import Cell, Table
+from vlmcd.evaluate.reports.tables import Cell, Section, Table
 from vlmcd.render import html
+from vlmcd.render.notebook import embedded
 
 
 def report_html(report: Report) -> str:
-    style = (html.STATIC / "report.css").read_text("utf-8")
+    return _drawn(report, sections(report), charts(report), _style())
+
+
+def notebook_html(report: Report) -> str:
+    """The main tables, without the charts, which need scripts."""
+    brief = [section for section in sections(report) if section.key in BRIEF_SECTIONS]
+    return embedded(_drawn(report, brief, {}, ""), _style())
+
+
+def _style() -> str:
+    return (html.STATIC / "report.css").read_text("utf-8")
+
+
+def _drawn(report: Report, shown: list[Section], figures: Mapping[str, object], style: str) -> str:
     texts = summary(report), verdict(report), notes(report)
-    return html.macro("report", "whole", report, *texts, sections(report), charts(report), _whisker, style)
+    return html.macro("report", "whole", report, *texts, shown, figures, _whisker, style)
 
 
 def report_page(report: Report) -> str:

@@ -1,12 +1,17 @@
 """A run's report as plain data. It holds no picture, question or path, so it can be shared and shipped."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.runs.arms import Arm
 from vlmcd.evaluate.runs.folder import REPORT, Cost, Setup, Stored, Versioned, parse
+from vlmcd.evaluate.runs.measured import MeasureNote
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 SHIPPED = Path(__file__).parent / "results"
 MAX_BYTES = 20_000_000
@@ -59,8 +64,28 @@ class Report(Versioned):
     costs: dict[str, Cost] = Field(default={})
     detector: str | None = None
     seen_in_training: int = 0
+    measures: list[MeasureNote] = Field(default=[])
     skipped: dict[str, str] = Field(default={})  # item -> why
     unparsable: list[Unparsable] = Field(default=[])  # the first ones: rows.csv has them all
+
+    # The modules that draw a report import this one, hence the imports inside these methods.
+    def to_pandas(self) -> "DataFrame":
+        """The lines of report.csv: one for each arm, category, metric and baseline."""
+        from vlmcd.evaluate.reports.display import data_frame
+
+        return data_frame(self)
+
+    def __repr__(self) -> str:
+        from vlmcd.evaluate.reports.display import brief
+
+        return brief(self)
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        from vlmcd.evaluate.reports.page import notebook_html
+
+        return notebook_html(self)
 
 
 def open_report(path: Path) -> Report:

@@ -6,12 +6,14 @@ from vlmcd.evaluate.reports.report import GainBin, Report, Result
 from vlmcd.evaluate.reports.sentences import label, main_metrics
 from vlmcd.evaluate.reports.tables import Cell, Section, Table, difference, metric_title, number, signed
 
+BRIEF_SECTIONS = ("scores", "measures", "same", "costs")
 MOST_SKIPPED = 100
 _COUNTS = ("answers", "unparsable")
 
 
 def sections(report: Report) -> list[Section]:
-    parts = _scores, _same_settings, _all_metrics, _categories, _selections, _net, _gain, _costs, _faults
+    scores = _scores, _measures, _same_settings, _all_metrics, _categories
+    parts = *scores, _selections, _net, _gain, _costs, _faults
     return [section for part in parts if (section := part(report)).tables]
 
 
@@ -62,6 +64,22 @@ def _scores(report: Report) -> Section:
     return Section("scores", f"Against {first.title.lower()} greedy decoding", note, tables)
 
 
+def _measures(report: Report) -> Section:
+    first, rows = report.results[0], []
+    metrics = [name for measure in report.measures for name in measure.metrics]
+    for result in report.results:
+        change, row = result.against.get(first.arm.name), [Cell(label(result))]
+        for name in metrics:
+            interval = change.total.get(name) if change else None
+            row += [number(result.total.get(name), name), difference(name, interval)]
+        rows.append(row)
+    table = Table(
+        "", ["Method", *(title for name in metrics for title in (metric_title(name), "Change"))], rows
+    )
+    note = f"Higher is better. Changes are from {first.title.lower()}, with 95% intervals over pictures."
+    return Section("measures", "Further measures", note, [table] if metrics else [])
+
+
 def _same_settings(report: Report) -> Section:
     tables = []
     for control in report.results[1:]:
@@ -71,7 +89,7 @@ def _same_settings(report: Report) -> Section:
                 row[0] = _name(result) if result.arm.changes == control.arm.changes else Cell(label(result))
             tables.append(table)
     note = "What cutoff only gains here comes from sampling less freely, and not from any contrast."
-    if report.setup.benchmark == "captions":
+    if report.setup.captions:
         note = "Both sides choose their tokens in the same way."
     return Section("same", "Against the same sampler without the method", note, tables)
 
@@ -81,7 +99,7 @@ def _all_metrics(report: Report) -> Section:
     rows = [
         [
             Cell(label(r)),
-            *(number(r.total.get(name)) for name in names),
+            *(number(r.total.get(name), name) for name in names),
             Cell(f"{r.total.get('unparsable', 0):,.0f}"),
         ]
         for r in report.results

@@ -16,7 +16,7 @@ def label(result: Result) -> str:
 def summary(report: Report) -> str:
     setup, model = report.setup, report.setup.model
     size = f"{report.pictures:,} pictures"
-    size = size if setup.benchmark == "captions" else f"{report.questions:,} questions on {size}"
+    size = size if setup.captions else f"{report.questions:,} questions on {size}"
     changed = [
         f"{name}={'+'.join(map(str, value)) if isinstance(value, tuple) else value}"
         for name, value in setup.settings
@@ -54,14 +54,14 @@ def notes(report: Report) -> list[str]:
         found.append(f"With fewer than {FEW_PICTURES} pictures, the intervals are too narrow to be trusted.")
     if report.seen_in_training:
         found.append(f"The adapter was trained on {report.seen_in_training:,} of these pictures.")
-    return found
+    return found + [measure.note for measure in report.measures]
 
 
 def main_metrics(report: Report) -> list[str]:
     """Those that get an interval in the tables. The JSON and CSV files have one for every metric."""
     total = report.results[0].total
     known = [name for name in report.headline if name in total]
-    return known[: 3 if report.setup.benchmark == "captions" else 1] + ["auc"] * ("auc" in total)
+    return known[: 3 if report.setup.captions else 1] + ["auc"] * ("auc" in total)
 
 
 def verdict(report: Report) -> str:

@@ -18,8 +18,15 @@ METRICS = {
     "bleu_4": "BLEU-4",
     "cider": "CIDEr",
     "repeated_3grams": "Repeats",
+    "chair": "CHAIR",
+    "attribute_f1": "Attribute F1",
+    "text_to_image": "Text→image R@1",
+    "image_to_text": "Image→text R@1",
+    "capture": "CAPTURE",
+    "aloha": "ALOHa",
 }
-LOWER_IS_BETTER = ("chair_s", "chair_i", "repeated_3grams")
+LOWER_IS_BETTER = ("chair_s", "chair_i", "repeated_3grams", "chair", "hal", "cog")
+DIGITS = {"coherence": 2}  # it runs from 1 to 5; all others have one
 
 
 @dataclass(frozen=True)
@@ -59,8 +66,8 @@ def signed(value: float, digits: int = 1) -> str:
     return f"{value:+.{digits}f}".replace("-", "−") if round(value, digits) else f"{0:.{digits}f}"
 
 
-def number(value: float | None) -> Cell:
-    return Cell("" if value is None else f"{value:.1f}")
+def number(value: float | None, metric: str = "") -> Cell:
+    return Cell("" if value is None else f"{value:.{DIGITS.get(metric, 1)}f}")
 
 
 def difference(metric: str, interval: Interval | None) -> Cell:
@@ -71,4 +78,5 @@ def difference(metric: str, interval: Interval | None) -> Cell:
     tone: Literal["", "better", "worse"] = ""
     if low > 0 or high < 0:
         tone = "better" if (low > 0) != (metric in LOWER_IS_BETTER) else "worse"
-    return Cell(signed(value), f"[{signed(low)}, {signed(high)}]", tone, interval)
+    digits = DIGITS.get(metric, 1)
+    return Cell(signed(value, digits), f"[{signed(low, digits)}, {signed(high, digits)}]", tone, interval)

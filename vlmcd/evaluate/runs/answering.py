@@ -60,7 +60,7 @@ class Answerer:
     candidates: bool = False  # a row has no use for them, and a case has
 
     def rows(self, opened: Opened, arms: Sequence[Arm]) -> list[Row]:
-        answer_all = self._caption_rows if self.setup.benchmark == "captions" else self._question_rows
+        answer_all = self._caption_rows if self.setup.captions else self._question_rows
         return answer_all(opened, arms) if opened else []
 
     def ask(self, item: Item, picture: Image.Image, jobs: Sequence[tuple[Arm, int]]) -> list[AskCase]:

@@ -50,7 +50,7 @@ def probe(answerer: Answerer, sample: Opened, arm: Arm) -> Cost:
         backend.clear_caches()
         detector.detections.cache_clear()
         work: Callable[[], object] = partial(answerer.ask, item, picture, [(arm, seed)])
-        if answerer.setup.benchmark == "captions":
+        if answerer.setup.captions:
             work = partial(answerer.caption, [picture], [arm], seed)
         results.append(measure(work, backend.info.device.startswith("cuda")))
     seconds, peaks = zip(*results, strict=True)

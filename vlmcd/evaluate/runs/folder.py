@@ -42,6 +42,10 @@ class Setup(Stored):
     adapter: AdapterIdentity | None = None
     model: ModelInfo
 
+    @property
+    def captions(self) -> bool:
+        return self.style is None
+
     def identity(self) -> dict[str, Any]:
         model = self.model
         facts = {

@@ -84,7 +84,7 @@ def as_case(model: "Model", setup: Setup, sources: Sources, pick: Pick) -> Itera
     answerer, picture = Answerer(model, setup, adapter, candidates=True), pick.item.open_picture()
     case: AskCase | CaptionCase
     facts: dict[str, object]
-    if setup.benchmark == "captions":
+    if setup.captions:
         (case,) = answerer.caption(
             [picture], [pick.arm.model_copy(update={"method": "base"}), pick.arm], pick.row.seed
         )

@@ -33,7 +33,7 @@ class Request:
 
     @property
     def captions(self) -> bool:
-        return self.dataset.name == "captions"
+        return self.dataset.captions
 
     def settings(self, benchmark: Benchmark) -> Settings:
         preset = look_up("preset", self.preset, CAPTION_PRESETS if self.captions else ASK_PRESETS)
@@ -43,7 +43,7 @@ class Request:
         everything = list(self.methods or ()) == ["all"]
         if not self.captions:
             if self.adapter or self.stages or self.prompt is not None:
-                raise VlmcdError("--adapter, --stages and --prompt are for the captions benchmark only.")
+                raise VlmcdError("--adapter, --stages and --prompt are for benchmarks of captions only.")
             methods = list(METHODS) if everything else self.methods or DEFAULT_METHODS
             return question_arms(methods, settings, self.variations)
         usable = [

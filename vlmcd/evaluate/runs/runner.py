@@ -49,7 +49,7 @@ def prepare(request: Request, benchmark: Benchmark, items: Sequence[Item]) -> An
         settings=settings,
         seeds=seeds,
         style=None if request.captions else style,
-        prompt=request.prompt,
+        prompt=benchmark.prompt if request.prompt is None else request.prompt,
         adapter=adapter.identity if adapter else None,
         model=model.info,
     )

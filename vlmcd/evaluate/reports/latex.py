@@ -1,0 +1,58 @@
+"""Tables in LaTeX's booktabs style."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+from vlmcd.evaluate.reports.side_by_side import SideBySide
+from vlmcd.evaluate.reports.tables import Cell, Table
+from vlmcd.render.latex import escape, needs_unicode_engine
+
+MARK = r"$^{*}$"
+MARK_MEANS = "* The 95% interval of the change from the run's first method leaves out zero."
+
+
+def side_by_side_latex(runs: SideBySide) -> str:
+    """A heading spans each benchmark's columns, and a rule parts one model from the next."""
+    spans, rules, start = ["", ""], [], 3
+    for group, columns in itertools.groupby(runs.columns, lambda column: column.group):
+        width = len(list(columns))
+        spans.append(rf"\multicolumn{{{width}}}{{c}}{{{escape(group)}}}")
+        rules.append(rf"\cmidrule(lr){{{start}-{start + width - 1}}}")
+        start += width
+    lines = [
+        _line(spans),
+        " ".join(rules),
+        _line(["Model", "Method", *(escape(c.title) for c in runs.columns)]),
+    ]
+    table = runs.table()
+    for row in table.rows:
+        lines += [r"\midrule"] * bool(row[0].text) + [_line(map(_cell, row))]
+    return _tabular(table, lines, runs.notes)
+
+
+def table_latex(table: Table, notes: Sequence[str]) -> str:
+    lines = [_line(map(escape, table.columns)), r"\midrule", *(_line(map(_cell, r)) for r in table.rows)]
+    return _tabular(table, lines, [*notes, table.title])
+
+
+def _cell(cell: Cell) -> str:
+    detail = rf" {{\scriptsize {escape(cell.detail)}}}" if cell.detail else ""
+    # The mark hangs into the margin, so that the digits of a column stay in line.
+    mark = (MARK if detail else rf"\rlap{{{MARK}}}") if cell.tone else ""
+    return escape(cell.text) + mark + detail
+
+
+def _line(cells: Iterable[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _tabular(table: Table, lines: Sequence[str], notes: Sequence[str]) -> str:
+    alignment = "l" * table.text_columns + "r" * (len(table.columns) - table.text_columns)
+    body = "\n".join(
+        [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", *lines, r"\bottomrule", r"\end{tabular}"]
+    )
+    needs = r"Needs \usepackage{booktabs}" + (
+        ", and XeLaTeX or LuaLaTeX." if needs_unicode_engine(body) else "."
+    )
+    comments = [needs, *notes, MARK_MEANS * (MARK in body)]
+    return "\n".join([*(f"% {' '.join(comment.split())}" for comment in comments if comment), body])

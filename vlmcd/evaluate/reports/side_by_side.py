@@ -1,0 +1,150 @@
+"""Several runs in one table, as papers set them: models and methods down, benchmarks and metrics across."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from vlmcd.errors import VlmcdError
+from vlmcd.evaluate.reports.report import Report, Result
+from vlmcd.evaluate.reports.sentences import label, main_metrics, notes, summary
+from vlmcd.evaluate.reports.tables import (
+    LOWER_IS_BETTER,
+    METRICS,
+    Cell,
+    Table,
+    difference,
+    metric_title,
+    number,
+)
+
+COSTS = {"time": "seconds", "memory": "peak_bytes"}
+_SET_BY_BENCHMARK = ("max_new_tokens", "seed")
+
+
+class Column(NamedTuple):
+    group: str  # a benchmark
+    metric: str
+    category: str | None = None
+
+    @property
+    def title(self) -> str:
+        return self.category or metric_title(self.metric) + " ↓" * (self.metric in (*LOWER_IS_BETTER, *COSTS))
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    columns: list[Column]
+    blocks: dict[str, dict[str, dict[Column, Cell]]]  # by model, then by method
+    notes: list[str]
+
+    def table(self) -> Table:
+        """With one heading for each column, for the forms that have no grouped headings."""
+        rows = [
+            [
+                Cell("" if n else model),
+                Cell(method),
+                *(cells.get(column, Cell("")) for column in self.columns),
+            ]
+            for model, methods in self.blocks.items()
+            for n, (method, cells) in enumerate(methods.items())
+        ]
+        return Table("", ["Model", "Method", *(f"{c.group} {c.title}" for c in self.columns)], rows, 2)
+
+
+def side_by_side(
+    reports: Mapping[str, Report],
+    metrics: Sequence[str] = (),
+    categories: bool = False,
+    changes: bool = False,
+) -> SideBySide:
+    """`reports` are by run name. A cell is marked if it clearly differs from its own run's first method."""
+    names = _metric_names(reports, metrics)
+    groups = _group_titles(reports)
+    models = _model_titles(reports, groups)
+    columns: dict[str, dict[Column, None]] = defaultdict(dict)
+    blocks: dict[str, dict[str, dict[Column, Cell]]] = defaultdict(lambda: defaultdict(dict))
+    for run, report in reports.items():
+        shown = [name for name in names or _usual_metrics(report) if name in _known_metrics(report)]
+        own = [Column(groups[run], name) for name in shown]
+        if categories and shown and len(parts := report.results[0].categories) > 1:
+            own = [*(Column(groups[run], shown[0], part) for part in parts), *own]
+        columns[groups[run]] |= dict.fromkeys(own)
+        for result in report.results:
+            blocks[models[run]][label(result)] |= {c: _cell(report, result, c, changes) for c in own}
+    said = [f"{run}: {' '.join([summary(report), *notes(report)])}" for run, report in reports.items()]
+    return SideBySide([column for group in columns.values() for column in group], blocks, said)
+
+
+def _usual_metrics(report: Report) -> list[str]:
+    measured = [name for measure in report.measures for name in measure.metrics]
+    return [*dict.fromkeys([*report.headline, *main_metrics(report), *measured, "words"])]
+
+
+def _known_metrics(report: Report) -> list[str]:
+    return [*report.results[0].total, *(COSTS if report.costs else ())]
+
+
+def _metric_names(reports: Mapping[str, Report], typed: Sequence[str]) -> list[str]:
+    """A metric may be typed as its heading, too."""
+    known = dict.fromkeys(name for report in reports.values() for name in _known_metrics(report))
+    by_title = {title.lower(): name for name, title in METRICS.items() if name in known}
+    names = [by_title.get(name, name) for name in typed]
+    if unknown := [name for name in names if name not in known]:
+        raise VlmcdError(f"No run has a metric called {unknown[0]!r}: choose from {', '.join(known)}.")
+    return names
+
+
+def _group_titles(reports: Mapping[str, Report]) -> dict[str, str]:
+    """Runs share columns only if they asked the same questions. Other sets are named for their first run."""
+    sets: dict[str, dict[str, str]] = defaultdict(dict)
+    for run, report in reports.items():
+        sets[report.title].setdefault(report.setup.questions, run)
+    return {
+        run: r.title if len(sets[r.title]) == 1 else f"{r.title} ({sets[r.title][r.setup.questions]})"
+        for run, r in reports.items()
+    }
+
+
+def _model_titles(reports: Mapping[str, Report], groups: Mapping[str, str]) -> dict[str, str]:
+    """The model, and whatever sets a run apart from that model's other runs. No two runs share a cell."""
+    titles = {}
+    for run, report in reports.items():
+        setup = report.setup
+        rivals = [
+            _conditions(other)
+            for other in reports.values()
+            if (other.setup.model.id, other.setup.captions) == (setup.model.id, setup.captions)
+        ]
+        own = [text for key, text in _conditions(report).items() if any(r.get(key) != text for r in rivals)]
+        titles[run] = setup.model.id.rpartition("/")[2] + f" ({', '.join(own)})" * bool(own)
+    uses = Counter((titles[run], groups[run]) for run in reports)
+    return {
+        run: title if uses[title, groups[run]] == 1 else f"{title}, {run}" for run, title in titles.items()
+    }
+
+
+def _conditions(report: Report) -> dict[str, str]:
+    setup = report.setup
+    settings = setup.settings.model_dump(mode="json", exclude=set(_SET_BY_BENCHMARK))
+    adapter = {"adapter": f"{setup.adapter.name} at step {setup.adapter.step}"} if setup.adapter else {}
+    return {
+        "arithmetic": setup.model.label,
+        **adapter,
+        **{n: f"{n}={'+'.join(map(str, v)) if isinstance(v, list) else v}" for n, v in settings.items()},
+    }
+
+
+def _cell(report: Report, result: Result, column: Column, changes: bool) -> Cell:
+    first = report.results[0].arm
+    if column.metric in COSTS:
+        own, plain = (report.costs.get(arm.method) for arm in (result.arm, first))
+        field = COSTS[column.metric]
+        return Cell(f"×{getattr(own, field) / getattr(plain, field):.2f}" if own and plain else "")
+    figures = result.total if column.category is None else result.categories.get(column.category, {})
+    intervals = {}
+    if change := result.against.get(first.name):
+        intervals = change.total if column.category is None else change.categories.get(column.category, {})
+    moved = difference(column.metric, intervals.get(column.metric))
+    value = number(figures.get(column.metric), column.metric)
+    return Cell(value.text, f"({moved.full})" if changes and moved.full else "", moved.tone)
