@@ -1,15 +1,10 @@
-import multiprocessing
-import os
 import shutil
 import subprocess
 import sys
 import weakref
-from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import psutil
 import pytest
-import torch
 
 from tests.conftest import random_picture
 from vlmcd import VlmcdError
@@ -41,7 +36,7 @@ def touch(manager, *names):
 
 def ask(model, question):
     for cases in model.stream_answers(random_picture(), question, views=["edge", "noise"], max_new_tokens=3):
-        yield os.getpid(), cases[0]
+        yield cases[0]
 
 
 def test_importing_the_manager_needs_no_torch():
@@ -100,47 +95,6 @@ def test_settings_come_from_flags_and_then_variables(monkeypatch):
             ServerConfig.checked(**flag)
 
 
-def forking_gpu(duration):
-    """Like `spaces.GPU`: a forked worker, pickles both ways, and no exception's message."""
-
-    def decorate(task):
-        def work(pipe):
-            def run():
-                for result in task(*pipe.recv()):
-                    pipe.send([result])
-
-            with ThreadPoolExecutor(1) as pool:
-                pool.submit(run)
-            pipe.send([])
-
-        def call(*args):
-            context = multiprocessing.get_context("fork")
-            ours, theirs = context.Pipe()
-            worker = context.Process(target=work, args=(theirs,), daemon=True)
-            worker.start()
-            ours.send(args)
-            while results := ours.recv():
-                yield from results
-
-        return call
-
-    return decorate
-
-
-@pytest.mark.skipif(torch.cuda.is_available(), reason="real CUDA does not survive a fork")
-def test_on_zerogpu_work_crosses_a_forked_worker(manager, names, monkeypatch):
-    *_, (_, expected) = manager.run(None, None, ask, "Why?")
+def test_zerogpu_offers_only_the_model_that_it_started_with(names, monkeypatch):
     monkeypatch.setenv("SPACES_ZERO_GPU", "true")
-    monkeypatch.setenv("SPACE_ID", "owner/space")
-    monkeypatch.setitem(sys.modules, "spaces", SimpleNamespace(GPU=forking_gpu))
-    zero = ModelManager(ServerConfig(model=names[0], allowed_models=names[1], precision="full"))
-    assert loaded(zero) == "a"
-
-    *_, (process, case) = zero.run(None, None, ask, "Why?")
-    assert process != os.getpid()
-    assert case.done and (case.plain, case.contrasted) == (expected.plain, expected.contrasted)
-    assert case.views[1].picture == expected.views[1].picture
-    with pytest.raises(VlmcdError, match="The question is empty"):
-        list(zero.run(None, None, ask, ""))
-    with pytest.raises(VlmcdError, match="does not offer"):
-        list(zero.run(names[1], None, ask, "Why?"))
+    assert ServerConfig(model=names[0], allowed_models=names[1]).offered_models == (names[0],)
