@@ -31,3 +31,20 @@ def photo(tmp_path_factory):
     path = tmp_path_factory.mktemp("pictures") / "photo.png"
     random_picture().save(path)
     return path
+
+
+@pytest.fixture
+def plugins():
+    """Takes back whatever the test registers."""
+    from vlmcd.methods import plugins
+
+    tables = plugins.METHODS, plugins.RULES, plugins.RECIPES, plugins._registered
+    before = [dict(table) for table in tables]
+
+    def uninstall():
+        for table, entries in zip(tables, before, strict=True):
+            table.clear()
+            table.update(entries)
+
+    yield uninstall
+    uninstall()

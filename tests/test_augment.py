@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 
 from tests.conftest import random_picture
 from vlmcd import Settings
-from vlmcd.methods.views import add_noise, make_views
+from vlmcd.methods.views import Views, add_noise
 from vlmcd.settings import VIEWS
 
 
 def drawn(name, **settings):
-    return np.asarray(make_views(random_picture(), Settings(**settings))[name].draw())
+    return np.asarray(Views(random_picture(), Settings(**settings))[name].draw())
 
 
 def test_color_inverts_and_flip_mirrors_both_ways():
@@ -37,7 +37,14 @@ def test_a_random_view_follows_the_seed_and_not_the_other_views():
 
 @given(st.integers(1, 40), st.integers(1, 40), st.integers(0, 1000), st.floats(0.05, 1))
 def test_views_keep_the_size(width, height, seed, side):
-    views = make_views(
-        random_picture(size=(width, height)), Settings(seed=seed, crop_side=side, erase_side=side)
-    )
+    views = Views(random_picture(size=(width, height)), Settings(seed=seed, crop_side=side, erase_side=side))
     assert {views[name].draw().size for name in VIEWS} == {(width, height)}
+
+
+def test_each_picture_gets_random_views_of_its_own_and_always_the_same():
+    views = [Views(random_picture(seed), Settings()) for seed in (*range(30), 0)]
+    for name in ("crop", "erase", "noise"):
+        drawn = [(each[name].boxes, each[name].noise) for each in views]
+        assert len(set(drawn)) == 30 and drawn[0] == drawn[-1]
+    crops, erased = ([each[name].boxes[0][0] for each in views] for name in ("crop", "erase"))
+    assert abs(np.corrcoef(crops, erased)[0, 1]) < 0.5

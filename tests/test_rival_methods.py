@@ -1,6 +1,7 @@
 """The rival methods against their papers' formulas, CRG's detector, and Coreset."""
 
 import json
+import math
 
 import pytest
 import torch
@@ -86,6 +87,27 @@ def test_vcd_icd_and_crg_follow_their_formulas(tiny, logits):
     assert_follows(crg, logits, {"picture": masked}, "logit", 0)
 
 
+def test_m3id_contrasts_with_no_picture_more_strongly_at_each_token(tiny, logits):
+    case, written = tiny.ask(PICTURE, QUESTION, "m3id", max_new_tokens=30), []
+    for t, step in enumerate(case.contrasted.steps):
+        seen, blind, g = logits(written), logits(written, picture=None), math.exp(-0.02 * t)
+        q = (seen + (1 - g) / g * (seen - blind)).masked_fill(seen < seen.max() + math.log(0.1), -math.inf)
+        expected = q.softmax(-1)[[c.id for c in step.candidates]].tolist()
+        assert [c.final for c in step.candidates] == pytest.approx(expected, abs=2e-3)
+        written.append(int(q.argmax()))
+    assert case.contrasted.tokens == written != case.plain.tokens
+    assert "no picture" in case.views[1].note
+
+
+@pytest.mark.parametrize("method", ["vcd", "icd", "crg", "m3id", "random", "coreset", "vscode-e", "edge"])
+def test_a_method_writes_a_caption_as_it_writes_an_answer(tiny, method):
+    options = {"boxes": [(0, 0.25, 0.5, 1)], "max_new_tokens": 8, "no_repeat_ngram": 2}
+    caption = tiny.caption(PICTURE, f"base-{method}", prompt=QUESTION, **options).captions[f"base-{method}"]
+    answer = tiny.ask(PICTURE, QUESTION, method, **options).contrasted
+    assert [(s.token, s.view) for s in caption.steps] == [(s.token, s.view) for s in answer.steps]
+    assert caption.steps[0].view
+
+
 def test_coreset_takes_its_farthest_view_and_random_takes_any(tiny, logits):
     views = {"color": ImageOps.invert(PICTURE), "flip": ImageOps.flip(ImageOps.mirror(PICTURE))}
     far = {
@@ -143,7 +165,10 @@ def test_a_picture_is_searched_once_and_only_for_a_known_object(use_detector, mo
     monkeypatch.setattr(detector, "load_detector", lambda name: Fixed())
     assert (detector.find_boxes(PICTURE, "Is the sky blue?"), calls) == ((), [])
     assert detector.find_boxes(PICTURE, "Are the puppies on the sofa?") == (dog, sofa)
-    assert tiny.ask(PICTURE.copy(), QUESTION, "crg", max_new_tokens=1).views[1].boxes == (dog,)
+    found = tiny.ask(PICTURE.copy(), QUESTION, "crg", max_new_tokens=1)
+    assert (found.views[1].boxes, found.settings.boxes) == ((dog,), ())
+    assert tiny.ask(PICTURE, "Is there a sofa?", "crg", **dict(found.settings)).views[1].boxes == (sofa,)
+    assert detector.find_boxes(PICTURE, "") == (dog, sofa)
     nothing = tiny.ask(PICTURE, "Is there a hot dog?", "crg", max_new_tokens=2)
     assert "nothing to mask" in nothing.notice and nothing.answer == nothing.plain_answer
     assert len(calls) == 1
@@ -175,11 +200,14 @@ def test_a_zero_shot_detector_is_given_the_questions_words(use_detector, tmp_pat
 
 
 @pytest.mark.real
-def test_the_default_detector_finds_a_cup_and_no_dog(use_detector):
+def test_the_default_detector_finds_a_cup_and_no_dog(use_detector, tiny):
     use_detector("")
     coffee = load_image(next(e.picture for e in labelled_questions() if e.picture.stem == "coffee"))
     assert detector.find_boxes(coffee, "Is the mug full?") == (
         pytest.approx((0.28, 0.05, 0.69, 0.72), abs=0.04),
     )
+    found = tiny.ask(coffee, "Is there a cup?", "crg", max_new_tokens=3)
+    given = tiny.ask(coffee, "Is there a cup?", "crg", max_new_tokens=3, boxes=found.views[1].boxes)
+    assert found.selected == "masked" and found.contrasted.tokens == given.contrasted.tokens
     assert detector.find_boxes(coffee, QUESTION) == ()
     assert detector.find_boxes(Image.new("RGB", (3, 4000)), QUESTION) == ()

@@ -18,6 +18,7 @@ from vlmcd.tasks.recording import rounded, significant, token_text
 TOP = 5
 MOST_STORED = 200
 SMALLEST_STORED = 1e-3  # relative to the likeliest token: below any beta that a slider offers
+LIFTED = 80  # tokens, at each of these strengths:
 ALPHAS = (0.25, 0.5, 1, 2, 4, 10)
 
 
@@ -65,7 +66,7 @@ class FirstTokens:
     def _liftable(self, original: Source, contrast: Source, text: Text) -> list[int]:
         """With no cutoff, contrast can lift a token that is unlikely in every view."""
         own, other = (self.ready[source].stream.logits for source in (original, contrast))
-        lifted = torch.stack([own + alpha * (own - other) for alpha in ALPHAS]).topk(4 * TOP).indices
+        lifted = torch.stack([own + alpha * (own - other) for alpha in ALPHAS]).topk(LIFTED).indices
         return [*lifted.flatten().tolist(), text.steps[0].token, *(c.id for c in text.steps[0].candidates)]
 
     def _tokens(self, ids: list[int], probabilities: list[float]) -> tuple[Token, ...]:
