@@ -1,253 +1,148 @@
-"""A loaded model as the decoding loop needs it: views in, prefilled streams out, each view encoded once."""
+"""A loaded model as the decoding loop needs it: sources in, prefilled streams out, each view encoded once."""
 
 import threading
-import time
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cached_property
+from itertools import takewhile
 
 import torch
-from cachetools import LRUCache
-from PIL import Image
-from torch import Tensor, nn
+from torch import Tensor
 
-from vlmcd import progress
-from vlmcd.adapters.format import Adapter
-from vlmcd.adapters.weights import adapted_bridge, signature
+from vlmcd.adapters.weights import signature
 from vlmcd.cases.types import ModelInfo
 from vlmcd.errors import VlmcdError
-from vlmcd.methods.views import View, add_noise
-from vlmcd.models.family import Family, Features, Message
-from vlmcd.models.streams import KeysValues, Prompt, Stream, size_of
+from vlmcd.methods.views import View
+from vlmcd.models.beam_search import beam_search
+from vlmcd.models.encoding import Encoded
+from vlmcd.models.family import Family
+from vlmcd.models.fixed_cache import FixedBatch, FixedCaches
+from vlmcd.models.guard import OutOfMemory, as_memory_allows, finite, guarded
+from vlmcd.models.keys_values import numbers_per_token
+from vlmcd.models.memory import SMALLEST_CACHE
+from vlmcd.models.policy import pictures_that_fit, policy_for
+from vlmcd.models.reading import Reader, Ready, Source
+from vlmcd.models.streams import Batch, Prompt, Stream
 from vlmcd.settings import Settings
 
-CACHE_BYTES = 512 * 2**20
-PROMPTS_PER_VIEW = 2  # a question, and ICD's version of it
-STREAMS_PER_PREFILL = 16
-OUT_OF_MEMORY = (
-    "The model ran out of memory: use fewer views, a shorter answer, a lower precision or a smaller model."
-)
+__all__ = ["Backend", "GuardedBatch", "Ready", "Source"]
 
-
-@dataclass(frozen=True)
-class Source:
-    """What a stream starts from."""
-
-    view: View | None  # None: no picture at all
-    prompt: str
-    adapter: Adapter | None = None
-    system: str | None = None  # goes where `Family.system_place` says
-    opening: tuple[int, ...] = ()  # the answer's tokens that are already written
-
-
-@dataclass(frozen=True)
-class Encoded:
-    features: Features
-    picture: Image.Image  # as the model got it
-    seconds: float
-
-    def size(self) -> int:
-        return self.features.hidden.nbytes + 4 * self.picture.width * self.picture.height
-
-
-@dataclass(frozen=True)
-class Ready:
-    stream: Stream
-    picture: Image.Image | None
-    seconds: float  # what it took from the bare picture, whether or not that was cached
-
-
-@dataclass(frozen=True)
-class Context:
-    """A view as the language model has read it, before any question, and the latest questions on it."""
-
-    encoded: Encoded | None
-    image_tokens: Tensor | None
-    prefix: KeysValues
-    seconds: float
-    recent: dict[Hashable, Ready] = field(default_factory=dict)
-
-    def size(self) -> int:
-        streams = sum(
-            size_of(ready.stream.rest) + ready.stream.logits.nbytes for ready in self.recent.values()
-        )
-        if self.encoded is None or self.image_tokens is None:
-            return streams
-        return self.encoded.size() + self.image_tokens.nbytes + size_of(self.prefix) + streams
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    phrases = "out of memory", "can't allocate memory", "failed to allocate memory", "bad_alloc"
-    return isinstance(error, MemoryError) or any(phrase in str(error).lower() for phrase in phrases)
-
-
-def finite(logits: Tensor) -> Tensor:
-    if not logits.sum().isfinite():
-        raise VlmcdError("The model gave numbers that are not finite: try precision full, or no adapter.")
-    return logits
+STREAMS_PER_PICTURE = 16  # in one prefill
 
 
 class Backend:
-    def __init__(self, family: Family, info: ModelInfo, cache_bytes: int = CACHE_BYTES) -> None:
-        self.family, self.info = family, info
-        self.signature = signature(family.bridge, family.model.get_input_embeddings())
-        self._lock = threading.RLock()
-        self._cache: LRUCache[Hashable, Any] = LRUCache(cache_bytes, getsizeof=lambda entry: entry.size())
-        self._bridges: LRUCache[Adapter, nn.Module] = LRUCache(2)
+    """`cache_bytes` bounds what is kept of views and prompts; `working_bytes`, a batch and the fixed caches."""
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
+    def __init__(
+        self,
+        family: Family,
+        info: ModelInfo,
+        cache_bytes: int = SMALLEST_CACHE,
+        working_bytes: int = SMALLEST_CACHE,
+    ) -> None:
+        self.family, self.info, self.policy = family, info, policy_for(family, info.device)
+        self.signature = signature(family.bridge, family.model.get_input_embeddings())
+        self.cache_bytes, self.working_bytes = cache_bytes, working_bytes
+        self._lock, self._pictures = threading.RLock(), 1
+
+    @cached_property
+    def _reader(self) -> Reader:
+        return Reader(self.family, self._pictures * self.cache_bytes)
+
+    @cached_property
+    def fixed_caches(self) -> FixedCaches:
+        return FixedCaches(self.family.decoder, self._pictures * self.working_bytes)
+
+    def running(self) -> AbstractContextManager[None]:
         """Around one model call, and never across a yield: a generator may resume on another thread."""
-        with self._lock, torch.no_grad():
-            try:
-                yield
-            except Exception as error:
-                if not is_out_of_memory(error):
-                    raise
-                self.clear_caches()
-                raise OutOfMemory(OUT_OF_MEMORY) from None
+        return guarded(self._lock, self.clear_caches)
+
+    def forget_views(self) -> None:
+        with self._lock:
+            vars(self).pop("_reader", None)
 
     def clear_caches(self) -> None:
+        """Frees all that it holds but the family."""
         with self._lock:
-            self._cache.clear()
-            self._bridges.clear()
-        torch.cuda.empty_cache()
+            self.forget_views()
+            vars(self).pop("fixed_caches", None)
+            torch.cuda.empty_cache()
 
-    def _remember(self, key: Hashable, entry: Encoded | Context) -> None:
-        if entry.size() <= self._cache.maxsize:
-            self._cache[key] = entry
+    @cached_property
+    def pictures_per_batch(self) -> int:
+        """How many pictures an evaluation or training should take at once."""
+        device = self.family.model.get_input_embeddings().weight.device
+        return self.policy.pictures or pictures_that_fit(device, self.cache_bytes + self.working_bytes)
+
+    @contextmanager
+    def filling_the_device(self) -> Iterator[None]:
+        """Widens the caches and batches to hold `pictures_per_batch` pictures."""
+        before = self._pictures
+        self._make_room_for(self.pictures_per_batch)
+        try:
+            yield
+        finally:
+            self._make_room_for(before)
+
+    def _make_room_for(self, pictures: int) -> None:
+        if pictures != self._pictures:
+            self._pictures = pictures
+            self.clear_caches()
 
     def encode(self, view: View) -> Encoded:
-        if view.tiling and not self.family.can_tile:
-            raise VlmcdError(f"{self.family.name} has no high-resolution tiling: switch that setting off.")
         with self.running():
-            if view.identity in self._cache:
-                return self._cache[view.identity]
-            start = time.perf_counter()
-            pixels = self.family.preprocess(view.draw(), view.tiling)
-            if view.noise:
-                pixels["pixel_values"] = add_noise(pixels["pixel_values"], *view.noise)
-            features = Features(self.family.encode(pixels), self.family.layout(pixels))
-            encoded = Encoded(features, self.family.shown(pixels), time.perf_counter() - start)
-            self._remember(view.identity, encoded)
-            return encoded
+            return self._reader.encode([view])[0]
 
-    def _context_key(self, source: Source) -> Hashable:
-        text = source.prompt if self.family.bridge_reads_text else None
-        return source.view and source.view.identity, source.adapter, source.system, text
-
-    def _prompt(self, source: Source, encoded: Encoded | None, image_tokens: Tensor | None) -> Prompt:
-        prompt = self.family.prompt(
-            image_tokens, encoded and encoded.features.layout, source.prompt, source.system
-        )
-        prompt = replace(prompt, opening=source.opening)
-        if (length := len(prompt.embeds) + len(prompt.opening)) >= self.family.context_length:
-            raise VlmcdError(
-                f"The picture and prompt take {length:,} tokens, and this model reads "
-                f"{self.family.context_length:,} at most: shorten the prompt."
-            )
-        return prompt
-
-    def _context(self, source: Source) -> Context:
-        if (context := self._cache.get(self._context_key(source))) is not None:
-            return context
-        if source.view is None:
-            return Context(None, None, [], 0.0)
-        encoded, start = self.encode(source.view), time.perf_counter()
-        bridge = self.family.bridge
-        if source.adapter:
-            if source.adapter not in self._bridges:
-                self._bridges[source.adapter] = adapted_bridge(bridge, source.adapter)
-            bridge = self._bridges[source.adapter]
-        text = Message(source.prompt, source.system).text_after_system
-        tokens = self.family.image_tokens(encoded.features, text, bridge)
-        prefix = self.family.decoder.prefix(self._prompt(source, encoded, tokens))
-        return Context(encoded, tokens, prefix, encoded.seconds + time.perf_counter() - start)
-
-    def _prefill(self, sources: Sequence[Source]) -> dict[Source, Ready]:
-        contexts = {source: self._context(source) for source in sources}
-        done = {
-            s: c.recent[s.prompt, s.opening] for s, c in contexts.items() if (s.prompt, s.opening) in c.recent
-        }
-        by_length: dict[tuple[int, ...], dict[Source, Prompt]] = {}
-        for source, context in contexts.items():
-            if source not in done:
-                prompt = self._prompt(source, context.encoded, context.image_tokens)
-                by_length.setdefault((prompt.shared, len(prompt.embeds), len(prompt.opening)), {})[source] = (
-                    prompt
-                )
-        for prompts in by_length.values():
-            start = time.perf_counter()
-            streams = self.family.decoder.prefill(
-                list(prompts.values()), [contexts[s].prefix for s in prompts]
-            )
-            share = (time.perf_counter() - start) / len(streams)
-            for source, stream in zip(prompts, streams, strict=True):
-                finite(stream.logits)
-                key = self._context_key(source)
-                context = self._cache.get(key, contexts[source])
-                done[source] = Ready(
-                    stream, context.encoded and context.encoded.picture, context.seconds + share
-                )
-                recent = [*context.recent.items(), ((source.prompt, source.opening), done[source])][
-                    -PROMPTS_PER_VIEW:
-                ]
-                self._remember(key, replace(context, recent=dict(recent)))
-        return done
+    def batch_size(self, prompts: Sequence[Prompt]) -> int:
+        """How many of these prompts, from the first on, to read in one call. It makes room for them."""
+        if not self.policy.together:  # a CPU would compute the padding in full
+            return len([*takewhile(lambda prompt: prompt.length == prompts[0].length, prompts)])
+        token_bytes = numbers_per_token(self.family.model.config) * prompts[0].embeds.element_size()
+        each = token_bytes * max(prompt.length for prompt in prompts)
+        count = max(1, min(len(prompts), self._pictures * self.working_bytes // each))
+        self.fixed_caches.make_room(count * each)
+        return count
 
     def prefill(self, sources: Iterable[Source]) -> Iterator[dict[Source, Ready]]:
-        """Yields streams in order as they get ready: a new view alone, views seen before in one batch."""
-        waiting, most, retried = list(dict.fromkeys(sources)), STREAMS_PER_PREFILL, False
-        while waiting:
-            try:
-                with self.running():
-                    seen = (self._context_key(source) in self._cache for source in waiting[:most])
-                    count = max(1, [*seen, False].index(False))
-                    ready = self._prefill(waiting[:count])
-            except OutOfMemory:
-                if retried:
-                    raise
-                most, retried = 1, True  # the caches are empty now, too
-                continue
-            del waiting[:count]
-            yield ready
+        """Yields streams in order as they get ready. A CPU takes each new view alone, to show it sooner."""
+
+        def fitting(waiting: Sequence[Source]) -> int:
+            return (
+                len(waiting)
+                if self.policy.together
+                else max(1, len([*takewhile(self._reader.has_read, waiting)]))
+            )
+
+        def read(batch: Sequence[Source]) -> dict[Source, Ready]:
+            with self.running():
+                return self._reader.read(batch, self.batch_size)
+
+        return as_memory_allows(
+            read, [*dict.fromkeys(sources)], self._pictures * STREAMS_PER_PICTURE, fitting
+        )
 
     def join(self, streams: Sequence[Stream]) -> "GuardedBatch":
+        if self.policy.fixed_cache:
+            with (
+                suppress(OutOfMemory),
+                self.running(),
+            ):  # a growing cache has no spare rows, and may still fit
+                return GuardedBatch(self, FixedBatch(self.fixed_caches, streams), streams)
         with self.running():
-            return GuardedBatch(self, streams)
+            return GuardedBatch(self, self.family.decoder.join(streams), streams)
 
     def beam_search(self, source: Source, settings: Settings, min_tokens: int) -> tuple[int, ...]:
-        def at_each_token(_: Tensor, scores: Tensor) -> Tensor:
-            progress.report()
-            return scores
-
-        with self.running():
-            context = self._context(source)
-            tokens = self.family.beam_search(
-                self._prompt(source, context.encoded, context.image_tokens),
-                do_sample=False,
-                num_beams=settings.beams,
-                max_new_tokens=settings.max_new_tokens,
-                min_new_tokens=min(min_tokens, settings.max_new_tokens),
-                repetition_penalty=settings.repetition_penalty,
-                no_repeat_ngram_size=settings.no_repeat_ngram,
-                eos_token_id=self.family.end_tokens,
-                logits_processor=[at_each_token],
-            )
-        return tuple(tokens)
-
-
-class OutOfMemory(VlmcdError):
-    pass
+        """The tokens after the source's opening."""
+        stream = next(self.prefill([source]))[source].stream
+        advance, ends = self.join([stream]).advance, self.family.end_tokens
+        return beam_search(stream.logits, advance, settings, ends, min_tokens, source.opening)
 
 
 class GuardedBatch:
     """A batch whose every step holds the backend's lock and is checked."""
 
-    def __init__(self, backend: Backend, streams: Sequence[Stream]) -> None:
-        self.backend, self.decoder = backend, backend.family.decoder
-        self.batch = self.decoder.join(streams)
+    def __init__(self, backend: Backend, batch: Batch, streams: Sequence[Stream]) -> None:
+        self.backend, self.batch = backend, batch
         self.room = backend.family.context_length - max(stream.next_position for stream in streams)
 
     def step(self, rows: Sequence[int], tokens: Sequence[int]) -> tuple[Tensor, Tensor]:
@@ -257,7 +152,7 @@ class GuardedBatch:
             raise VlmcdError("The prompt and answer no longer fit in the model: shorten one of them.")
         with self.backend.running():
             hidden = self.batch.step(rows, tokens)
-            return finite(self.decoder.logits(hidden)), hidden
+            return finite(self.backend.family.decoder.logits(hidden)), hidden
 
     def advance(self, rows: Sequence[int], tokens: Sequence[int]) -> Tensor:
         return self.step(rows, tokens)[0]

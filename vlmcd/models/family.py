@@ -1,14 +1,14 @@
 """What a model family must tell us. The defaults suit a causal language model with image placeholders."""
 
 import re
-import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
 import torch
+from cachetools import LRUCache
 from PIL import Image
 from torch import Tensor, nn
 
@@ -49,9 +49,14 @@ class Family(ABC):
     system_place: ClassVar[str] = "as the system message, before the picture"  # for a card
     bridge_reads_text: ClassVar[bool] = False
     can_tile: ClassVar[bool] = False
+    encoder_inputs: ClassVar[tuple[str, ...]] = (
+        "pixel_values",
+    )  # several views' are joined on the first axis
+    turn_end: ClassVar[str | None] = None  # what its chat template ends a turn with, which configs can omit
 
     def __init__(self, model: Any, processor: Any) -> None:
         self.model, self.processor, self.tokenizer = model, processor, processor.tokenizer
+        self._ids: LRUCache[Message, Tensor] = LRUCache(16)  # the views of a picture share theirs
 
     @classmethod
     def handles(cls, config: Any) -> bool:
@@ -82,15 +87,7 @@ class Family(ABC):
 
     @abstractmethod
     def encode(self, pixels: Pixels) -> Tensor:
-        """Runs the vision encoder, but not the bridge."""
-
-    @abstractmethod
-    def token_ids(self, message: Message) -> list[int]:
-        """The whole prompt, with one placeholder for each image token."""
-
-    def speed_up_on_cpu(self) -> str | None:
-        """Swaps in faster float32 stand-ins, and says which."""
-        return None
+        """Runs the vision encoder, but not the bridge. Several views' results follow on the first axis."""
 
     def preprocess(self, picture: Image.Image, tiling: bool) -> Pixels:
         return dict(self.processor.image_processor(images=[picture], return_tensors="pt"))
@@ -110,24 +107,53 @@ class Family(ABC):
         )
         return Image.fromarray((rgb * 255).round().clamp(0, 255).byte().contiguous().numpy())
 
-    def image_tokens(self, features: Features, text: str, bridge: nn.Module) -> Tensor:
-        """[tokens, width], through this bridge: the model's own, or an adapted copy."""
+    def run_bridge(self, hidden: Tensor, text: str, bridge: nn.Module) -> Tensor:
         weight = next(bridge.parameters())
-        return bridge(features.hidden.to(weight.device, weight.dtype)).flatten(0, -2)
+        return bridge(hidden.to(weight.device, weight.dtype))
+
+    def arrange(self, tokens: Tensor, layout: Hashable) -> Tensor:
+        """One view's part of the bridge's output, as the prompt has it: [tokens, width]."""
+        return tokens.flatten(0, -2)
+
+    def bridged(self, views: Sequence[Features], text: str, bridge: nn.Module) -> list[Tensor]:
+        """The image tokens of views of one shape, through this bridge: the model's own, or an adapted copy."""
+        parts = self.run_bridge(torch.cat([view.hidden for view in views]), text, bridge).chunk(len(views))
+        return [self.arrange(part, view.layout).clone() for part, view in zip(parts, views, strict=True)]
+
+    def image_tokens(self, features: Features, text: str, bridge: nn.Module) -> Tensor:
+        return self.bridged([features], text, bridge)[0]
 
     def prompt(
         self, image_tokens: Tensor | None, layout: Hashable, text: str, system: str | None = None
     ) -> Prompt:
-        """With no image tokens, it is the prompt of a message that has no picture."""
+        """With no image tokens, it is the prompt of a message that has no picture.
+
+        Image tokens several times the model's width also hold features for its first layers.
+        """
         system = system and self.as_plain_text(system)
         message = Message(self.as_plain_text(text), system, image_tokens is not None, layout)
-        ids, embedding = torch.tensor(self.token_ids(message)), self.model.get_input_embeddings()
+        if message not in self._ids:
+            self._ids[message] = torch.tensor(self.token_ids(message))
+        ids, embedding = self._ids[message], self.model.get_input_embeddings()
         places = (ids == self.placeholder).nonzero()[:, 0]
-        embeds, shared = embedding(ids.index_fill(0, places, 0).to(embedding.weight.device)), 0
+        embeds, deep = embedding(ids.index_fill(0, places, 0).to(embedding.weight.device)), None
+        picture = (int(places[0]), int(places[-1]) + 1) if len(places) else (0, 0)
         if image_tokens is not None:
-            embeds = embeds.index_copy(0, places.to(embeds.device), image_tokens.to(embeds))
-            shared = 0 if self.bridge_reads_text else min(int(places[-1]) + 1, len(ids) - 1)
-        return Prompt(embeds, self.positions(ids, layout), shared)
+            layers, places = (
+                image_tokens.to(embeds).unflatten(1, (-1, embeds.shape[1])),
+                places.to(embeds.device),
+            )
+            embeds = embeds.index_copy(0, places, layers[:, 0])
+            if layers.shape[1] > 1:
+                deep = layers.new_zeros(picture[1], *layers.shape[1:]).index_copy(0, places, layers)[:, 1:]
+        two_way = self.two_way(picture, len(ids))
+        sees_question = self.bridge_reads_text or two_way[1] > picture[1]
+        shared = 0 if sees_question else min(picture[1], len(ids) - 1)
+        return Prompt(embeds, self.positions(ids, layout), shared, two_way=two_way, deep=deep)
+
+    def two_way(self, picture: tuple[int, int], length: int) -> tuple[int, int]:
+        """The span of a prompt that attends both ways, given the span of its image tokens."""
+        return 0, 0
 
     def positions(self, ids: Tensor, layout: Hashable) -> Tensor:
         return torch.arange(len(ids))
@@ -140,11 +166,25 @@ class Family(ABC):
             turns.insert(0, {"role": "system", "content": [{"type": "text", "text": message.system}]})
         return self.processor.apply_chat_template(turns, add_generation_prompt=True, tokenize=False)
 
+    def placeholders(self, layout: Hashable) -> str:
+        """What the processor puts in place of the template's one image token."""
+        return self.processor.image_token * self.view_tokens(self.model.config)
+
+    def token_ids(self, message: Message) -> list[int]:
+        """The whole prompt, with one placeholder for each image token."""
+        prompt, start = self.chat(message), self.tokenizer.bos_token
+        if message.has_picture:
+            prompt = prompt.replace(self.processor.image_token, self.placeholders(message.layout))
+        return self.tokenizer(prompt, add_special_tokens=not (start and prompt.startswith(start)))[
+            "input_ids"
+        ]
+
     @cached_property
     def end_tokens(self) -> list[int]:
-        ends = self.model.generation_config.eos_token_id
-        ends = self.tokenizer.eos_token_id if ends is None else ends
-        return list(ends) if isinstance(ends, list) else [ends]
+        configured = self.model.generation_config.eos_token_id
+        ends = [*configured] if isinstance(configured, list) else [configured]
+        ends += [self.tokenizer.eos_token_id, self.tokenizer.get_added_vocab().get(self.turn_end)]
+        return [token for token in dict.fromkeys(ends) if token is not None]
 
     @property
     def context_length(self) -> int:
@@ -159,14 +199,3 @@ class Family(ABC):
     def as_plain_text(self, text: str) -> str:
         """Splits a typed `<image>` or the like with an invisible character, so that it stays text."""
         return self._control_token_start.sub(rf"\1{ZERO_WIDTH_SPACE}", text)
-
-    def beam_search(self, prompt: Prompt, **options: Any) -> list[int]:
-        """From embeddings, so that repeats are counted among the written tokens only, as in our loop."""
-        embeds = prompt.embeds[None]
-        mask = torch.ones(embeds.shape[:2], dtype=torch.long, device=embeds.device)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Passing .* with `inputs_embeds`")
-            return self.generate(inputs_embeds=embeds, attention_mask=mask, **options)
-
-    def generate(self, **inputs: Any) -> list[int]:
-        return self.model.generate(**inputs)[0].tolist()

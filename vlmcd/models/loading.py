@@ -68,7 +68,9 @@ def backend_for(family: Family, needs: Estimate, **facts: Any) -> Backend:
         if hasattr(layer, "support_avx512bf16_for_cpu"):
             layer.support_avx512bf16_for_cpu = False  # that bitsandbytes kernel has no gradient
     versions = {"vlmcd": __version__} | {package: version(package) for package in PACKAGES}
-    return Backend(family, ModelInfo(family=family.name, versions=versions, **facts), needs.cache)
+    return Backend(
+        family, ModelInfo(family=family.name, versions=versions, **facts), needs.cache, needs.working
+    )
 
 
 def assemble(plan: LoadPlan) -> Backend:

@@ -1,5 +1,6 @@
 """How much memory a model takes at each precision, from its dimensions alone."""
 
+import math
 import os
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -40,7 +41,7 @@ class Estimate:
     precision: Precision  # never auto or fast
     weights: int
     cache: int  # enough for the original and its seven views, with two questions on each
-    working: int  # a batch of all eight
+    working: int  # a batch of all eight and, on CUDA, the fixed cache that an answer is written on
 
     @property
     def total(self) -> int:
@@ -64,6 +65,11 @@ def is_float32(precision: Precision, device: str) -> bool:
     return precision == "full" or (device == "cpu" and precision != "half")
 
 
+def fixed_shape(streams: int, tokens: int) -> tuple[int, int]:
+    """The rows and length of a fixed cache, with room to grow. Few shapes mean few graphs to capture."""
+    return streams // 4 * 4 + 4, (tokens + 32) // 256 * 256 + 256
+
+
 def estimate(size: Size, precision: Precision, device: str) -> Estimate:
     number = 4 if is_float32(precision, device) else 2
     weights = size.quantisable * WEIGHT_BYTES[precision] + (size.parameters - size.quantisable) * number
@@ -72,7 +78,9 @@ def estimate(size: Size, precision: Precision, device: str) -> Estimate:
         stream + TEXT_TOKENS * size.keys_values * number + 2 * (size.view_features * number + PICTURE_BYTES)
     )
     cache = max(SMALLEST_CACHE, STREAMS * view)
-    return Estimate(precision, round(weights), cache, STREAMS * stream + SCRATCH_BYTES)
+    fixed = math.prod(fixed_shape(3, size.view_tokens + TEXT_TOKENS)) * size.keys_values * number
+    working = STREAMS * stream + SCRATCH_BYTES + (fixed if device == "cuda" else 0)
+    return Estimate(precision, round(weights), cache, working)
 
 
 def can_quantise() -> bool:

@@ -13,6 +13,7 @@ from vlmcd.models.catalogue import CATALOGUE
 from vlmcd.models.download import Files, locate
 from vlmcd.models.families import FAMILIES
 from vlmcd.models.family import Family
+from vlmcd.models.keys_values import numbers_per_token
 from vlmcd.models.memory import (
     AUTOMATIC,
     PRECISIONS,
@@ -50,12 +51,10 @@ def measure(family: type[Family], config: Any) -> tuple[Size, tuple[str, ...]]:
     parts = {name: set(name.split(".")) for name in linears}
     quantised = {name for name in linears if parts[name] & LANGUAGE_MODELS and not parts[name] & exact}
     text, tokens = config.get_text_config(), family.view_tokens(config)
-    heads = getattr(text, "num_key_value_heads", None) or text.num_attention_heads
-    head_width = getattr(text, "head_dim", None) or text.hidden_size // text.num_attention_heads
     size = Size(
         parameters=sum(weight.numel() for weight in model.parameters()),
         quantisable=sum(linears[name].weight.numel() for name in quantised),
-        keys_values=2 * text.num_hidden_layers * heads * head_width,
+        keys_values=numbers_per_token(config),
         view_tokens=tokens,
         view_features=family.patches(config) * config.vision_config.hidden_size + tokens * text.hidden_size,
     )

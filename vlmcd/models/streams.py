@@ -1,15 +1,16 @@
-"""Prefilling prompts and advancing batches of streams, for causal language models."""
+"""Reading prompts and advancing batches of streams, for causal language models."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
-from transformers import DynamicCache
+from torch.nn.utils.rnn import pad_sequence
 
-KeysValues = list[tuple[Tensor, Tensor]]  # for each layer, two of [streams, heads, tokens, head width]
+from vlmcd.models.keys_values import KeysValues, joined, length_of, row_of, stacked
+from vlmcd.models.masks import attention_mask
 
 
 @dataclass(frozen=True)
@@ -18,140 +19,142 @@ class Prompt:
     positions: Tensor  # [tokens], or [axes, tokens]
     shared: int  # this many leading tokens have keys that no question changes
     opening: tuple[int, ...] = ()  # the answer's tokens that are already written
+    two_way: tuple[int, int] = (0, 0)  # the span of tokens that also attend to later ones in it
+    deep: Tensor | None = None  # [shared tokens, layers, width], added to the first layers' outputs
+
+    @property
+    def length(self) -> int:
+        return len(self.embeds) + len(self.opening)
 
 
 @dataclass(frozen=True)
 class Stream:
     """A prefilled prompt. It is never changed, so any number of answers can start from it."""
 
-    logits: Tensor  # [vocabulary], float32, on the CPU
+    logits: Tensor  # [vocabulary], float32
     prefix: KeysValues  # shared with other questions on the same view
     rest: KeysValues
     next_position: int
 
-
-def size_of(keys_values: KeysValues) -> int:
-    return sum(keys.nbytes + values.nbytes for keys, values in keys_values)
-
-
-def contents(cache: Any) -> KeysValues:
-    return [(layer.keys, layer.values) for layer in cache.layers]
+    @property
+    def length(self) -> int:
+        return length_of(self.prefix) + length_of(self.rest)
 
 
-def length_of(keys_values: KeysValues) -> int:
-    return keys_values[0][0].shape[2] if keys_values else 0
+class Batch(Protocol):
+    """Streams that advance together, each with its own row of one cache."""
 
-
-def stacked(rows: Sequence[Iterable[tuple[Tensor, Tensor]]]) -> Any:
-    """One cache for all rows, the shorter ones padded on the left. Layer by layer, to spare a second copy."""
-
-    def stack(parts: Sequence[Tensor]) -> Tensor:
-        length = max(part.shape[2] for part in parts)
-        return torch.cat([pad(part, (0, 0, length - part.shape[2], 0)) for part in parts])
-
-    return DynamicCache(tuple(map(stack, zip(*layer, strict=True))) for layer in zip(*rows, strict=True))
-
-
-def whole(stream: Stream) -> Iterator[tuple[Tensor, Tensor]]:
-    if not stream.prefix:
-        return iter(stream.rest)
-    layers = zip(stream.prefix, stream.rest, strict=True)
-    return ((torch.cat([a[0], b[0]], 2), torch.cat([a[1], b[1]], 2)) for a, b in layers)
-
-
-def row_of(cache: Any, row: int, start: int = 0) -> KeysValues:
-    """A copy, so that one stream does not keep its whole batch alive."""
-    return [(k[row, None, :, start:].clone(), v[row, None, :, start:].clone()) for k, v in contents(cache)]
+    def step(self, rows: Sequence[int], tokens: Sequence[int]) -> Tensor:
+        """Keeps these rows (one may repeat), feeds each its token, and returns hidden states [rows, width]."""
 
 
 class Decoder:
     def __init__(self, language_model: Any, head: Any) -> None:
         self.language_model, self.head = language_model, head
 
-    def run(self, embeds: Tensor, positions: Tensor, cache: Any, mask: Tensor | None = None) -> Tensor:
+    def run(self, embeds: Tensor, positions: Tensor, cache: Any, mask: Any, **more: Any) -> Tensor:
         """[streams, tokens, width] -> the last hidden states, alike. Positions are [..., streams, tokens]."""
         return self.language_model(
             inputs_embeds=embeds,
             position_ids=positions.to(embeds.device),
-            attention_mask=None if mask is None else mask.to(embeds.device),
+            attention_mask=mask,
             cache=cache,
             use_cache=cache is not None,
+            **more,
         ).last_hidden_state
-
-    def prompt_mask(self, prompt: Prompt, following: int) -> Tensor | None:
-        """Who attends to whom among a prompt and the tokens after it. None is each to those before it."""
-        return None
 
     def embed(self, tokens: Sequence[int]) -> Tensor:
         embedding = self.language_model.get_input_embeddings()
         return embedding(torch.tensor(tokens, dtype=torch.long, device=embedding.weight.device))
 
     def logits(self, hidden: Tensor) -> Tensor:
-        return self.head(hidden).float().cpu()
-
-    def prefix(self, prompt: Prompt) -> KeysValues:
-        if not prompt.shared:
-            return []
-        cache = DynamicCache()
-        self.run(prompt.embeds[None, : prompt.shared], prompt.positions[..., None, : prompt.shared], cache)
-        return contents(cache)
+        """They stay on a CUDA GPU. Apple's shares the CPU's memory, and lacks some of its operations."""
+        logits = self.head(hidden).float()
+        return logits.cpu() if logits.is_mps else logits
 
     def with_opening(self, prompt: Prompt) -> Prompt:
         """The prompt and its opening, as one run of tokens."""
+        if not prompt.opening:
+            return prompt
         following = torch.arange(len(prompt.opening)) + prompt.positions.max() + 1
         positions = torch.cat([prompt.positions, following.expand(*prompt.positions.shape[:-1], -1)], -1)
         embeds = torch.cat([prompt.embeds, self.embed(prompt.opening)])
         return replace(prompt, embeds=embeds, positions=positions, opening=())
 
-    def prefill(self, prompts: Sequence[Prompt], prefixes: Sequence[KeysValues]) -> list[Stream]:
-        """Reads what follows each prefix. The prompts have one length, so nothing is padded."""
-        start, cache = prompts[0].shared, stacked(prefixes)
-        mask = self.prompt_mask(prompts[0], len(prompts[0].opening))
-        prompts = [self.with_opening(prompt) for prompt in prompts]
-        embeds = torch.stack([prompt.embeds[start:] for prompt in prompts])
-        positions = torch.stack([prompt.positions[..., start:] for prompt in prompts], dim=-2)
-        logits = self.logits(self.run(embeds, positions, cache, mask)[:, -1])
-        return [
-            Stream(
-                logits[row].clone(), prefixes[row], row_of(cache, row, start), int(prompt.positions.max()) + 1
-            )
-            for row, prompt in enumerate(prompts)
-        ]
+    def read(self, prompts: Sequence[Prompt], cache: Any, known: Sequence[int]) -> list[Tensor]:
+        """The hidden states of each prompt after its `known` tokens, which the cache holds padded on the left.
 
-    def join(self, streams: Sequence[Stream]) -> "Batch":
-        return Batch(self, streams)
+        What is new is padded on the right, where no real token attends to it.
+        """
+        cached, pairs = max(known), list(zip(prompts, known, strict=True))
+        embeds = pad_sequence([prompt.embeds[start:] for prompt, start in pairs], batch_first=True)
+        length = embeds.shape[1]
+        positions = [pad(p.positions[..., start:], (0, length + start - p.length)) for p, start in pairs]
+        mask, deep = None, {}
+        if min(known) < cached or any(prompt.two_way[1] > start for prompt, start in pairs):
+            starts = torch.tensor([cached - start for start in known], device=embeds.device)
+            two_way = torch.tensor([p.two_way for p in prompts], device=embeds.device) + starts[:, None]
+            queries = torch.arange(cached, cached + length, device=embeds.device)
+            mask = attention_mask(self.language_model, queries, cached + length, starts, two_way)
+        if any(prompt.deep is not None and not start for prompt, start in pairs):
+            deep = deep_stack(prompts, embeds)
+        hidden = self.run(embeds, torch.stack(positions, -2), cache, mask, **deep)
+        return [row[: prompt.length - start] for row, (prompt, start) in zip(hidden, pairs, strict=True)]
+
+    def prefill(self, prompts: Sequence[Prompt], prefixes: Sequence[KeysValues]) -> list[Stream]:
+        """Reads the prompts in one call. Either all come with the keys of their shared tokens, or none."""
+        prompts = [self.with_opening(prompt) for prompt in prompts]
+        cache, known = stacked(prefixes), [length_of(prefix) for prefix in prefixes]
+        logits = self.logits(torch.stack([hidden[-1] for hidden in self.read(prompts, cache, known)]))
+        streams = []
+        for row, prompt in enumerate(prompts):
+            start = max(known) - known[row]
+            prefix = prefixes[row] or row_of(cache, row, start, start + prompt.shared)
+            rest = row_of(cache, row, start + prompt.shared, start + prompt.length)
+            streams.append(Stream(logits[row].clone(), prefix, rest, int(prompt.positions.max()) + 1))
+        return streams
+
+    def join(self, streams: Sequence[Stream]) -> Batch:
+        return GrowingBatch(self, streams)
+
+    def answer_states(self, prompts: Sequence[Prompt]) -> list[Tensor]:
+        """For each prompt, the hidden states that predict each token of its opening and the next one."""
+        hidden = self.read([self.with_opening(prompt) for prompt in prompts], None, [0] * len(prompts))
+        return [row[len(prompt.embeds) - 1 :] for row, prompt in zip(hidden, prompts, strict=True)]
 
     def text_logits(self, prompt: Prompt, tokens: Sequence[int]) -> Tensor:
         """The logits [tokens, vocabulary] that predict each of these after the prompt, with gradients."""
-        mask = self.prompt_mask(prompt, len(tokens) - 1)
-        prompt = self.with_opening(replace(prompt, opening=tuple(tokens[:-1])))
-        hidden = self.run(prompt.embeds[None], prompt.positions[..., None, :], None, mask)
-        return self.logits(hidden[0, -len(tokens) :])
+        return self.logits(self.answer_states([replace(prompt, opening=tuple(tokens[:-1]))])[0])
 
 
-class Batch:
-    """Streams that advance together, each with its own rows of one cache."""
+def deep_stack(prompts: Sequence[Prompt], embeds: Tensor) -> dict[str, Any]:
+    """The language model's arguments for vision features that enter its first layers. Text adds zeros."""
+    rows = {row: prompt.deep for row, prompt in enumerate(prompts) if prompt.deep is not None}
+    added = embeds.new_zeros(next(iter(rows.values())).shape[1], *embeds.shape)
+    for row, deep in rows.items():
+        added[:, row, : len(deep)] = deep.transpose(0, 1)
+    everywhere = embeds.new_ones(embeds.shape[:2], dtype=torch.bool)
+    return {"visual_pos_masks": everywhere, "deepstack_visual_embeds": list(added.flatten(1, 2))}
+
+
+class GrowingBatch:
+    """A batch whose cache grows by one token at each step."""
 
     def __init__(self, decoder: Decoder, streams: Sequence[Stream]) -> None:
-        lengths = torch.tensor([length_of(stream.prefix) + length_of(stream.rest) for stream in streams])
-        self.decoder, self.cache = decoder, stacked([whole(stream) for stream in streams])
-        self.padding = lengths.max() - lengths
+        lengths = torch.tensor([stream.length for stream in streams])
+        self.decoder, self.cache = decoder, stacked([joined(one.prefix, one.rest) for one in streams])
+        self.starts = lengths.max() - lengths
         self.positions = torch.tensor([stream.next_position for stream in streams])
 
-    def keep(self, rows: Sequence[int]) -> None:
-        if list(rows) != list(range(len(self.positions))):
+    def step(self, rows: Sequence[int], tokens: Sequence[int]) -> Tensor:
+        if list(rows) != list(range(len(self.starts))):
             kept = torch.tensor(rows)
             self.cache.reorder_cache(kept)
-            self.padding, self.positions = self.padding[kept], self.positions[kept]
-
-    def step(self, rows: Sequence[int], tokens: Sequence[int]) -> Tensor:
-        """Keeps these rows, feeds each its token, and returns the hidden states [rows, width]."""
-        self.keep(rows)
-        mask = None
-        if self.padding.any():
-            mask = torch.arange(self.cache.get_seq_length() + 1) >= self.padding[:, None]
-        hidden = self.decoder.run(
-            self.decoder.embed(tokens)[:, None], self.positions[:, None], self.cache, mask
-        )
+            self.starts, self.positions = self.starts[kept], self.positions[kept]
+        embeds, used, mask = self.decoder.embed(tokens)[:, None], self.cache.get_seq_length(), None
+        if self.starts.any():
+            query, starts = torch.tensor([used], device=embeds.device), self.starts.to(embeds.device)
+            mask = attention_mask(self.decoder.language_model, query, used + 1, starts)
+        hidden = self.decoder.run(embeds, self.positions[:, None], self.cache, mask)
         self.positions = self.positions + 1
         return hidden[:, 0]

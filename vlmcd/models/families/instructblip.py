@@ -4,7 +4,6 @@ from torch import Tensor, nn
 
 from vlmcd.errors import VlmcdError
 from vlmcd.models.families.qformer import QFormerFamily
-from vlmcd.models.family import Features
 
 
 class InstructBlip(QFormerFamily):
@@ -14,7 +13,7 @@ class InstructBlip(QFormerFamily):
     system_place = "to the Q-Former only, before the question"
     bridge_reads_text = True
 
-    def image_tokens(self, features: Features, text: str, bridge: nn.Module) -> Tensor:
+    def run_bridge(self, hidden: Tensor, text: str, bridge: nn.Module) -> Tensor:
         tokenizer, device = self.processor.qformer_tokenizer, next(bridge.parameters()).device
         ids = tokenizer(text, split_special_tokens=True, verbose=False, return_tensors="pt")["input_ids"]
         if ids.shape[1] > (most := self.model.config.qformer_config.max_position_embeddings):
@@ -22,4 +21,4 @@ class InstructBlip(QFormerFamily):
                 f"The prompt takes {ids.shape[1]:,} tokens, and this model's Q-Former reads "
                 f"{most:,} at most: shorten the prompt."
             )
-        return bridge(features.hidden.to(device), input_ids=ids.to(device))[0]
+        return bridge(hidden.to(device), input_ids=ids.to(device).expand(len(hidden), -1))

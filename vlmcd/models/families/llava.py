@@ -22,6 +22,7 @@ class Llava(Family):
     name = "LLaVA-1.5"
     model_types = ("llava",)
     caption_prompt = "Provide a one-sentence caption for the provided image."  # as in its training data
+    turn_end = "<|im_end|>"  # with Yi or Qwen in place of Vicuna
     system_place = "in place of the system prompt, before the picture"
 
     @classmethod
@@ -50,16 +51,16 @@ class Llava(Family):
 
     def encode(self, pixels: Pixels) -> Tensor:
         config, vision = self.model.config, self.model.model.vision_tower
-        output = vision(pixels["pixel_values"].to(vision.device, vision.dtype), output_hidden_states=True)
         layers = config.vision_feature_layer
-        chosen = [output.hidden_states[layer] for layer in ([layers] if isinstance(layers, int) else layers)]
-        return torch.cat(chosen, -1)[:, -self.view_tokens(config) :]
+        layers = [layers] if isinstance(layers, int) else layers
+        tiles = pixels["pixel_values"].flatten(0, -4).to(vision.device, vision.dtype)
+        states = vision(tiles, output_hidden_states=layers).hidden_states
+        class_tokens = int(config.vision_feature_select_strategy == "default")
+        return torch.cat([states[layer] for layer in layers], -1)[:, class_tokens:]
 
-    def token_ids(self, message: Message) -> list[int]:
-        image, template = self.processor.image_token, self.processor.chat_template
+    def chat(self, message: Message) -> str:
+        template = self.processor.chat_template
         if template and "ASSISTANT:" not in template:  # not Vicuna's form: another language model
-            prompt = self.chat(message)
-        else:
-            picture = f"{image}\n" * message.has_picture
-            prompt = f"{message.system or SYSTEM} USER: {picture}{message.text} ASSISTANT:"
-        return self.tokenizer(prompt.replace(image, image * self.view_tokens(self.model.config)))["input_ids"]
+            return super().chat(message)
+        picture = f"{self.processor.image_token}\n" * message.has_picture
+        return f"{message.system or SYSTEM} USER: {picture}{message.text} ASSISTANT:"

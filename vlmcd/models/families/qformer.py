@@ -22,7 +22,8 @@ class QFormerBridge(nn.Module):
 
     def forward(self, hidden: Tensor, **text: Tensor) -> Tensor:
         hidden = hidden.to(self.qformer.dtype)
-        output = self.qformer(query_embeds=self.query_tokens, encoder_hidden_states=hidden, **text)
+        queries = self.query_tokens.expand(len(hidden), -1, -1)
+        output = self.qformer(query_embeds=queries, encoder_hidden_states=hidden, **text)
         answers = output.last_hidden_state[:, : self.query_tokens.shape[1]]
         return self.language_projection(answers.to(self.language_projection.weight.dtype))
 
@@ -57,10 +58,14 @@ class QFormerFamily(Family):
         vision = self.model.vision_model
         return vision(pixels["pixel_values"].to(vision.device, vision.dtype)).last_hidden_state
 
+    def two_way(self, picture: tuple[int, int], length: int) -> tuple[int, int]:
+        return 0, length if self.has_encoder else 0
+
     def token_ids(self, message: Message) -> list[int]:
         image_tokens = self.view_tokens(self.model.config) * message.has_picture
         return [self.placeholder] * image_tokens + self.tokenizer(message.text)["input_ids"]
 
-    def generate(self, **inputs: Any) -> list[int]:
-        tokens = self.model.language_model.generate(**inputs)[0].tolist()
-        return tokens[1:] if self.has_encoder else tokens  # without the decoder's start token
+    @cached_property
+    def end_tokens(self) -> list[int]:
+        """The tokenizer's alone: InstructBLIP Vicuna's config names `<s>` as its end."""
+        return [self.tokenizer.eos_token_id]

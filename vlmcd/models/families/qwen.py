@@ -10,8 +10,8 @@ from PIL import Image
 from torch import Tensor, nn
 from transformers.vision_utils import get_vision_window_index
 
-from vlmcd.models.family import Family, Message, Pixels
-from vlmcd.models.streams import Decoder, Prompt
+from vlmcd.models.family import Family, Pixels
+from vlmcd.models.streams import Decoder
 
 MOST_TOKENS = 1024  # for a view without tiling, where the processor alone would allow 16,384
 MOST_OBLONG = 200  # the processor refuses anything thinner
@@ -21,6 +21,8 @@ class QwenVL(Family):
     name = "Qwen-VL"
     model_types = ("qwen2_5_vl",)
     can_tile = True
+    encoder_inputs = "pixel_values", "image_grid_thw"
+    turn_end = "<|im_end|>"
 
     @classmethod
     def patches(cls, config: Any) -> int:
@@ -70,18 +72,10 @@ class QwenVL(Family):
         )
         return hidden.unflatten(0, (len(order), -1))[order.argsort().to(hidden.device)]
 
-    def token_ids(self, message: Message) -> list[int]:
-        prompt = self.chat(message)
-        if message.has_picture:
-            image = self.processor.replace_image_token({"image_grid_thw": torch.tensor([message.layout])}, 0)
-            prompt = prompt.replace(self.processor.image_token, image)
-        return self.tokenizer(prompt)["input_ids"]
+    def placeholders(self, layout: Hashable) -> str:
+        return self.processor.replace_image_token({"image_grid_thw": torch.tensor([layout])}, 0)
 
     def positions(self, ids: Tensor, layout: Hashable) -> Tensor:
         grid = None if layout is None else torch.tensor([layout])
         is_image = (ids == self.placeholder).int()
         return self.model.model.get_rope_index(ids[None], is_image[None], image_grid_thw=grid)[0][:, 0]
-
-    def beam_search(self, prompt: Prompt, **options: Any) -> list[int]:
-        positions = prompt.positions[:, None].to(prompt.embeds.device)
-        return super().beam_search(prompt, position_ids=positions, **options)

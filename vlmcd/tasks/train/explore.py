@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,7 +12,8 @@ from torch.nn.functional import normalize
 from vlmcd.adapters.format import Recipe
 from vlmcd.methods.controls import PLAIN
 from vlmcd.methods.loop import Group, decode
-from vlmcd.models.backend import Backend, finite
+from vlmcd.models.backend import Backend
+from vlmcd.models.guard import as_memory_allows, finite
 from vlmcd.models.streams import Prompt, Stream
 from vlmcd.settings import Settings
 
@@ -27,9 +29,14 @@ class Rollout:
 
 
 def prefill(backend: Backend, prompts: Sequence[Prompt]) -> list[Stream]:
-    decoder = backend.family.decoder
-    with backend.running():
-        streams = [decoder.prefill([prompt], [decoder.prefix(prompt)])[0] for prompt in prompts]
+    def read(batch: Sequence[Prompt]) -> list[Stream]:
+        with backend.running():
+            return backend.family.decoder.prefill(batch, [[]] * len(batch))
+
+    batches = as_memory_allows(
+        read, prompts, len(prompts) if backend.policy.together else 1, backend.batch_size
+    )
+    streams = [stream for batch in batches for stream in batch]
     finite(torch.stack([stream.logits for stream in streams]))
     return streams
 
@@ -49,23 +56,37 @@ def write(
     return list(rollouts.values())
 
 
-def contrastive_search(backend: Backend, stream: Stream, recipe: Recipe) -> Rollout:
+def contrastive_search(backend: Backend, streams: Sequence[Stream], recipe: Recipe) -> list[Rollout]:
     """Of the k likeliest tokens, takes the best (1 - a) p - a (its state's likeness to an earlier one)."""
-    rollout, batch, penalty = Rollout(), backend.join([stream]), recipe.degeneration_penalty
-    logits, row = stream.logits, 0
-    earlier: list[Tensor] = []
-    while len(rollout.tokens) < recipe.max_new_tokens:
-        p, candidates = logits.softmax(-1).topk(recipe.top_k)
-        following, hidden = batch.step([row] * len(candidates), candidates.tolist())
-        states = normalize(hidden.float().cpu(), dim=-1)
-        likeness = (states @ torch.stack(earlier).T).amax(-1) if earlier else torch.zeros_like(p)
-        row = int(((1 - penalty) * p - penalty * likeness).argmax())
-        rollout.add(int(candidates[row]), logits)
-        if rollout.tokens[-1] in backend.family.end_tokens:
-            break
-        earlier.append(states[row])
-        logits = following[row]
-    return rollout
+    rollouts, batch, penalty, k = (
+        [Rollout() for _ in streams],
+        backend.join(streams),
+        recipe.degeneration_penalty,
+        recipe.top_k,
+    )
+    writing, rows = rollouts, list(range(len(streams)))
+    logits, earlier = torch.stack([stream.logits for stream in streams]), None
+    while writing and len(writing[0].tokens) < recipe.max_new_tokens:
+        p, candidates = logits.softmax(-1).topk(k)
+        following, hidden = batch.step([row for row in rows for _ in range(k)], candidates.flatten().tolist())
+        states = normalize(hidden.to(logits), dim=-1)  # [writing * k, width]
+        likeness = 0 if earlier is None else (states.unflatten(0, (-1, k)) @ earlier.mT).amax(-1)
+        best = ((1 - penalty) * p - penalty * likeness).argmax(-1).tolist()
+        for place, rollout in enumerate(writing):
+            rollout.add(int(candidates[place, best[place]]), logits[place])
+        going_on = [
+            place for place, one in enumerate(writing) if one.tokens[-1] not in backend.family.end_tokens
+        ]
+        writing, rows = (
+            [writing[place] for place in going_on],
+            [place * k + best[place] for place in going_on],
+        )
+        latest = states[rows][:, None]
+        logits, earlier = (
+            following[rows],
+            latest if earlier is None else torch.cat([earlier[going_on], latest], 1),
+        )
+    return rollouts
 
 
 def explore(
@@ -75,6 +96,9 @@ def explore(
         return []
     streams = prefill(backend, prompts)
     if recipe.explore == "contrastive-search":
-        return [contrastive_search(backend, stream, recipe) for stream in streams]
+        search = partial(contrastive_search, backend, recipe=recipe)
+        return [
+            one for batch in as_memory_allows(search, streams, backend.pictures_per_batch) for one in batch
+        ]
     sampling = recipe.model_dump(include={"top_k", "temperature", "max_new_tokens", "no_repeat_ngram"})
     return write(backend, streams, Settings(sample=True, **sampling), seeds)

@@ -2,6 +2,7 @@
 
 import io
 import random
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import torch
@@ -11,7 +12,9 @@ from vlmcd.files import write_atomically
 from vlmcd.images import find_images, load_image
 from vlmcd.methods.views import derive_seed
 from vlmcd.models.backend import Backend
+from vlmcd.models.encoding import encode_together
 from vlmcd.models.family import Features
+from vlmcd.models.guard import as_memory_allows
 
 
 def save_tensors(path: Path, value: object) -> None:
@@ -35,11 +38,26 @@ class Photos:
             order += random.Random(derive_seed(seed, "order", epoch)).sample(range(total), total)
         return order[start % total :][:count]
 
-    def features(self, index: int) -> Features:
-        stored, family = self.work / f"{index}.pt", self.backend.family
-        if not stored.exists():
-            picture = load_image(self.paths[index])
+    def encode(self, indices: Iterable[int]) -> dict[int, str]:
+        """Stores the features that are missing. Says, for each picture that cannot be read, why."""
+        family, faults = self.backend.family, {}
+
+        def store(batch: Sequence[int]) -> None:
+            pixels = {}
+            for index in batch:
+                try:
+                    pixels[index] = family.preprocess(load_image(self.paths[index]), False)
+                except VlmcdError as error:
+                    faults[index] = str(error)
             with self.backend.running():
-                pixels = family.preprocess(picture, False)
-                save_tensors(stored, (family.encode(pixels).cpu(), family.layout(pixels)))
-        return Features(*torch.load(stored, weights_only=True))
+                for index, hidden in zip(pixels, encode_together(family, [*pixels.values()]), strict=True):
+                    save_tensors(self.work / f"{index}.pt", (hidden.cpu(), family.layout(pixels[index])))
+
+        missing = [index for index in dict.fromkeys(indices) if not (self.work / f"{index}.pt").exists()]
+        list(as_memory_allows(store, missing, self.backend.pictures_per_batch))
+        return faults
+
+    def features(self, index: int) -> Features:
+        if faults := self.encode([index]):
+            raise VlmcdError(faults[index])
+        return Features(*torch.load(self.work / f"{index}.pt", weights_only=True))

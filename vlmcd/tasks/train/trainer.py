@@ -3,7 +3,7 @@
 import copy
 import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
@@ -19,6 +19,7 @@ from vlmcd.errors import VlmcdError
 from vlmcd.files import write_atomically
 from vlmcd.methods.views import derive_seed
 from vlmcd.models.backend import Backend
+from vlmcd.models.guard import as_memory_allows
 from vlmcd.models.streams import Prompt
 from vlmcd.settings import CAPTION_PRESETS, checked_text
 from vlmcd.tasks.train import monitor
@@ -69,6 +70,7 @@ class Trainer:
     def learn_from(self, indices: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, Rollout | str]]:
         """Adds these pictures' gradients. Gives each one's caption, or why it cannot be read."""
         prompts, results = {}, list[tuple[int, Rollout | str]]()
+        self.photos.encode(indices)
         for index, seed in zip(indices, seeds, strict=True):
             try:
                 with torch.no_grad():
@@ -76,13 +78,22 @@ class Trainer:
             except VlmcdError as error:
                 results.append((index, str(error)))
         rollouts = explore(self.backend, list(prompts.values()), self.recipe, [seed for _, seed in prompts])
-        for (index, _), rollout in zip(prompts, rollouts, strict=True):
-            results.append((index, rollout))
-            if rollout.tokens[-1] in self.family.end_tokens:  # one that was cut off has no end to learn from
-                with self.backend.running(), torch.enable_grad():
-                    logits = self.family.decoder.text_logits(self.prompt(index), rollout.tokens)
-                    self.accelerator.backward(end_loss(logits, self.family.end_tokens))
-        return results
+        written = [(index, rollout) for (index, _), rollout in zip(prompts, rollouts, strict=True)]
+        # One that was cut off has no end to learn from.
+        ended = [pair for pair in written if pair[1].tokens[-1] in self.family.end_tokens]
+        for gradients in as_memory_allows(self.gradients, ended, self.backend.pictures_per_batch):
+            for weight, gradient in zip(self.bridge.parameters(), gradients, strict=True):
+                weight.grad = gradient if weight.grad is None else weight.grad + gradient
+        return [*results, *written]
+
+    def gradients(self, captions: Sequence[tuple[int, Rollout]]) -> Sequence[Tensor]:
+        """Of the captions' summed loss, for each weight of the bridge."""
+        decoder = self.family.decoder
+        with self.backend.running(), torch.enable_grad():
+            prompts = [replace(self.prompt(index), opening=tuple(one.tokens[:-1])) for index, one in captions]
+            logits = [decoder.logits(states[-1:]) for states in decoder.answer_states(prompts)]
+            loss = torch.stack([end_loss(row, self.family.end_tokens) for row in logits]).sum()
+            return torch.autograd.grad(loss, list(self.bridge.parameters()), materialize_grads=True)
 
     def step(self) -> None:
         recipe, processes, done = self.recipe, self.accelerator.num_processes, len(self.history)

@@ -1,0 +1,54 @@
+"""The keys and values that a language model caches: cutting them into rows, and stacking rows again."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+from transformers import DynamicCache
+
+KeysValues = list[tuple[Tensor, Tensor]]  # for each layer, two of [1, heads, tokens, head width]
+
+
+def numbers_per_token(config: Any) -> int:
+    """Over all layers of the language model."""
+    text = config.get_text_config()
+    heads = getattr(text, "num_key_value_heads", None) or text.num_attention_heads
+    head_width = getattr(text, "head_dim", None) or text.hidden_size // text.num_attention_heads
+    return 2 * text.num_hidden_layers * heads * head_width
+
+
+def size_of(keys_values: KeysValues) -> int:
+    return sum(keys.nbytes + values.nbytes for keys, values in keys_values)
+
+
+def length_of(keys_values: KeysValues) -> int:
+    return keys_values[0][0].shape[2] if keys_values else 0
+
+
+def joined(first: KeysValues, second: KeysValues) -> Iterator[tuple[Tensor, Tensor]]:
+    if not first:
+        return iter(second)
+    layers = zip(first, second, strict=True)
+    return ((torch.cat([a[0], b[0]], 2), torch.cat([a[1], b[1]], 2)) for a, b in layers)
+
+
+def stacked(rows: Sequence[Iterable[tuple[Tensor, Tensor]]]) -> Any:
+    """One cache for all rows, the shorter ones padded on the left. Layer by layer, to spare a second copy."""
+
+    def stack(parts: Sequence[Tensor]) -> Tensor:
+        length = max(part.shape[2] for part in parts)
+        return torch.cat(
+            [p if p.shape[2] == length else pad(p, (0, 0, length - p.shape[2], 0)) for p in parts]
+        )
+
+    return DynamicCache(tuple(map(stack, zip(*layer, strict=True))) for layer in zip(*rows, strict=True))
+
+
+def row_of(cache: Any, row: int, start: int, end: int) -> KeysValues:
+    """A copy, so that one stream does not keep its whole batch alive."""
+    if start == end:
+        return []
+    part = slice(row, row + 1), slice(None), slice(start, end)
+    return [(layer.keys[part].clone(), layer.values[part].clone()) for layer in cache.layers]
