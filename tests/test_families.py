@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -12,15 +12,18 @@ import transformers
 from PIL import Image
 
 import vlmcd
+from tests import graphs
 from tests.conftest import random_picture
 from tests.tiny import blip, llava, paligemma, qwen, smolvlm
 from vlmcd.adapters.format import Recipe
 from vlmcd.adapters.weights import adapted_bridge
 from vlmcd.methods.views import make_views
+from vlmcd.models import capture
 from vlmcd.models.backend import Source
 from vlmcd.models.families import FAMILIES
 from vlmcd.models.family import Message
 from vlmcd.models.planning import measure
+from vlmcd.models.policy import Policy, fast_policy
 from vlmcd.tasks.train.trainer import Trainer
 
 QUESTION = "Is there a dog?"
@@ -41,15 +44,18 @@ class Spec:
     picture: str = ""
     system: str = "{} "
     usual_system: str | None = None
+    ends: tuple[str, ...] = ("</s>",)
 
 
 SMOL = (
     "<|im_start|>{system}User:{picture}{text}<end_of_utterance>\nAssistant:",
     "<image>",
     "System:{}<end_of_utterance>\n",
+    None,
+    ("<end_of_utterance>",),
 )
 CHAT, SYSTEM_TURN = "{system}<s>user\n{picture}{text}</s>\n<s>assistant", "<s>system\n{}</s>\n"
-QWEN = CHAT, "<|vision_start|><|image_pad|><|vision_end|>", SYSTEM_TURN
+QWEN = CHAT, "<|vision_start|><|image_pad|><|vision_end|>", SYSTEM_TURN, None, ("</s>", "<pad>")
 MODELS = {
     "idefics3": Spec("SmolVLM", smolvlm.build, *SMOL),
     "smolvlm": Spec("SmolVLM", partial(smolvlm.build, kind="SmolVLM"), *SMOL),
@@ -58,7 +64,7 @@ MODELS = {
     ),
     "instructblip": Spec("InstructBLIP", blip.build_instruct, "{text}"),
     "qwen": Spec("Qwen-VL", qwen.build, *QWEN),
-    "opt": Spec("BLIP-2 OPT", blip.build_opt, "{system}Question: {text} Answer:"),
+    "opt": Spec("BLIP-2 OPT", blip.build_opt, "{system}Question: {text} Answer:", ends=("\n", "</s>")),
     "t5": Spec("BLIP-2 FlanT5", blip.build_t5, "{system}Question: {text} Answer:"),
     "paligemma": Spec("PaliGemma", paligemma.build, "{picture}{system}answer en {text}", "<image>"),
 }
@@ -124,6 +130,18 @@ def model(reference):
     return vlmcd.load(reference.folder, precision="full")
 
 
+@pytest.fixture(params=["eager", "as on a GPU"])
+def each_policy(request, model, monkeypatch):
+    backend = model.backend
+    monkeypatch.setattr(capture, "record", graphs.record)
+    monkeypatch.setattr(
+        backend, "policy", Policy() if request.param == "eager" else fast_policy(backend.family)
+    )
+    backend.clear_caches()
+    yield
+    assert not backend.fixed_caches.capturer.failed
+
+
 def streams(model, *pairs):
     sources = [Source(make_views(picture, vlmcd.Settings())["original"], text) for picture, text in pairs]
     ready = {source: one for some in model.backend.prefill(sources) for source, one in some.items()}
@@ -131,14 +149,14 @@ def streams(model, *pairs):
 
 
 def assert_close(logits, expected):
-    torch.testing.assert_close(logits, expected, atol=2e-3, rtol=1e-3)
+    torch.testing.assert_close(logits.cpu(), expected, atol=2e-3, rtol=1e-3)
 
 
 def test_every_family_is_under_contract():
     assert {spec.family for spec in MODELS.values()} == {family.name for family in FAMILIES}
 
 
-def test_first_token_logits_equal_transformers(model, reference):
+def test_first_token_logits_equal_transformers(model, reference, each_policy):
     assert model.info.family == reference.name
     pictures = PICTURE, random_picture(1, (140, 112))
     for question in (QUESTION, "A cat sit at a red table?"):  # the second reuses the views, in one batch
@@ -155,7 +173,7 @@ def test_greedy_text_equals_generate(model, reference):
     assert model.ask(PICTURE, QUESTION, "plain", max_new_tokens=16).plain.tokens == expected
 
 
-def test_streams_of_different_lengths_do_not_disturb_each_other(model, reference):
+def test_streams_of_different_lengths_do_not_disturb_each_other(model, reference, each_policy):
     pairs = (PICTURE, QUESTION), (random_picture(2, (60, 200)), "Is there a cat and a person at a red table?")
     batch = model.backend.join(streams(model, *pairs))
     batch.advance([0, 1], [70, 80])
@@ -165,7 +183,7 @@ def test_streams_of_different_lengths_do_not_disturb_each_other(model, reference
     assert_close(logits[1], reference.logits(*pairs[1], (80, 91, 92))[-1])
 
 
-def test_no_picture_a_system_message_and_an_opening_equal_transformers(model, reference):
+def test_no_picture_a_system_message_and_an_opening_equal_transformers(model, reference, each_policy):
     view, confused = make_views(PICTURE, vlmcd.Settings())["original"], "You are confused."
     sources = [
         Source(view, QUESTION),
@@ -194,6 +212,33 @@ def test_contrasted_answer_equals_a_loop_without_a_cache(model, reference):
     assert case.contrasted.tokens == written != case.plain.tokens
 
 
+def test_end_tokens(model, reference):
+    family = model.backend.family
+    assert {family.tokenizer.decode(token) for token in family.end_tokens} == set(reference.spec.ends)
+
+
+def test_a_gpu_reads_all_views_in_three_calls(model, monkeypatch):
+    backend, calls = model.backend, []
+    family = backend.family
+    monkeypatch.setattr(backend, "policy", fast_policy(family))
+    for owner, name in (family, "encode"), (family, "run_bridge"), (family.decoder, "prefill"):
+        call = getattr(owner, name)
+        monkeypatch.setattr(
+            owner, name, lambda *args, call=call, name=name: calls.append(name) or call(*args)
+        )
+    together = model.ask(random_picture(3), QUESTION, max_new_tokens=1)
+    assert calls == ["encode", "run_bridge", "prefill"]
+    model.ask(random_picture(3), "What is it?", max_new_tokens=1)
+    assert calls[3:] == ["run_bridge"] * family.bridge_reads_text + ["prefill"]
+
+    backend.policy = Policy()
+    backend.clear_caches()
+    alone = model.ask(random_picture(3), QUESTION, max_new_tokens=1)
+    assert len(alone.views) == 8
+    for one, other in zip(alone.views[1:], together.views[1:], strict=True):
+        assert one.distances == pytest.approx(other.distances, abs=2e-3)
+
+
 def test_beam_search_equals_generate(model, reference):
     case = model.caption(PICTURE, ["base"], prompt=QUESTION, beams=3, max_new_tokens=8, no_repeat_ngram=0)
     ends = model.backend.family.end_tokens
@@ -207,6 +252,9 @@ def test_training_sees_the_logits_that_decoding_does(model, reference):
     prompt = family.prompt(family.image_tokens(features, QUESTION, family.bridge), features.layout, QUESTION)
     logits = family.decoder.text_logits(prompt, [70, 71, 72, 2])
     assert_close(logits, reference.logits(PICTURE, QUESTION, (70, 71, 72)))
+    longer = family.prompt(None, None, QUESTION * 9)
+    states, _ = family.decoder.answer_states([replace(prompt, opening=(70, 71, 72)), longer])
+    assert_close(family.decoder.logits(states), logits.cpu())
 
 
 def test_typed_special_tokens_stay_text(model):
@@ -272,11 +320,6 @@ def test_a_debiasing_step_changes_the_bridge_alone(reference, precision, tmp_pat
     quantised = [name for name, layer in family.model.named_modules() if "bit" in type(layer).__name__]
     assert bool(quantised) == precision.endswith("bit")
     assert all("language_model" in name or "text_model" in name for name in quantised)
-
-
-def test_a_newline_ends_an_opt_caption(tmp_path):
-    family = vlmcd.load(blip.build_opt(tmp_path)).backend.family
-    assert {family.tokenizer.decode(token) for token in family.end_tokens} == {"\n", "</s>"}
 
 
 def test_qwen_caps_a_view_unless_tiling_is_on(tmp_path):

@@ -56,9 +56,10 @@ def build_t5(folder, seed=0):
 
 
 def build_instruct(folder, seed=0):
-    tokenizer, images = parts.tokenizer("<s> $A"), transformers.BlipImageProcessor(size=parts.SQUARE)
+    """As published, its config ends with `<s>`, while its tokenizer both starts and ends with `</s>`."""
+    tokenizer, images = parts.tokenizer("</s> $A"), transformers.BlipImageProcessor(size=parts.SQUARE)
+    tokenizer.bos_token = "</s>"
+    text = parts.language("llama", tokenizer, bos_token_id=0, eos_token_id=1)
     processor = transformers.InstructBlipProcessor(images, tokenizer, parts.tokenizer("<s> $A </s>"), QUERIES)
-    config = transformers.InstructBlipConfig(
-        qformer_config=QFORMER, text_config=parts.language("llama", tokenizer), **SHARED
-    )
+    config = transformers.InstructBlipConfig(qformer_config=QFORMER, text_config=text, **SHARED)
     return finish(folder, seed, config, processor)

@@ -31,4 +31,6 @@ def build(folder, seed=0):
         vision_start_token_id=5,
         vision_end_token_id=6,
     )
-    return parts.save(folder, parts.create(config, seed), processor)
+    model = parts.create(config, seed)
+    model.generation_config.eos_token_id = [2, 0]  # as published: the end of a turn, and the padding
+    return parts.save(folder, model, processor)

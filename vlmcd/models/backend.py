@@ -1,14 +1,15 @@
 """A loaded model as the decoding loop needs it: sources in, prefilled streams out, each view encoded once."""
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from itertools import takewhile
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from vlmcd.adapters.format import Adapter
 from vlmcd.adapters.weights import signature
 from vlmcd.cases.types import ModelInfo
 from vlmcd.errors import VlmcdError
@@ -31,7 +32,7 @@ STREAMS_PER_PICTURE = 16  # in one prefill
 
 
 class Backend:
-    """`cache_bytes` bounds what is kept of views and prompts; `working_bytes`, a batch and the fixed caches."""
+    """`cache_bytes` bounds what is kept of views and prompts, and `working_bytes` all batches."""
 
     def __init__(
         self,
@@ -92,6 +93,15 @@ class Backend:
     def encode(self, view: View) -> Encoded:
         with self.running():
             return self._reader.encode([view])[0]
+
+    def bridge(self, adapter: Adapter | None) -> nn.Module:
+        """The model's own, or a copy with this adapter."""
+        with self.running():
+            return self._reader.bridge(adapter)
+
+    def prompt(self, source: Source, layout: Hashable, image_tokens: Tensor | None) -> Prompt:
+        """The source's prompt around these image tokens, whose gradients it passes on."""
+        return self._reader.prompt(source, layout, image_tokens)
 
     def batch_size(self, prompts: Sequence[Prompt]) -> int:
         """How many of these prompts, from the first on, to read in one call. It makes room for them."""

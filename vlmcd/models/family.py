@@ -12,6 +12,7 @@ from cachetools import LRUCache
 from PIL import Image
 from torch import Tensor, nn
 
+from vlmcd.models.geometry import square_places
 from vlmcd.models.streams import Decoder, Prompt
 
 Pixels = dict[str, Any]  # the image processor's output, with its normalised "pixel_values"
@@ -48,6 +49,7 @@ class Family(ABC):
     detail_prompt: ClassVar[str] = "Describe this image in detail."
     system_place: ClassVar[str] = "as the system message, before the picture"  # for a card
     bridge_reads_text: ClassVar[bool] = False
+    tokens_have_places: ClassVar[bool] = True  # or else `places` are those of the encoder's patches
     can_tile: ClassVar[bool] = False
     encoder_inputs: ClassVar[tuple[str, ...]] = (
         "pixel_values",
@@ -95,6 +97,10 @@ class Family(ABC):
     def layout(self, pixels: Pixels) -> Hashable:
         return None
 
+    def places(self, size: tuple[int, int], layout: Hashable) -> Tensor:
+        """Where each image token lies in a photo of this width and height. See `geometry`."""
+        return square_places(self.view_tokens(self.model.config))
+
     def planes(self, pixels: Pixels) -> Tensor:
         """The whole normalised picture, [3, height, width]."""
         return pixels["pixel_values"].flatten(0, -4)[-1]
@@ -116,7 +122,7 @@ class Family(ABC):
         return tokens.flatten(0, -2)
 
     def bridged(self, views: Sequence[Features], text: str, bridge: nn.Module) -> list[Tensor]:
-        """The image tokens of views of one shape, through this bridge: the model's own, or an adapted copy."""
+        """Image tokens for views of one shape, through this bridge: the model's own or an adapted copy."""
         parts = self.run_bridge(torch.cat([view.hidden for view in views]), text, bridge).chunk(len(views))
         return [self.arrange(part, view.layout).clone() for part, view in zip(parts, views, strict=True)]
 
@@ -149,7 +155,14 @@ class Family(ABC):
         two_way = self.two_way(picture, len(ids))
         sees_question = self.bridge_reads_text or two_way[1] > picture[1]
         shared = 0 if sees_question else min(picture[1], len(ids) - 1)
-        return Prompt(embeds, self.positions(ids, layout), shared, two_way=two_way, deep=deep)
+        return Prompt(
+            embeds,
+            self.positions(ids, layout),
+            shared,
+            two_way=two_way,
+            deep=deep,
+            is_image=ids == self.placeholder,
+        )
 
     def two_way(self, picture: tuple[int, int], length: int) -> tuple[int, int]:
         """The span of a prompt that attends both ways, given the span of its image tokens."""

@@ -83,7 +83,7 @@ class FixedCaches:
 
 
 class FixedBatch:
-    """Its rows are padded on the left, so that all write at one place. Spare rows compute, and are ignored."""
+    """Its rows are padded on the left, so that all write at one place. Spare rows are ignored."""
 
     def __init__(self, caches: FixedCaches, streams: Sequence[Stream]) -> None:
         self.caches, self.used = caches, max(stream.length for stream in streams)

@@ -4,6 +4,8 @@ Places are a tensor [tokens, 4] of left, top, right and bottom, as shares of the
 A place may reach past the photo, into padding.
 """
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -27,6 +29,18 @@ def tiles(rows: int, columns: int, side: int, box: Box = WHOLE) -> Tensor:
 def nowhere(count: int) -> Tensor:
     """For class tokens, line breaks and the like."""
     return torch.zeros(count, 4)
+
+
+def square_places(count: int, box: Box = WHOLE) -> Tensor:
+    """For a square grid, and the class token before it if there is one."""
+    side = math.isqrt(count)
+    return torch.cat([nowhere(count - side**2), cells(side, side, box)])
+
+
+def tiles_then_whole(rows: int, columns: int, count: int) -> Tensor:
+    """For the tiles, if there are any, and then one more of the whole photo; each has `count` tokens."""
+    whole = square_places(count)
+    return torch.cat([tiles(rows, columns, math.isqrt(count)), whole]) if rows else whole
 
 
 def middle_square(size: tuple[int, int]) -> Box:

@@ -51,6 +51,10 @@ class Context:
     prefix: KeysValues = field(default_factory=list)
     recent: dict[Hashable, Ready] = field(default_factory=dict)  # by prompt and opening
 
+    @property
+    def layout(self) -> Hashable:
+        return self.encoded and self.encoded.features.layout
+
     def size(self) -> int:
         streams = sum(size_of(one.stream.rest) + one.stream.logits.nbytes for one in self.recent.values())
         if self.encoded is None or self.image_tokens is None:
@@ -118,9 +122,8 @@ class Reader:
                 contexts[key] = Context(encoded[key], image_tokens, encoded[key].seconds + share)
         return contexts
 
-    def prompt(self, source: Source, context: Context) -> Prompt:
-        layout = context.encoded and context.encoded.features.layout
-        prompt = self.family.prompt(context.image_tokens, layout, source.prompt, source.system)
+    def prompt(self, source: Source, layout: Hashable, image_tokens: Tensor | None) -> Prompt:
+        prompt = self.family.prompt(image_tokens, layout, source.prompt, source.system)
         prompt = replace(prompt, opening=source.opening)
         if prompt.length >= self.family.context_length:
             raise VlmcdError(
@@ -132,10 +135,14 @@ class Reader:
     def read(
         self, sources: Sequence[Source], batch_size: Callable[[Sequence[Prompt]], int]
     ) -> dict[Source, Ready]:
-        """`batch_size` says how many of some prompts, from the first on, the model should read in one call."""
+        """`batch_size` says how many of some prompts, from the first on, to read in one call."""
         contexts, keys = self.contexts(sources), {source: self.context_key(source) for source in sources}
         done = {s: ready for s in sources if (ready := contexts[keys[s]].recent.get((s.prompt, s.opening)))}
-        waiting = {s: self.prompt(s, contexts[keys[s]]) for s in sources if s not in done}
+        waiting = {
+            s: self.prompt(s, contexts[keys[s]].layout, contexts[keys[s]].image_tokens)
+            for s in sources
+            if s not in done
+        }
         while waiting:
             # A view is read once, with its first question. Its other questions wait for that prefix.
             unread = {

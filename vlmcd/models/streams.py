@@ -21,6 +21,7 @@ class Prompt:
     opening: tuple[int, ...] = ()  # the answer's tokens that are already written
     two_way: tuple[int, int] = (0, 0)  # the span of tokens that also attend to later ones in it
     deep: Tensor | None = None  # [shared tokens, layers, width], added to the first layers' outputs
+    is_image: Tensor | None = None  # [tokens], without the opening
 
     @property
     def length(self) -> int:
@@ -45,7 +46,7 @@ class Batch(Protocol):
     """Streams that advance together, each with its own row of one cache."""
 
     def step(self, rows: Sequence[int], tokens: Sequence[int]) -> Tensor:
-        """Keeps these rows (one may repeat), feeds each its token, and returns hidden states [rows, width]."""
+        """Keeps these rows (one may repeat), feeds each its token, and gives hidden states [rows, width]."""
 
 
 class Decoder:
@@ -82,7 +83,7 @@ class Decoder:
         return replace(prompt, embeds=embeds, positions=positions, opening=())
 
     def read(self, prompts: Sequence[Prompt], cache: Any, known: Sequence[int]) -> list[Tensor]:
-        """The hidden states of each prompt after its `known` tokens, which the cache holds padded on the left.
+        """Each prompt's hidden states after its `known` tokens, which the cache holds padded on the left.
 
         What is new is padded on the right, where no real token attends to it.
         """

@@ -1,5 +1,6 @@
 """LLaVA-1.5: a CLIP encoder, a small projector and Vicuna."""
 
+from collections.abc import Hashable
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +9,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from vlmcd.models.family import Family, Message, Pixels
+from vlmcd.models.geometry import middle_square, square_places
 from vlmcd.models.streams import Decoder
 
 MOST_OBLONG = 16
@@ -48,6 +50,9 @@ class Llava(Family):
         return super().preprocess(
             picture.crop((left, top, picture.width - left, picture.height - top)), tiling
         )
+
+    def places(self, size: tuple[int, int], layout: Hashable) -> Tensor:
+        return square_places(self.view_tokens(self.model.config), middle_square(size))
 
     def encode(self, pixels: Pixels) -> Tensor:
         config, vision = self.model.config, self.model.model.vision_tower

@@ -1,5 +1,6 @@
 """What BLIP-2 and InstructBLIP share: a Q-Former sums up the picture in a few tokens that lead the prompt."""
 
+from collections.abc import Hashable
 from functools import cached_property
 from typing import Any
 
@@ -7,6 +8,7 @@ from torch import Tensor, nn
 
 from vlmcd.models.encoder_decoder import EncoderDecoder
 from vlmcd.models.family import Family, Message, Pixels
+from vlmcd.models.geometry import square_places
 from vlmcd.models.streams import Decoder
 
 T5_CONTEXT = 512  # what it was trained on: its relative positions set no limit of their own
@@ -29,6 +31,8 @@ class QFormerBridge(nn.Module):
 
 
 class QFormerFamily(Family):
+    tokens_have_places = False
+
     @classmethod
     def view_tokens(cls, config: Any) -> int:
         return config.num_query_tokens
@@ -53,6 +57,9 @@ class QFormerFamily(Family):
     @property
     def context_length(self) -> int:
         return T5_CONTEXT if self.has_encoder else super().context_length
+
+    def places(self, size: tuple[int, int], layout: Hashable) -> Tensor:
+        return square_places(1 + self.patches(self.model.config))
 
     def encode(self, pixels: Pixels) -> Tensor:
         vision = self.model.vision_model

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from transformers.vision_utils import get_vision_window_index
 
 from vlmcd.models.family import Family, Pixels
+from vlmcd.models.geometry import cells
 from vlmcd.models.streams import Decoder
 
 MOST_TOKENS = 1024  # for a view without tiling, where the processor alone would allow 16,384
@@ -61,6 +62,11 @@ class QwenVL(Family):
             rows // merge, columns // merge, merge, merge, 3, -1, side, side
         )
         return patches[..., 0, :, :].permute(4, 0, 2, 5, 1, 3, 6).reshape(3, rows * side, columns * side)
+
+    def places(self, size: tuple[int, int], layout: Hashable) -> Tensor:
+        assert isinstance(layout, tuple)
+        merge = self.processor.image_processor.merge_size
+        return cells(layout[1] // merge, layout[2] // merge)
 
     def encode(self, pixels: Pixels) -> Tensor:
         vision = self.model.model.visual

@@ -7,6 +7,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from vlmcd.models.family import Family, Pixels
+from vlmcd.models.geometry import tiles_then_whole
 from vlmcd.models.streams import Decoder
 
 
@@ -31,6 +32,10 @@ class SmolVLM(Family):
 
     def layout(self, pixels: Pixels) -> Hashable:
         return int(pixels["rows"][0][0]), int(pixels["cols"][0][0])
+
+    def places(self, size: tuple[int, int], layout: Hashable) -> Tensor:
+        assert isinstance(layout, tuple)
+        return tiles_then_whole(layout[0], layout[1], self.view_tokens(self.model.config))
 
     def encode(self, pixels: Pixels) -> Tensor:
         vision = self.model.model.vision_model
