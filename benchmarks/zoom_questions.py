@@ -19,7 +19,7 @@ ASKED_FOR = re.compile(r"Is there an? (.+) in the ima?n?ge\?")
 
 
 def row(item: Item) -> dict[str, str]:
-    return {"image": str(Path(item.source).resolve()), "question": item.prompt, "answer": item.truth[0]}
+    return {"image": str(Path(str(item.source)).resolve()), "question": item.prompt, "answer": item.truth[0]}
 
 
 def opposites(items: list[Item]) -> Iterator[dict[str, str]]:

@@ -10,7 +10,8 @@ from PIL import Image
 
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
-from vlmcd.evaluate.datasets.captions import read_written_captions
+from vlmcd.evaluate.datasets.records import read_records
+from vlmcd.evaluate.datasets.written import read_written_captions
 
 quick = settings(
     max_examples=50,
@@ -203,7 +204,7 @@ def test_written_captions(tmp_path):
         {"image": 1, "caption": "A cat.", "objects": ["Sofa", "cat"]},
         {"image": 1, "caption": "", "objects": []},
     ]
-    spreadsheet = "image,caption,objects\n1,A cat.,\"['couch', 'cat']\"\n1,,\n"
+    spreadsheet = "image,caption,objects\n1,A cat.,\"['couch', 'cat']\"\n1,,[]\n"
     for file in (put(tmp_path / "rows.jsonl", json_lines(rows)), put(tmp_path / "rows.csv", spreadsheet)):
         answers = read_written_captions(file)
         assert [(each.text, each.item.objects) for each in answers] == [
@@ -234,7 +235,7 @@ def test_own_questions_as_people_save_them(tmp_path, name, text):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("q.csv", "a.jpg,Why?,no\n", "needs a header row"),
+        ("q.csv", "a.jpg,Why?,no\n", "no column `image` or `question` or `answer`"),
         ("q.csv", "image,question,answer\n", "no rows"),
         ("q.csv", "image,question,answer,answer\n", "`answer` is there twice"),
         ("q.csv", "image,question,answer\na.jpg,Cats, dogs?,2\n", "line 2: more cells"),
@@ -275,7 +276,8 @@ def test_any_text_survives_any_format(tmp_path, pairs, form):
         file = put(tmp_path / "q.jsonl", json_lines(dict(zip(header, row, strict=True)) for row in rows))
     else:
         file = put(tmp_path / "q.csv", table([header, *rows], form))
-    assert [(item.prompt, *item.truth) for item in read("custom", file)] == pairs
+    records = read_records(file, dict.fromkeys(header, ()))
+    assert [(record.text("question"), record.text("answer")) for record in records] == pairs
 
 
 SOUND_FILES = {

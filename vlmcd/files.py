@@ -4,8 +4,17 @@ import os
 import secrets
 from contextlib import suppress
 from pathlib import Path
+from typing import TextIO
+
+import chardet
 
 from vlmcd.errors import VlmcdError
+
+# Unicode, and the code pages in which Excel and Notepad save on Windows.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1250", "cp1251", "cp932", "cp949", "gb18030", "big5"),
+)
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -25,10 +34,19 @@ def write_atomically(path: Path, data: bytes) -> None:
             draft.unlink()
 
 
-def read_text(path: Path) -> str:
+def open_text(path: Path) -> TextIO:
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise VlmcdError(f"{path.name} is not UTF-8 text: save it again as UTF-8.") from error
+        data = path.read_bytes()
     except OSError as error:
         raise VlmcdError(f"{path} cannot be read: {error.strerror}.") from error
+    found = chardet.detect(
+        data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, no_match_encoding=None
+    )
+    if not found["encoding"]:
+        raise VlmcdError(f"{path.name} is not a text file: save a table as .csv or .xlsx.")
+    return path.open(encoding=found["encoding"])
+
+
+def read_text(path: Path) -> str:
+    with open_text(path) as file:
+        return file.read()

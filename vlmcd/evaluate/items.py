@@ -1,8 +1,7 @@
 """What every benchmark is read into, and what its scorer is given."""
 
-import base64
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -14,12 +13,20 @@ from vlmcd.images import load_image, load_image_bytes
 
 
 @dataclass(frozen=True, slots=True)
+class Embedded:
+    """A picture that a table holds itself."""
+
+    digest: str
+    read: Callable[[], bytes] = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
 class Item:
     """One question about one picture."""
 
     id: str  # unique in its benchmark
     picture: str  # equal for items that share a picture
-    source: Path | str = field(repr=False)  # the picture's file, or its bytes in base64
+    source: Path | Embedded
     prompt: str  # without the answer style's suffix
     category: str
     truth: tuple[str, ...]  # the right answer, the accepted answers, or the reference captions
@@ -37,7 +44,7 @@ class Item:
             return load_image(self.source)
         name = f"The picture of question {self.id}"
         try:
-            return load_image_bytes(base64.b64decode(self.source), name)
+            return load_image_bytes(self.source.read(), name)
         except ValueError as error:
             raise VlmcdError(f"{name} is not valid base64.") from error
 

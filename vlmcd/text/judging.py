@@ -1,5 +1,6 @@
 """Whether a short answer is right."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -10,7 +11,13 @@ NUMBER_WORDS = {word: str(number) for number, word in enumerate(_NUMBERS)} | {"n
 ARTICLES = ("a", "an", "the")
 
 _SAME_WORDS = NUMBER_WORDS | {"true": "yes", "false": "no", "grey": "gray"}
-_NUMBER = re.compile(r"((?<!\w)-?\d+(?:[.,]\d+)*)")
+_TEENS = "eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_SAME_WORDS |= {word: str(number) for number, word in enumerate(_TEENS.split(), 11)}
+_SAME_WORDS |= {word: str(10 * number) for number, word in enumerate(_TENS.split(), 2)}
+_TENS_AND_UNITS = re.compile(rf"\b({_TENS.replace(' ', '|')})[ -]({'|'.join(_NUMBERS[1:10])})\b")
+_NUMBER = re.compile(r"((?<!\w)-?(?:\d{1,3}(?:[ '’]\d{3}\b)+|\d+|(?<!\.)\.\d+)(?:[.,]\d+)*)")
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?:(,\d{3})+(\.\d+)?|(\.\d{3})(?:(\.\d{3})+(,\d+)?|(,\d+)))")
 _LABEL = re.compile(r"^\s*answer\s*:", re.IGNORECASE)
 _OPTION = re.compile(r"\s*\(?([A-Za-z])[.):](\s|$)")  # "B. cat", but not "A cat"
 
@@ -20,12 +27,25 @@ class Verdict(NamedTuple):
     score: float  # from 0 to 1, by the benchmark's official rule
 
 
+def _plain_number(written: str) -> str:
+    """Without separators of thousands or trailing zeros, and with a point: 1,000 is 1000, and 2,50 is 2.5."""
+    number = re.sub("[ '’]", "", written)
+    if match := _THOUSANDS.fullmatch(number):
+        number = number.replace("," if match[1] else ".", "")
+    if not (parts := re.fullmatch(r"(-?)(\d*)[.,](\d+)", number)):
+        return number
+    return f"{parts[1]}{parts[2] or 0}.{parts[3]}".rstrip("0").removesuffix(".")
+
+
+@functools.lru_cache(maxsize=100_000)
 def normalise(answer: str) -> str:
     """Unlike VQA's normalisation, this keeps a minus sign and an answer that is just the letter A."""
     words = []
-    for index, part in enumerate(_NUMBER.split(unicodedata.normalize("NFKC", answer).casefold())):
+    text = unicodedata.normalize("NFKC", answer).casefold().replace("−", "-")
+    text = _TENS_AND_UNITS.sub(lambda words: _SAME_WORDS[words[1]][0] + _SAME_WORDS[words[2]], text)
+    for index, part in enumerate(_NUMBER.split(text)):
         if index % 2:
-            words.append(re.sub(r"\.0{1,2}$", "", part))  # spreadsheets write 2 as 2.0 or 2.00
+            words.append(_plain_number(part))
         else:
             words += "".join(" " if unicodedata.category(c).startswith("P") else c for c in part).split()
     words = [word for word in words if word not in ARTICLES] or words

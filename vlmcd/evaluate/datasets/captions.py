@@ -3,12 +3,20 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from vlmcd.evaluate.datasets.files import choose_file, json_document, picture_folder
-from vlmcd.evaluate.datasets.records import IMAGE_NAMES, Record, read_records
+from vlmcd.errors import VlmcdError
+from vlmcd.evaluate.datasets.files import (
+    choose_file,
+    json_document,
+    picture_folder,
+    read_table,
+    visible_files,
+)
+from vlmcd.evaluate.datasets.pictures import locate
+from vlmcd.evaluate.datasets.records import IMAGE_NAMES, TABLE_PATTERNS, Record
 from vlmcd.evaluate.items import Answer, Item, checked
 from vlmcd.evaluate.metrics.chair import chair_counts
 from vlmcd.evaluate.metrics.scoring import Figures, Tally, percent, percent_or_zero
@@ -24,72 +32,102 @@ from vlmcd.text.judging import Verdict
 from vlmcd.text.vocabulary import Vocabulary
 
 PROMPT = "(caption)"  # only a label: the run's own prompt is what the model gets
+OBJECT_NAMES = ("gt_objects", "mscoco_gt_words", "labels")
+_PATTERNS = ("*.jsonl", "captions_*.json", "annotations/captions_*.json")
 
 
 def read(data: Path, images: Path | None = None, vocabulary: Vocabulary | None = None) -> list[Item]:
     """Read COCO's `captions_*.json`, or rows of `image`, `captions` and perhaps `objects`, or a folder."""
-    file = choose_file(data, "captions", "*.jsonl", "captions_*.json", "annotations/captions_*.json")
-    reader = _read_coco if file.match("captions_*.json") else _read_rows
-    return checked(reader(file, images, vocabulary or Vocabulary.default()), data)
+    vocabulary = vocabulary or Vocabulary.default()
+    if not (file := coco_file(data)):
+        return checked(_read_rows(data, images, vocabulary), data)
+    references, objects = _read_coco(file, vocabulary)
+    folder = picture_folder(file, references, images)
+    items = [
+        Item(name, name, folder / name, PROMPT, "all", tuple(texts), objects=objects.get(name))
+        for name, texts in sorted(references.items())
+    ]
+    return checked(items, data)
 
 
-def read_written_captions(file: Path, vocabulary: Vocabulary | None = None) -> list[Answer]:
-    """Read rows of `image`, `caption` and `objects`: captions that some model has already written."""
-    answers = []
-    columns = {"image": (*IMAGE_NAMES, "image_id"), "caption": (), "objects": ()}
-    for number, record in enumerate(read_records(file, columns), 1):
-        for name in ("caption", "objects"):
-            if record.values[name] is None:
-                raise record.fault(f"`{name}` has no value")
-        name, objects = record.picture(), _objects(record, vocabulary or Vocabulary.default())
-        item = Item(str(number), name, file.parent / name, PROMPT, "all", (), objects=objects)
-        answers.append(Answer(item, record.optional("caption")))
-    return answers
+def coco_file(data: Path) -> Path | None:
+    """COCO's captions file, if `data` is that, the instances file beside it, or their folder."""
+    if data.is_dir():
+        return choose_file(data, "captions", *_PATTERNS[1:]) if visible_files(data, *_PATTERNS[1:]) else None
+    file = data.with_name(re.sub("^instances_", "captions_", data.name))
+    return file if file.match(_PATTERNS[1]) else None
 
 
-def _read_rows(file: Path, images: Path | None, vocabulary: Vocabulary) -> list[Item]:
-    records = read_records(file, {"image": IMAGE_NAMES, "captions": ("references", "caption")})
-    folder = picture_folder(file, {record.picture() for record in records}, images)
-    items = []
-    for record in records:
-        if not (references := record.texts("captions")):
+def read_objects(truth: Path, vocabulary: Vocabulary) -> dict[str, frozenset[str]]:
+    """By `picture_id`: from COCO's annotations, or from rows of `image` and `objects`."""
+    if not (file := coco_file(truth)):
+        _, records = read_table(truth, "objects", _PATTERNS, {"image": IMAGE_NAMES, "objects": OBJECT_NAMES})
+        listed = ((picture_id(record.picture()), objects_of(record, vocabulary)) for record in records)
+        by_id: dict[str, frozenset[str]] = {}
+        for key, known in listed:
+            if known is not None and by_id.setdefault(key, known) != known:
+                raise VlmcdError(f"{truth.name} has two pictures called {key}, with different objects.")
+        return by_id
+    if not (objects := _read_coco(file, vocabulary)[1]):
+        raise VlmcdError(
+            f"CHAIR also needs {file.name.replace('captions_', 'instances_')} beside {file.name}."
+        )
+    return {picture_id(name): known for name, known in objects.items()}
+
+
+def picture_id(name: str) -> str:
+    """The same for COCO's number of a picture, and for its file's name in any year and folder."""
+    return re.sub(r"^(coco_[a-z]+\d{4}_)?0*(?=\d+$)", "", PurePosixPath(name).stem.lower())
+
+
+def _read_rows(data: Path, images: Path | None, vocabulary: Vocabulary) -> list[Item]:
+    """A picture may have a row for each of its captions, or a column for each."""
+    names = ("references", "caption", "reference", "sentences", "caption_1", "reference_1", "answer", "text")
+    patterns = _PATTERNS[:1] if data.is_dir() and visible_files(data, _PATTERNS[0]) else TABLE_PATTERNS
+    columns = {"image": IMAGE_NAMES, "captions": names}
+    file, records = read_table(data, "captions", patterns, columns, {"objects": OBJECT_NAMES})
+    items: dict[str, Item] = {}
+    for record, (name, source) in zip(records, locate(file, records, images), strict=True):
+        further = [column for column in record.values if re.fullmatch(r"(caption|reference)_?\d+", column)]
+        references = [text for column in ("captions", *further) for text in record.texts(column)]
+        if record.listed("captions") is None:
+            references = [part.strip() for text in references for part in text.split("|") if part.strip()]
+        if not references:
             raise record.fault("`captions` is empty")
-        name, objects = record.picture(), _objects(record, vocabulary)
-        items.append(Item(name, name, folder / name, PROMPT, "all", references, objects=objects))
-    return items
+        objects = objects_of(record, vocabulary)
+        if earlier := items.get(name):
+            references = [*earlier.truth, *references]
+            objects = earlier.objects if objects is None else objects | (earlier.objects or frozenset())
+        items[name] = Item(name, name, source, PROMPT, "all", tuple(references), objects=objects)
+    return list(items.values())
 
 
-def _objects(record: Record, vocabulary: Vocabulary) -> frozenset[str] | None:
-    if record.values.get("objects") is None:
+def objects_of(record: Record, vocabulary: Vocabulary) -> frozenset[str] | None:
+    """None for an empty cell, which does not say that the picture has no objects. An empty list does."""
+    if record.listed("objects") is None and not record.optional("objects"):
         return None
-    # A table holds the list in one cell, perhaps with brackets and quotes.
-    names = [name.strip(" []'\"") for text in record.texts("objects") for name in re.split("[,;|]", text)]
+    names = [name.strip(" {}'\"") for text in record.texts("objects") for name in re.split("[,;|\n]", text)]
     objects = set()
     for name in filter(None, names):
         if not (known := vocabulary.class_of(name)):
-            raise record.fault(f"{name!r} is not one of the vocabulary's object classes")
+            raise record.fault(f"{name[:40]!r} is not one of the vocabulary's object classes")
         objects.add(known)
     return frozenset(objects)
 
 
-def _read_coco(file: Path, images: Path | None, vocabulary: Vocabulary) -> list[Item]:
+def _read_coco(file: Path, vocabulary: Vocabulary) -> tuple[dict[str, list[str]], dict[str, frozenset[str]]]:
+    """Captions and objects, by file name. For CHAIR, an object is outlined or named in a person's caption."""
     with json_document(file, "COCO captions") as document:
         names = {picture["id"]: str(picture["file_name"]) for picture in document["images"]}
         references = defaultdict(list)
         for row in document["annotations"]:
             references[names[row["image_id"]]].append(row["caption"].strip())
     instances_file = file.with_name(file.name.replace("captions_", "instances_", 1))
-    labels = _read_instances(instances_file) if instances_file.exists() else {}
-    folder = picture_folder(file, references, images)
-    items = []
-    for name, texts in sorted(references.items()):
-        # For CHAIR, an object is there if it is outlined, or if a person's caption names it.
-        named = {mention.object for text in texts for mention in vocabulary.mentions(text)}
-        objects = None
-        if name in labels:
-            objects = frozenset(named.union(filter(None, map(vocabulary.class_of, labels[name]))))
-        items.append(Item(name, name, folder / name, PROMPT, "all", tuple(texts), objects=objects))
-    return items
+    objects = {}
+    for name, labels in (_read_instances(instances_file) if instances_file.exists() else {}).items():
+        named = {mention.object for text in references.get(name, ()) for mention in vocabulary.mentions(text)}
+        objects[name] = frozenset(named.union(filter(None, map(vocabulary.class_of, labels))))
+    return references, objects
 
 
 def _read_instances(file: Path) -> dict[str, set[str]]:

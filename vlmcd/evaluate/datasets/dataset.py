@@ -5,6 +5,7 @@ import itertools
 import json
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
@@ -38,7 +39,10 @@ class Dataset(BaseModel):
         benchmark = look_up("benchmark", self.name, BENCHMARKS)
         if self.name == "captions" and self.synonyms:
             benchmark = captions_benchmark(Vocabulary.from_file(self.synonyms))
-        return benchmark, limited(benchmark.read(self.data, self.images), self.limit)
+        items = benchmark.read(self.data, self.images)
+        if all(item.options for item in items):
+            benchmark = replace(benchmark, style="letter")
+        return benchmark, limited(items, self.limit)
 
     def absolute(self) -> "Dataset":
         return self.model_copy(update={k: v.resolve() for k, v in self if isinstance(v, Path)})

@@ -1,16 +1,20 @@
 """Find and read a benchmark's files, with faults that name the file."""
 
 import json
-import os
+import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from vlmcd.errors import VlmcdError
+from vlmcd.evaluate.datasets.pictures import find_folder
+from vlmcd.evaluate.datasets.records import Columns, Record, read_records
 from vlmcd.files import read_text
+from vlmcd.images import is_hidden
 
-_USUAL_PICTURE_FOLDERS = ("", "images", "val2014", "val2017", "train2014", "train2017")
+_SHARD = re.compile(r"(.*)-\d{5}-of-(\d{5})(-\w+)?")
 
 
 @contextmanager
@@ -25,7 +29,8 @@ def json_document(path: Path, kind: str) -> Iterator[Any]:
 
 def visible_files(folder: Path, *patterns: str) -> list[Path]:
     found = {path for pattern in patterns for path in folder.glob(pattern)}
-    return sorted(path for path in found if path.is_file() and not path.name.startswith("."))
+    shown = (path for path in found if not is_hidden(path.relative_to(folder)))
+    return sorted(p for p in shown if p.is_file() and not p.name.startswith("~$"))  # Excel's lock files
 
 
 def choose_file(data: Path, kind: str, *patterns: str) -> Path:
@@ -42,20 +47,32 @@ def choose_file(data: Path, kind: str, *patterns: str) -> Path:
     return found[0]
 
 
+def hub_shards(data: Path) -> list[Path]:
+    """In a folder from the Hugging Face Hub, the Parquet files of the split that has answers."""
+    splits = defaultdict(list)
+    for file in visible_files(data, "*.parquet", "*/*.parquet") if data.is_dir() else ():
+        if shard := _SHARD.fullmatch(file.stem):
+            splits[file.parent.name, shard[1], int(shard[2])].append(file)
+    keys = list(splits)
+    keys = [key for key in keys if key[0] in ("data", "en")] or keys  # the default among configurations
+    keys = [key for key in keys if key[1] in ("val", "validation", "dev")] or keys
+    names = sorted(f"{folder}/{split}" for folder, split, _ in keys)
+    if len(keys) > 1 and not all(key[1] in ("random", "popular", "adversarial") for key in keys):
+        raise VlmcdError(f"{data} has several splits ({', '.join(names)}): give a folder with only one.")
+    for key in keys:
+        if len(splits[key]) != key[2]:
+            raise VlmcdError(f"{data} has {len(splits[key])} of the {key[2]} files of its split {key[1]}.")
+    return [file for key in keys for file in splits[key]]
+
+
+def read_table(
+    data: Path, kind: str, patterns: Sequence[str], required: Columns, optional: Columns | None = None
+) -> tuple[Path, list[Record]]:
+    """A table's file and rows. `data` is the file, a folder with one such file, or a folder from the Hub."""
+    files = hub_shards(data) or [choose_file(data, kind, *patterns)]
+    return files[0], [record for file in files for record in read_records(file, required, optional)]
+
+
 def picture_folder(file: Path, names: Collection[str], images: Path | None) -> Path:
     """Where the pictures that `file` names are: in `images` if given, or else in a usual place nearby."""
-    places: Sequence[Path] = [images] if images else _usual_places(file.absolute().parent)
-    for place in places:
-        if any(os.path.isfile(place / name) for name in names):  # noqa: PTH113 (Path raises on a long name)
-            return place
-    if not names:
-        raise VlmcdError(f"{file} holds no questions.")
-    raise VlmcdError(
-        f"None of the pictures that {file.name} names, such as {min(names)[:80]}, is in {places[0]}: "
-        "give the folder that holds them."
-    )
-
-
-def _usual_places(folder: Path) -> list[Path]:
-    roots = [folder, folder / "images", folder.parent, folder.parent / "images"]
-    return [root / name for root in roots for name in _USUAL_PICTURE_FOLDERS]
+    return find_folder(file, names, images)[0]

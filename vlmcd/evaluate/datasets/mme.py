@@ -1,13 +1,17 @@
 """MME (Fu et al., 2023): two yes-or-no questions a picture, and a bonus for getting both right."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.datasets.files import visible_files
+from vlmcd.evaluate.datasets.files import hub_shards, read_table, visible_files
+from vlmcd.evaluate.datasets.pictures import locate
+from vlmcd.evaluate.datasets.records import IMAGE_NAMES
+from vlmcd.evaluate.datasets.truths import yes_or_no
 from vlmcd.evaluate.items import Answer, Item, checked
 from vlmcd.evaluate.metrics.scoring import Figures, Tally, groups, percent
 from vlmcd.files import read_text
@@ -19,21 +23,41 @@ PERCEPTION = (
 )  # fmt: skip
 COGNITION = ("commonsense_reasoning", "numerical_calculation", "text_translation", "code_reasoning")
 
+_TABLES = ("MME*.tsv", "*.parquet")
 _QUESTIONS_FOLDER = "questions_answers_YN"
 _INSTRUCTION = re.compile(r"\s*Please answer yes or no\.?$", re.IGNORECASE)  # the answer style adds its own
 
 
 def read(data: Path, images: Path | None = None) -> list[Item]:
-    """Read a folder of tasks, or one task.
+    """Read a folder of tasks, one task, or a table: VLMEvalKit's or the Hub's.
 
     A task has `ID.txt` beside `ID.jpg`, or `questions_answers_YN/ID.txt` and `images/ID.jpg`.
     """
-    if not data.is_dir():
-        raise VlmcdError(f"{data} is not a folder: give the one that holds MME's tasks, such as `count`.")
+    if not data.is_dir() or hub_shards(data) or visible_files(data, *_TABLES):
+        return checked(list(_read_table(data, images)), data)
     data = data.resolve()
     folders = {file.parent for file in data.rglob("*.txt") if not is_hidden(file.relative_to(data))}
     tasks = {folder.parent if folder.name == _QUESTIONS_FOLDER else folder for folder in folders}
     return checked([item for task in sorted(tasks) for item in _read_task(task, images)], data)
+
+
+def _read_table(data: Path, images: Path | None) -> Iterator[Item]:
+    columns = {"image": IMAGE_NAMES, "question": (), "answer": ("label",), "category": ("task",)}
+    file, records = read_table(data, "MME", _TABLES, columns)
+    tasks = {name.lower(): name for name in PERCEPTION + COGNITION}
+    ids = Counter(record.optional("question_id") for record in records)
+    pairs = defaultdict(list)
+    for record, (picture, source) in zip(records, locate(file, records, images), strict=True):
+        shared_id = record.optional("question_id") if ids[record.optional("question_id")] > 1 else ""
+        task = tasks.get(record.category(), record.category())
+        pairs[task, record.optional("image_path") or shared_id or picture].append((record, source))
+    for (task, name), pair in pairs.items():
+        if len(pair) != 2:
+            raise pair[0][0].fault(f"MME asks two questions about a picture, and this one has {len(pair)}")
+        key = f"{task}/{name.removeprefix(f'{task}/')}"
+        for number, (record, source) in enumerate(pair, 1):
+            question, truth = _INSTRUCTION.sub("", record.text("question")), yes_or_no(record, "answer")
+            yield Item(f"{key}/{number}", key, source, question, task, (truth,), group=key)
 
 
 def _read_task(task: Path, images: Path | None) -> Iterator[Item]:

@@ -6,49 +6,89 @@ from pathlib import Path
 
 import numpy as np
 
-from vlmcd.evaluate.datasets.files import picture_folder, visible_files
-from vlmcd.evaluate.datasets.records import IMAGE_NAMES, read_records
-from vlmcd.evaluate.items import Answer, Item, checked
+from vlmcd.errors import VlmcdError
+from vlmcd.evaluate.datasets.files import hub_shards, visible_files
+from vlmcd.evaluate.datasets.pictures import NoPictures, locate
+from vlmcd.evaluate.datasets.records import IMAGE_NAMES, TABLE_PATTERNS, TRUTH_NAMES, Record, read_records
+from vlmcd.evaluate.datasets.truths import yes_or_no
+from vlmcd.evaluate.items import Answer, Embedded, Item, checked
 from vlmcd.evaluate.metrics.scoring import Figures, Tally, percent, percent_or_zero
 from vlmcd.text.judging import Verdict
 
-_COLUMNS = {"image": IMAGE_NAMES, "text": ("question",), "label": ("answer",)}
+SPLITS = ("random", "popular", "adversarial")
+
+_COLUMNS = {"image": IMAGE_NAMES, "text": ("question", "prompt", "query"), "label": ("answer", *TRUTH_NAMES)}
+_SPLIT_FILE = re.compile(rf".*pope.*({'|'.join(SPLITS)})", re.IGNORECASE)  # and not answers to it
 
 
 def read(data: Path, images: Path | None = None) -> list[Item]:
-    """Read one split's file, or a folder of them. Each split is a category."""
-    files = [data]
-    if data.is_dir():
-        files = visible_files(data, "*.json", "*.jsonl")
-        files = [file for file in files if "pope" in file.name.lower()] or files
-    splits = [_split_name(file) for file in files]
-    if len(set(splits)) < len(splits):  # the COCO, A-OKVQA and GQA versions side by side
-        splits = [file.stem for file in files]
-    items = [
-        item for file, split in zip(files, splits, strict=True) for item in _read_split(file, split, images)
-    ]
+    """Read one file, a folder of them, or a repository that has them. Each split is a category."""
+    items, faults = [], []
+    for file, split in (files := _files(data)).items():
+        records = read_records(file, _COLUMNS)
+        above = [folder for folder in file.parents[:4] if folder.is_relative_to(data.parent)]
+        try:
+            pictures = locate(file, records, images, above)
+        except NoPictures as fault:  # GQA's pictures are a download of their own: a run lists what it lacks
+            faults.append(fault)
+            pictures = [(r.picture(), (images or file.parent) / r.picture()) for r in records]
+        items += _items(records, pictures, split)
+    if faults and len(faults) == len(files):
+        raise faults[0]
     return checked(items, data)
 
 
-def _split_name(file: Path) -> str:
-    return next((name for name in ("random", "popular", "adversarial") if name in file.stem), file.stem)
+def read_questions(data: Path) -> list[Item]:
+    """`read`, for when no picture is needed."""
+    items: list[Item] = []
+    for file, split in _files(data).items():
+        records = read_records(file, _COLUMNS)
+        items += _items(records, [("", file)] * len(records), split)
+    return checked(items, data)
 
 
-def _read_split(file: Path, split: str, images: Path | None) -> Iterator[Item]:
-    records = read_records(file, _COLUMNS)
-    folder = picture_folder(file, {record.picture() for record in records}, images)
-    for number, record in enumerate(records, 1):
-        label = record.text("label").lower()
-        if label not in ("yes", "no"):
-            raise record.fault(f"the label must be yes or no, not {label!r}")
-        yield Item(
-            id=f"{split}/{record.optional('question_id') or number}",
-            picture=record.picture(),
-            source=folder / record.picture(),
-            prompt=record.text("text"),
-            category=split,
-            truth=(label,),
+def _files(data: Path) -> dict[Path, str]:
+    """Each file, with the split of those of its rows that name none."""
+    if shards := hub_shards(data):
+        return {file: _split_name(file) for file in shards}
+    files = [data]
+    if data.is_dir():
+        own = visible_files(data, *TABLE_PATTERNS)
+        below = visible_files(data, "**/*.json", "**/*.jsonl")
+        files = (
+            [file for file in own if "pope" in file.name.lower() and "answer" not in file.name.lower()]
+            or [file for file in below if _SPLIT_FILE.fullmatch(file.stem)]
+            or own
         )
+    # The COCO, A-OKVQA and GQA versions may lie side by side.
+    for name in (_split_name, lambda file: file.stem):
+        if len(set(names := [name(file) for file in files])) == len(files):
+            return dict(zip(files, names, strict=True))
+    twice = max(names, key=names.count)
+    raise VlmcdError(f"{data} has several files called {twice}: give the folder or file to use.")
+
+
+def _split_name(file: Path) -> str:
+    return next((name for name in SPLITS if name in file.stem.lower()), file.stem)
+
+
+def splits_of(record: Record) -> list[str]:
+    """VLMEvalKit lists a question once, with all the splits that ask it."""
+    for column in ("category", "split", "type", "subset", "pope_type"):
+        names = re.findall(r"[^\s,;|]+", " ".join(record.texts(column)).lower())
+        if names and all(name.endswith(SPLITS) for name in names):
+            return list(dict.fromkeys(names))
+    return []
+
+
+def _items(
+    records: Sequence[Record], pictures: Sequence[tuple[str, Path | Embedded]], file_split: str
+) -> Iterator[Item]:
+    for number, (record, picture) in enumerate(zip(records, pictures, strict=True), 1):
+        key = record.optional("question_id") or record.optional("index") or number
+        splits = [file_split if file_split.endswith(name) else name for name in splits_of(record)]
+        for split in splits or [file_split]:
+            yield Item(f"{split}/{key}", *picture, record.text("text"), split, (yes_or_no(record, "label"),))
 
 
 def judge(item: Item, text: str) -> Verdict:

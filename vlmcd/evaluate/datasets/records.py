@@ -1,31 +1,42 @@
-"""Rows of a CSV, TSV, JSON Lines or JSON array file, as people and spreadsheets save them."""
+"""The one reader of tables: CSV, TSV, Excel, JSON and Parquet, as people and programs save them."""
 
+import ast
 import csv
-import io
+import datetime
+import functools
 import itertools
 import json
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from vlmcd.errors import VlmcdError
-from vlmcd.files import read_text
+from vlmcd.evaluate.datasets import formats
+from vlmcd.files import open_text
 
-# The name that a reader uses for each required column, and the other names that files give it.
+# The name that a reader uses for each column, and the other names that files give it, likeliest first.
 Columns = Mapping[str, Sequence[str]]
 
-IMAGE_NAMES = ("image_path", "image_file", "picture", "file", "filename", "file_name")
+IMAGE_NAMES = (
+    *("image_path", "image_file", "picture", "file", "filename", "file_name", "image_name", "image_filename"),
+    *("img", "img_path", "img_name", "photo", "path", "file_path", "image_id", "img_id"),
+)
+QUESTION_NAMES = ("prompt", "text", "query", "questions", "question_text")
+TRUTH_NAMES = ("truth", "ground_truth", "gt", "gt_answer", "correct_answer", "expected", "expected_answer")
+TABLE_PATTERNS = ("*.csv", "*.tsv", "*.jsonl", "*.json", "*.xlsx", "*.parquet")
 
 _DELIMITERS = ",\t;|"
 _HEADER_WITHIN_LINES = 30
-_NOT_SPACE = re.compile(r"\S")
+_QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
+_QUOTED_LIST = re.compile(rf"[\[({{]\s*(?:(?:{_QUOTED})\s*(?:,\s*)?)+[\])}}]")  # NumPy leaves out the commas
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Record:
-    """One row, which can say where it is when a value is wrong."""
+    """One row, which can say where it is when a value is wrong. A cell that the row lacks is None."""
 
     place: str
     values: Mapping[str, object]
@@ -41,11 +52,24 @@ class Record:
             return text
         raise self.fault(f"`{name}` is missing or empty")
 
+    def listed(self, name: str) -> tuple[str, ...] | None:
+        """The values of a list, even one that is written out in a cell. None if the cell is no list."""
+        value = self.values.get(name)
+        if isinstance(value, str):
+            try:
+                value = _written_list(value.strip())
+            except (ValueError, SyntaxError):
+                raise self.fault(f"`{name}` looks like a list, but its quotes are not in order") from None
+        if not isinstance(value, list):
+            return None
+        # VQA's answers and COCO's captions are objects, with the text under the column's own name.
+        values = (v.get(name, v.get(name.removesuffix("s"), v)) if isinstance(v, dict) else v for v in value)
+        return tuple(filter(None, (self._as_text(name, each) for each in values)))
+
     def texts(self, name: str) -> tuple[str, ...]:
         """A list of values, or one value as a list of one."""
-        value = self.values.get(name)
-        texts = (self._as_text(name, each) for each in (value if isinstance(value, list) else [value]))
-        return tuple(text for text in texts if text)
+        listed = self.listed(name)
+        return tuple(filter(None, [self.optional(name)])) if listed is None else listed
 
     def picture(self) -> str:
         return self.text("image").replace("\\", "/")
@@ -55,104 +79,126 @@ class Record:
         return unicodedata.normalize("NFKC", self.optional("category")).lower().rstrip(".") or "all"
 
     def _as_text(self, name: str, value: object) -> str:
-        if isinstance(value, list | dict):
-            raise self.fault(f"`{name}` must be text, not a list or an object")
+        if isinstance(value, str):
+            return value.replace("\N{NO-BREAK SPACE}", " ").replace("\0", "").strip()
+        if isinstance(value, list | dict | tuple):
+            raise self.fault(f"`{name}` must be text, not a list, an object or a picture")
+        if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
+            raise self.fault(f"`{name}` was turned into the date or time {value}: format the cell as text")
         if isinstance(value, bool):
             return "yes" if value else "no"
         if isinstance(value, float) and value.is_integer():
             return str(int(value))
-        return (
-            "" if value is None else str(value).replace("\N{NO-BREAK SPACE}", " ").replace("\0", "").strip()
-        )
+        return "" if value is None or value != value else str(value)
 
 
-def read_records(path: Path, required: Columns) -> list[Record]:
+def _written_list(text: str) -> list[Any] | None:
+    if _QUOTED_LIST.fullmatch(text):
+        quoted = re.findall(_QUOTED, text)
+        return [(json.loads if "\\u" in q and q[0] == '"' else ast.literal_eval)(q) for q in quoted]
+    if not (text.startswith("[") and text.endswith("]")) or ("]" in text[1:-1] and "{" not in text):
+        return None
+    if text[1:].lstrip().startswith("{"):
+        return json.loads(text) if '{"' in text else ast.literal_eval(text)
+    return [part.strip(" '\"‘’“”") for part in re.split("[,;|]", text[1:-1])]
+
+
+def read_records(path: Path, required: Columns, optional: Columns | None = None) -> list[Record]:
     """Every row. Column names come back in lower case, with underscores for spaces."""
-    is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson")
-    records = list((_json_records if is_json else _table_records)(path.name, read_text(path), required))
-    if not records:
+    header, suffix = _Header(required, optional or {}), path.suffix.lower()
+    if suffix in (".json", ".jsonl", ".ndjson", ".jsonlines"):
+        records = _from_objects(formats.json_rows(path), header)
+    elif suffix == ".parquet":
+        records = _from_objects(formats.parquet_rows(path), header)
+    else:
+        records = (_from_workbook if suffix in (".xlsx", ".xlsm") else _from_delimited)(path, header)
+    if not (found := list(records)):
         raise VlmcdError(f"{path.name} has no rows.")
-    return records
+    return found
 
 
-def _column_names(spelled: Sequence[str], required: Columns) -> list[str]:
-    names = [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in spelled]
-    for name, others in required.items():
-        if found := next((each for each in (name, *others) if each in names), None):
-            names = [name if each == found else each for each in names]
-    return names
+class _Header:
+    """Gives a file's columns the names that a reader knows them by."""
+
+    def __init__(self, required: Columns, optional: Columns) -> None:
+        self.required, self.known = required, {**required, **optional}
+        self.names = functools.lru_cache(maxsize=64)(self._names)
+
+    def _names(self, spelled: tuple[object, ...]) -> list[str]:
+        texts = (unicodedata.normalize("NFKC", str(name)[:80]).strip(" \t\ufeff*`:#") for name in spelled)
+        names = [re.sub(r"[\s-]+", "_", text.lower()) for text in texts]
+        for name, others in self.known.items():
+            free = {each.replace("_", ""): each for each in names if each == name or each not in self.known}
+            if found := next(filter(None, (free.get(n.replace("_", "")) for n in (name, *others))), None):
+                names = [name if each == found else each for each in names]
+        return names
+
+    def fit(self, cells: Sequence[object]) -> tuple[int, int]:
+        """How well a row would serve as the header."""
+        names = self.names(tuple(cells))
+        known = [sum(name in names for name in columns) for columns in (self.required, self.known)]
+        return known[0], known[1] * 1000 + sum(map(bool, names))
+
+    def check(self, place: str, names: Sequence[str]) -> None:
+        if missing := [f"`{name}`" for name in self.required if name not in names]:
+            found = ", ".join(f"`{name[:30]}`" for name in names[:20] if name) or "none"
+            raise VlmcdError(f"{place}: there is no column {' or '.join(missing)}; its columns are {found}.")
+        if twice := [name for name in self.known if names.count(name) > 1]:
+            raise VlmcdError(f"{place}: `{twice[0]}` is there twice.")
 
 
-def _check_names(place: str, names: Sequence[str], required: Columns) -> None:
-    for name in required:
-        if names.count(name) != 1:
-            raise VlmcdError(f"{place}: `{name}` is {'there twice' if name in names else 'missing'}.")
-
-
-def _json_records(file: str, text: str, required: Columns) -> Iterator[Record]:
-    for place, row in _json_rows(file, text):
+def _from_objects(rows: formats.Objects, header: _Header) -> Iterator[Record]:
+    for place, row in rows:
         if not isinstance(row, dict):
-            raise VlmcdError(f"{place}: expected a JSON object with {', '.join(required)}.")
-        names = _column_names(list(row), required)
-        _check_names(place, names, required)
+            raise VlmcdError(f"{place}: expected a JSON object with {', '.join(header.required)}.")
+        names = header.names(tuple(row))
+        header.check(place, names)
         yield Record(place, dict(zip(names, row.values(), strict=True)))
 
 
-def _json_rows(file: str, text: str) -> Iterator[tuple[str, object]]:
-    decoder = json.JSONDecoder(parse_constant=lambda _: None)  # NaN is how pandas writes an empty cell
-    line, start, end = 1, 0, 0
-    while following := _NOT_SPACE.search(text, end):
-        line += text.count("\n", start, following.start())
-        start = following.start()
-        try:
-            value, end = decoder.raw_decode(text, start)
-        except (ValueError, RecursionError) as error:
-            raise VlmcdError(
-                f"{file}, line {getattr(error, 'lineno', line)}: this is not valid JSON."
-            ) from error
-        if isinstance(value, list):
-            yield from ((f"{file}, entry {number}", row) for number, row in enumerate(value, 1))
-        else:
-            yield f"{file}, line {line}", value
-
-
-def _table_records(file: str, text: str, required: Columns) -> Iterator[Record]:
-    csv.field_size_limit(2**31 - 1)  # a cell can hold a whole picture
-    lines = io.StringIO(text).readlines()
-    header_line, delimiter, names = _find_header(file, lines, required)
-    _check_names(f"{file}, line {header_line}", names, required)
-    rows = csv.reader(lines[header_line:], delimiter=delimiter, skipinitialspace=True, strict=True)
-    while True:
-        place = f"{file}, line {header_line + rows.line_num + 1}"
-        try:
-            cells = next(rows, None)
-        except csv.Error as error:
-            raise VlmcdError(
-                f"{place}: a quotation mark is not closed, or not doubled inside a cell."
-            ) from error
-        if cells is None:
-            return
-        if not any(cell.strip() for cell in cells) or _is_header(cells, required):
+def _from_cells(rows: Iterable[tuple[str, list[Any]]], header: _Header, advice: str = "") -> Iterator[Record]:
+    """The first row is the header. Files that were joined repeat it."""
+    rows = iter(rows)
+    place, spelled = next(rows)
+    names = list(header.names(tuple(spelled)))
+    header.check(place, names)
+    while names and not names[-1]:
+        names.pop()
+    for place, cells in rows:
+        filled = [str(cell).strip() != "" for cell in cells]
+        if not any(filled) or [str(cell).lstrip("\ufeff") for cell in cells] == spelled:
             continue
-        if any(cell.strip() for cell in cells[len(names) :]):
-            raise VlmcdError(
-                f"{place}: more cells than columns; put quotes around text with a {delimiter!r}."
-            )
-        yield Record(place, dict(itertools.zip_longest(names, cells[: len(names)], fillvalue="")))
+        if advice and any(filled[len(names) :]):
+            raise VlmcdError(f"{place}: more cells than columns; {advice}.")
+        yield Record(place, dict(itertools.zip_longest(names, cells[: len(names)])))
 
 
-def _is_header(cells: Sequence[str], required: Columns) -> bool:
-    return set(required) <= set(_column_names([cell[:80] for cell in cells], required))
+def _from_delimited(path: Path, header: _Header) -> Iterator[Record]:
+    """The line that names the columns also shows the delimiter. A title may stand above it."""
+    with open_text(path) as file:
+        lines = [line[:10_000] for line in itertools.islice(file, _HEADER_WITHIN_LINES)]
+    if not "".join(lines).strip():
+        raise VlmcdError(f"{path.name} is empty.")
+
+    def fit(choice: tuple[int, str]) -> tuple[int, int, int]:
+        number, delimiter = choice
+        cells = next(csv.reader([lines[number]], delimiter=delimiter, skipinitialspace=True))
+        required, others = header.fit(cells)
+        return required, others if others >= 1000 else min(others, 2), -number
+
+    number, delimiter = max(itertools.product(range(len(lines)), _DELIMITERS), key=fit)
+    advice = f"put quotes around text with a {delimiter!r}"
+    return _from_cells(formats.delimited_rows(path, delimiter, number), header, advice)
 
 
-def _find_header(file: str, lines: Sequence[str], required: Columns) -> tuple[int, str, list[str]]:
-    """The first line that names the columns, which also shows the delimiter. A title may stand above it."""
-    for number, line in enumerate(lines[:_HEADER_WITHIN_LINES], 1):
-        for delimiter in _DELIMITERS:
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            if _is_header(cells, required):
-                names = _column_names(cells, required)
-                while not names[-1]:
-                    names.pop()
-                return number, delimiter, names
-    raise VlmcdError(f"{file} needs a header row with the columns {', '.join(required)}.")
+def _from_workbook(path: Path, header: _Header) -> Iterator[Record]:
+    tables = {}
+    for title, rows in formats.sheets(path).items():
+        if fits := [header.fit(cells) for _, cells in rows[:_HEADER_WITHIN_LINES]]:
+            tables[title] = max(fits), rows[fits.index(max(fits)) :]
+    if not tables:
+        raise VlmcdError(f"{path.name} is empty.")
+    whole = [title for title, (fit, _) in tables.items() if fit[0] == len(header.required) and fit[1] >= 1000]
+    if len(whole) > 1:
+        raise VlmcdError(f"{path.name} has several such sheets ({', '.join(whole)}): save one by itself.")
+    return _from_cells(max(tables.values(), key=lambda table: table[0])[1], header)

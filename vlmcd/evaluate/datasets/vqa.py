@@ -5,7 +5,15 @@ import re
 from pathlib import Path
 
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.datasets.files import choose_file, json_document, picture_folder, visible_files
+from vlmcd.evaluate.datasets.files import (
+    choose_file,
+    hub_shards,
+    json_document,
+    picture_folder,
+    read_table,
+    visible_files,
+)
+from vlmcd.evaluate.datasets.pictures import locate
 from vlmcd.evaluate.items import Item, checked
 from vlmcd.text.judging import ARTICLES, NUMBER_WORDS, Verdict
 
@@ -31,6 +39,8 @@ _APOSTROPHES = {
 
 def read(data: Path, images: Path | None = None) -> list[Item]:
     """Read the questions file and the annotations file beside it; `data` is either, or their folder."""
+    if data.suffix == ".parquet" or hub_shards(data):
+        return checked(_read_parquet(data, images), data)
     given = choose_file(data, "VQA questions", "*questions.json")
     questions_file, annotations_file = _sibling(given, "questions"), _sibling(given, "annotations")
     with json_document(annotations_file, "VQA annotations") as document:
@@ -58,6 +68,18 @@ def read(data: Path, images: Path | None = None) -> list[Item]:
             for row, name in zip(rows, names, strict=True)
         ]
     return checked(items, data)
+
+
+def _read_parquet(data: Path, images: Path | None) -> list[Item]:
+    columns = dict.fromkeys(("question_id", "image", "question", "answer_type", "answers"), ())
+    file, records = read_table(data, "VQAv2", (), columns)
+    items = []
+    for record, picture in zip(records, locate(file, records, images), strict=True):
+        if not (truth := record.texts("answers")):
+            raise record.fault("there are no answers; only VQAv2's validation split has them")
+        facts = record.text("question"), record.text("answer_type"), truth
+        items.append(Item(record.text("question_id"), *picture, *facts))
+    return items
 
 
 def _sibling(given: Path, kind: str) -> Path:

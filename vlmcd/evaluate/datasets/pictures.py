@@ -1,0 +1,160 @@
+"""Finds the picture of each row: in the table itself, or in a folder."""
+
+import base64
+import functools
+import hashlib
+import itertools
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from pathlib import Path, PurePosixPath, PureWindowsPath
+
+from vlmcd.errors import VlmcdError
+from vlmcd.evaluate.datasets.records import Record
+from vlmcd.evaluate.items import Embedded
+from vlmcd.images import SUFFIXES
+
+Located = tuple[str, Path | Embedded]  # an item's `picture` and `source`
+
+_USUAL_FOLDERS = (
+    *("", "images", "val2014", "val2017", "train2014", "train2017"),
+    *("coco/val2014", "gqa/images"),
+)
+_DATA_URL = re.compile(r"data:image/[\w.+-]+;base64,")
+_BASE64_PICTURE = re.compile(r"(/9j/|iVBORw0KGgo|R0lGOD|UklGR|Qk|SUkq|TU0A)[A-Za-z0-9+/\s]{40}[^.]*")
+_COCO_NAME = re.compile(r"(?:coco_[a-z]+\d{4}_)?(\d{12})")
+
+
+class NoPictures(VlmcdError):
+    """Not one picture of a file is where pictures are looked for."""
+
+
+def locate(
+    file: Path, records: Sequence[Record], images: Path | None, also_near: Sequence[Path] = ()
+) -> list[Located]:
+    """For each record, from its `image`. A file that is missing keeps its place, so that a run reports it."""
+    held = embedded(records)
+    names = [None if picture else record.picture() for record, picture in zip(records, held, strict=True)]
+    files = find_files(file, set(filter(None, names)), images, also_near) if any(names) else {}
+    return [
+        (picture.digest, picture) if picture else files[str(name)]
+        for picture, name in zip(held, names, strict=True)
+    ]
+
+
+def embedded(records: Sequence[Record]) -> list[Embedded | None]:
+    """To save space, a cell of VLMEvalKit's may hold the `index` of the row that has the picture."""
+    decode = functools.cache(from_base64)
+    own = [
+        decode(cell) if isinstance(cell, str) and _is_picture(cell) else cell
+        for cell in (record.values["image"] for record in records)
+    ]
+    rows = list(zip(records, own, strict=True))
+    by_index = {
+        r.optional("index").removesuffix(".0"): cell for r, cell in rows if isinstance(cell, Embedded)
+    }
+    return [
+        cell if isinstance(cell, Embedded) else by_index.get(record.text("image").removesuffix(".0"))
+        for record, cell in rows
+    ]
+
+
+def _is_picture(cell: str) -> bool:
+    return bool(_DATA_URL.match(cell) or _BASE64_PICTURE.fullmatch(cell[:300]))
+
+
+def from_base64(text: str) -> Embedded:
+    digest = hashlib.sha256(text.encode()).hexdigest()[:16]
+    return Embedded(digest, lambda: base64.b64decode(_DATA_URL.sub("", text, count=1)))
+
+
+def find_files(
+    file: Path, names: Collection[str], images: Path | None, also_near: Sequence[Path] = ()
+) -> Mapping[str, tuple[str, Path]]:
+    """Each name's key and file. A path from another machine is found by its last parts."""
+    folder, shorten = find_folder(file, names, images, also_near)
+    find = functools.partial(_alike, functools.cache(_listing))
+    return _keyed(file, folder, {name: _found(folder, name, find, shorten) for name in sorted(names)})
+
+
+def find_folder(
+    file: Path, names: Collection[str], images: Path | None, also_near: Sequence[Path] = ()
+) -> tuple[Path, bool]:
+    """The pictures' folder, and whether their names have leading parts that it lacks."""
+    if not names:
+        raise VlmcdError(f"{file} holds no questions.")
+    own = file.absolute().parent
+    roots = [images] if images else [own, own / "images", own.parent, own.parent / "images", *also_near]
+    places = [place for root in roots for name in _USUAL_FOLDERS if (place := root / name).is_dir()]
+    alike = functools.partial(_alike, functools.cache(_listing))
+    # A relative name is shortened only if none is found whole, lest a missing a/1.jpg become another 1.jpg.
+    relative = [name for name in names if not _is_absolute(name)] or names
+    tries = [
+        (_exact, relative, False),
+        (alike, relative, False),
+        (alike, relative, True),
+        (alike, names, False),
+    ]
+    for (find, sought, shorten), place in itertools.product(tries, places):
+        if any(_found(place, name, find, shorten) for name in sought):
+            return place, shorten
+    raise NoPictures(
+        f"None of the pictures that {file.name} names, such as {min(names)[:80]}, is in {roots[0]}: "
+        "give the folder that holds them with --images."
+    )
+
+
+def _exact(path: Path) -> Path | None:
+    return path if os.path.isfile(path) else None  # noqa: PTH113 (Path raises on a long name)
+
+
+def _alike(listing: Callable[[Path], dict[str, list[Path]]], path: Path) -> Path | None:
+    if _exact(path):
+        return path
+    matches = listing(path.parent).get(_folded(path.name), [])
+    return matches[0] if len(matches) == 1 else None
+
+
+def _is_absolute(name: str) -> bool:
+    return bool(name.startswith(("/", "~/")) or PureWindowsPath(name).drive or "://" in name)
+
+
+def _found(place: Path, name: str, find: Callable[[Path], Path | None], shorten: bool) -> Path | None:
+    def candidates() -> Iterator[Path]:
+        yield place / name
+        if shorten or _is_absolute(name):
+            parts = PurePosixPath(name).parts
+            yield from (place.joinpath(*parts[start:]) for start in range(1, len(parts)))
+
+    return next(filter(None, map(find, candidates())), None)
+
+
+def _keyed(file: Path, place: Path, found: Mapping[str, Path | None]) -> dict[str, tuple[str, Path]]:
+    """Two spellings of one file get one key. Two files that were taken for one are refused."""
+    first_names: dict[Path, str] = {}
+    keyed = {}
+    for name, path in found.items():
+        first = first_names.setdefault(path, name) if path else name
+        shorter, longer = sorted((PurePosixPath(_folded(n)).parent.parts for n in (first, name)), key=len)
+        if longer[len(longer) - len(shorter) :] != shorter and not _exact(place / name):
+            raise VlmcdError(f"{file.name} names both {first} and {name}, but there is only {path}.")
+        keyed[name] = first, path or place / name
+    return keyed
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _listing(folder: Path) -> dict[str, list[Path]]:
+    """A folder's pictures by name in any case, by name without its suffix, and by COCO's number."""
+    files = defaultdict(list)
+    if os.path.isdir(folder):  # noqa: PTH112
+        for path in folder.iterdir():
+            if path.suffix.lower() in SUFFIXES:
+                number = _COCO_NAME.fullmatch(stem := _folded(path.stem))
+                for key in {_folded(path.name), stem, str(int(number[1])) if number else stem}:
+                    files[key].append(path)
+    return files

@@ -1,0 +1,136 @@
+"""The true answers of a user's own table, as people write them. What has two readings is refused."""
+
+import re
+from collections.abc import Sequence
+from string import ascii_uppercase as LETTERS
+
+from vlmcd.evaluate.datasets.records import Record
+from vlmcd.text.judging import normalise
+
+_SHORT_YES_NO = {"y": "yes", "n": "no", "t": "yes", "f": "no", "1": "yes", "0": "no"}
+# Excel writes TRUE and FALSE in its own language.
+_YES_NO = dict.fromkeys(("yes", "true", "wahr", "vrai", "verdadero", "verdadeiro", "vero"), "yes")
+_YES_NO |= dict.fromkeys(("no", "false", "falsch", "faux", "falso"), "no")
+_CLAUSE = r"(?:^|[.,:;?\n]\s*)\W*"
+_ASKS_YES_NO = re.compile(
+    rf"{_CLAUSE}(?:is|are|was|were|do|does|did|can|could|has|have|had|will|would|should)\b"
+    r"|yes(?: or |/)no|true(?: or |/)false",
+    re.IGNORECASE,
+)
+_ASKS_OTHER = re.compile(
+    rf"{_CLAUSE}(?:what|which|who|where|when|why|how|count|number)\b|\bhow (?:many|much)\b"
+    r"|\b[01YNTF] or \w\b|\b\w or [01YNTF]\b",
+    re.IGNORECASE,
+)
+_WORDS = r"[^\W\d]{2,}(?:[ -][^\W\d]+){0,2}"
+_ONE_OR_SEVERAL = re.compile(rf"{_WORDS}(?:(?:\s*[,;\n]\s*| or |\s*/\s*(?=\w{{3}})){_WORDS})+")
+_SPREADSHEET_FAULT = re.compile(r"#(N/A|NAME\?|VALUE!|REF!|DIV/0!|NUM!|NULL!|#+)|nan|NaN|<NA>")
+_DECIMAL_COMMA = re.compile(r"-?\d+,(\d{1,2}|\d{4,})")
+_THREE_DIGITS = re.compile(r"-?[1-9]\d{0,2}([.,])(\d{3})")
+_OPTION_COLUMN = re.compile(r"(?:(?:option|choice|opt|answer|ans)_?)?([a-j])|(?:option|choice|opt)_?(\d)")
+_LETTERED = re.compile(r"(?:option )?\(?([A-Z])(?:[.):]\s*(.*))?", re.IGNORECASE | re.DOTALL)
+
+
+def yes_or_no(record: Record, column: str) -> str:
+    """For a benchmark that has no other answers."""
+    label = record.text(column)
+    if found := (_YES_NO | _SHORT_YES_NO).get(re.sub(r"\.0*$", "", label.lower())):
+        return found
+    raise record.fault(f"the label must be yes or no, not {label[:40]!r}")
+
+
+def read_options(record: Record) -> tuple[str, ...]:
+    """From columns such as A and B or option_1 and option_2, or from a list in `options`."""
+    if record.listed("options") is None and record.optional("options"):
+        options = [part.strip() for part in re.split(r"[|;\n]", record.text("options"))]
+    elif not (options := list(record.listed("options") or ())):
+        columns = {m[1] or m[2]: name for name in record.values if (m := _OPTION_COLUMN.fullmatch(name))}
+        if {"a", "b"} <= columns.keys() or {"1", "2"} <= columns.keys() or {"0", "1"} <= columns.keys():
+            options = [record.optional(columns[key]) for key in sorted(columns)]
+    while options and options[-1] in ("", "nan"):  # the Hub's MMBench writes nan for no option
+        options.pop()
+    if options and not (2 <= len(options) <= len(LETTERS) and all(options)):
+        raise record.fault("a question needs two or more options, from A on without a gap (in one cell: x|y)")
+    labels = [_LETTERED.fullmatch(option) for option in options]
+    if all(m and m[2] and m[1].upper() == letter for m, letter in zip(labels, LETTERS, strict=False)):
+        return tuple(label[2] for label in labels if label)
+    return tuple(options)
+
+
+def read_truths(records: Sequence[Record], options: Sequence[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    """Each row's accepted answers. The other rows help to tell what a cell such as 1 or 1,250 means."""
+    cells = [_accepted(record, bool(own)) for record, own in zip(records, options, strict=True)]
+    free = {text for texts, own in zip(cells, options, strict=True) for text in texts if not own}
+    has_decimal_commas = any(_DECIMAL_COMMA.fullmatch(text) for text in free)
+    others = {normalise(text) for text in free} - _SHORT_YES_NO.keys()
+    has_others = {
+        True: any(map(str.isdecimal, others)),
+        False: any(len(t) == 1 and t.isalpha() for t in others),
+    }
+    truths = []
+    for record, texts, own in zip(records, cells, options, strict=True):
+        if own:
+            truths.append(tuple(_letter(record, text, own) for text in texts))
+        else:
+            _check_numbers(record, texts, has_decimal_commas)
+            truths.append(tuple(_spelled_out(record, text, has_others) for text in texts))
+    return truths
+
+
+def _accepted(record: Record, has_options: bool) -> list[str]:
+    listed = record.listed("answer")
+    cell = record.text("answer") if listed is None else ""
+    if _SPREADSHEET_FAULT.fullmatch(cell):
+        raise record.fault(f"the answer {cell!r} stands for a missing value")
+    if match := re.match(r"(yes|no)[,.!]\s+[^\W\d]", cell, re.IGNORECASE):
+        cell = cell if has_options else match[1]
+    if _ONE_OR_SEVERAL.fullmatch(cell) and " and " not in cell and not has_options:
+        either = re.sub(r"\s*[,;/\n]\s*| or ", "|", cell)
+        raise record.fault(
+            f"{cell!r} may be one answer or several: write {either} to accept each, or [{cell!r}] for one"
+        )
+    further = [record.optional(name) for name in record.values if re.fullmatch(r"answer_?\d+", name)]
+    if not (texts := [t.strip() for t in (*(listed or cell.split("|")), *further) if t.strip()]):
+        raise record.fault("`answer` is missing or empty")
+    if (rival := record.texts("truth")) and rival != record.texts("answer"):
+        raise record.fault("`answer` and another column both look like the truth, and differ: remove one")
+    return texts
+
+
+def _check_numbers(record: Record, texts: Sequence[str], has_decimal_commas: bool) -> None:
+    for text in texts:
+        match = _THREE_DIGITS.fullmatch(text)
+        if match and (match[1] == "." if match[2] == "000" else has_decimal_commas):
+            whole, fraction = text.replace(match[1], ""), text.replace(",", ".") + "0"
+            raise record.fault(f"{text!r} may be a whole number or a decimal: write {whole} or {fraction}")
+
+
+def _spelled_out(record: Record, text: str, has_others: dict[bool, bool]) -> str:
+    """`has_others` says whether the file has other numbers (True), and other letters (False)."""
+    short = re.sub(r"[.,]0*$", "", text.lower())
+    if short not in _SHORT_YES_NO:
+        return _YES_NO.get(short, text)
+    question = record.text("question")
+    if _ASKS_OTHER.search(question):
+        return text
+    if _ASKS_YES_NO.search(question) or not (short.isdecimal() or has_others[False]):
+        return _SHORT_YES_NO[short]
+    if has_others[short.isdecimal()]:
+        return text
+    number = "one" if short == "1" else "zero"
+    raise record.fault(f"{text!r} may mean {_SHORT_YES_NO[short]} or {number}: write one of those words")
+
+
+def _letter(record: Record, text: str, options: Sequence[str]) -> str:
+    letters = LETTERS[: len(options)]
+    by_text = [a for a, option in zip(letters, options, strict=True) if normalise(option) == normalise(text)]
+    lettered = _LETTERED.fullmatch(text)
+    if lettered and lettered[1].upper() in letters and not (by_text and lettered[2]):
+        return lettered[1].upper()
+    if len(by_text) == 1:
+        return by_text[0]
+    numbered = sorted(m[2] for name in record.values if (m := _OPTION_COLUMN.fullmatch(name)) and m[2])
+    if text in numbered[: len(options)]:
+        return letters[numbered.index(text)]
+    why = ", as numbers may count from 0 or from 1" if text.isdecimal() else ""
+    raise record.fault(f"the answer must be an option's letter or its text, not {text[:40]!r}{why}")
