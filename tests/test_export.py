@@ -6,34 +6,21 @@ import sys
 import warnings
 
 import pytest
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
 import vlmcd
+from tests.figures import drawn_texts
 from tests.saved import ASK_FILE, CAPTION_FILE, MARKUP, saying
 from vlmcd import VlmcdError
 from vlmcd.examples import stored_case
-from vlmcd.methods.table import METHODS
 from vlmcd.render.export import FORMATS, export_bytes
-from vlmcd.render.figure import draw, fonts
+from vlmcd.render.figure import fonts
 
 BOTH = pytest.mark.parametrize("path", [ASK_FILE, CAPTION_FILE], ids=["ask", "caption"])
 
 
 def table(*cases):
     return list(csv.DictReader(io.StringIO(export_bytes(cases, "csv").data.decode("utf-8-sig"), newline="")))
-
-
-def drawn_texts(case):
-    """The figure's texts, after a check that none leaves the sheet or is too small for print."""
-    figure, _ = draw(case)
-    figure.set_dpi(300)
-    renderer, texts = FigureCanvasAgg(figure).get_renderer(), figure.axes[0].texts
-    for text in texts:
-        box = text.get_window_extent(renderer)
-        assert box.x0 > -12 and box.x1 < figure.bbox.x1 + 12 and box.y0 > -12, text
-        assert text.get_fontsize() >= 6.5
-    return [text.get_text() for text in texts]
 
 
 def test_the_command_writes_every_format_without_a_model(tmp_path):
@@ -55,10 +42,10 @@ def test_several_cases_share_a_file(tmp_path):
     cases = [vlmcd.open_case(ASK_FILE), vlmcd.open_case(CAPTION_FILE)]
     page = vlmcd.export(cases, tmp_path / "index.HTML", "Week 3").read_text("utf-8")
     assert page.count("<article") == 2 and "<title>Week 3</title>" in page
-    assert len(re.findall(rb"/Type /Page\b", export_bytes(cases, "pdf").data)) == 2
+    assert len(re.findall(rb"/Type /Page\b", export_bytes(cases, "pdf").data)) == 1
     assert {row["case"] for row in table(*cases)} == {"1", "2"}
     for some, name, words in (
-        (cases, "a.png", "one case"),
+        (["a.zip"], "a.png", "not str"),
         (cases, "a.doc", "must end"),
         ([], "a.pdf", "no case"),
     ):
@@ -73,16 +60,14 @@ def test_the_table_and_the_figure_hold_the_numbers():
     assert [(row["view"], float(row["l2"])) for row in views] == [(v.name, v.distance) for v in case.views]
     assert [row["view"] for row in views if row["selected"] == "True"] == [case.selected]
     chosen = [int(row["token_id"]) for row in rows if row["chosen"] == "True" and row["variant"] == "vscode"]
+    assert {(row["model"], row["truth"], row["outcome"], row["approximate"]) for row in rows} == {
+        (case.model.id, "yes", "fixed", str(case.model.approximate))
+    }
+    assert [(row["judged"], row["alpha"]) for row in rows[:2]] == [("wrong", "1.0"), ("right", "1.0")]
     assert chosen == case.contrasted.tokens
     assert {case.answer, case.plain_answer, "selected", *(f"{v.distance:.3f}" for v in case.views)} <= set(
         texts
     )
-
-
-@pytest.mark.parametrize("method", ["plain", "cutoff", "icd", "vscode-e", *({"zoom"} & set(METHODS))])
-def test_every_kind_of_method_fits_the_sheet(tiny, method):
-    case = tiny.ask(Image.new("RGB", (31, 400), "red"), "Long " * 60 + "x" * 200, method, max_new_tokens=40)
-    assert {view.name for view in case.views} <= set(drawn_texts(case))
 
 
 @BOTH
@@ -115,4 +100,5 @@ def test_a_character_that_no_font_has_is_named(tmp_path):
     case = saying("before \U0003fffd after")
     with pytest.warns(UserWarning, match=r"No installed font can draw U\+3FFFD") as caught:
         vlmcd.export(case, tmp_path / "case.png")
-    assert [str(warning.message) for warning in caught] == drawn_texts(case)[-1:]
+    with pytest.warns(UserWarning):
+        assert str(caught[0].message) in drawn_texts(case)

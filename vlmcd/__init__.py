@@ -12,16 +12,19 @@ if TYPE_CHECKING:
     import torch
 
     from vlmcd.cases.annotate import annotate, mark
+    from vlmcd.cases.display import Cases
     from vlmcd.cases.file import open_case, save_case
     from vlmcd.methods.plugins import register_method, register_rule, register_view
     from vlmcd.model import Model
-    from vlmcd.render.export import export
+    from vlmcd.render.export import export, figure
 
 __all__ = [
+    "Cases",
     "Settings",
     "VlmcdError",
     "annotate",
     "export",
+    "figure",
     "load",
     "mark",
     "open_case",
@@ -32,9 +35,11 @@ __all__ = [
 ]
 
 _IMPORTED_ON_USE = {
+    "Cases": "vlmcd.cases.display",
     "annotate": "vlmcd.cases.annotate",
     "mark": "vlmcd.cases.annotate",
     "export": "vlmcd.render.export",
+    "figure": "vlmcd.render.export",
     "open_case": "vlmcd.cases.file",
     **dict.fromkeys(("register_method", "register_rule", "register_view"), "vlmcd.methods.plugins"),
     "save_case": "vlmcd.cases.file",

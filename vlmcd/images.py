@@ -6,7 +6,7 @@ import itertools
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -63,6 +63,14 @@ def load_image(source: Picture) -> Image.Image:
         if not path.is_file():
             raise VlmcdError(f"{name} {'is not a file' if path.exists() else 'does not exist'}.")
         return _decode(path, path.stat().st_size, name)
+
+
+def load_images(sources: Picture | Iterable[Picture]) -> list[Image.Image]:
+    """One picture counts as a list of one, and an array with four axes is a batch."""
+    one = isinstance(sources, str | bytes | bytearray) or hasattr(sources, "read")
+    if one or not isinstance(sources, Iterable) or getattr(sources, "ndim", None) in (2, 3):
+        return [load_image(sources)]  # type: ignore[arg-type]
+    return [load_image(source) for source in sources]  # type: ignore[arg-type]
 
 
 def load_image_bytes(data: bytes, name: str) -> Image.Image:

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from PIL import Image
-
 from vlmcd.adapters.format import RECIPES, Adapter, LogRow, shipped_adapters
 from vlmcd.cases.annotate import annotate, coco_classes
+from vlmcd.cases.display import Cases
 from vlmcd.cases.types import AskCase, CaptionCase, ModelInfo
-from vlmcd.images import Picture, load_image
+from vlmcd.images import Picture, load_image, load_images
+from vlmcd.keywords import keywords
 from vlmcd.models.backend import Backend
 from vlmcd.settings import ASK_PRESETS, CAPTION_PRESETS, listed, look_up
 from vlmcd.tasks.ask import Question, answer
@@ -20,6 +20,7 @@ from vlmcd.tasks.train.trainer import Outcome, Trainer
 
 AdapterChoice = Adapter | str | os.PathLike[str] | None
 Result = TypeVar("Result")
+ASKING, CAPTIONING = ASK_PRESETS["default"], CAPTION_PRESETS["default"]
 
 
 def last(updates: Iterable[Result]) -> Result:
@@ -44,6 +45,7 @@ class Model:
         """The EOS adapter that ships for this model, if there is one."""
         return next((adapter for adapter in shipped_adapters() if adapter.fits(self.backend.signature)), None)
 
+    @keywords(ASKING, preset="default", show=())
     def ask(
         self,
         image: Picture,
@@ -65,13 +67,15 @@ class Model:
             image, question, [method], style=style, contrast=contrast, truth=truth, **options
         )[0]
 
+    @keywords(ASKING, style=None, contrast=None, preset="default", show=())
     def compare(
         self, image: Picture, question: str, methods: str | Sequence[str], *, truth: str = "", **options: Any
-    ) -> list[AskCase]:
+    ) -> Cases[AskCase]:
         """Several methods on one question, sharing their work. It takes the keywords of `ask`."""
         cases = last(self.stream_answers(image, question, methods, live=False, **options))
-        return [annotate(case, truth=truth) for case in cases]
+        return Cases(annotate(case, truth=truth) for case in cases)
 
+    @keywords(ASKING)
     def stream_answers(
         self,
         image: Picture,
@@ -91,6 +95,7 @@ class Model:
         questions = [Question(picture, question, name, style, chosen, shown, own) for name in listed(methods)]
         return answer(self.backend, questions, live)
 
+    @keywords(CAPTIONING, contrast=None, preset="default")
     def caption(
         self,
         image: Picture,
@@ -111,12 +116,14 @@ class Model:
         (case,) = self.captions([image], variants, adapter=adapter, prompt=prompt, **options)
         return annotate(case, objects=known)
 
+    @keywords(CAPTIONING, adapter=None, prompt=None, contrast=None, preset="default")
     def captions(
         self, images: Sequence[Picture], variants: str | Sequence[str] | None = None, **options: Any
-    ) -> list[CaptionCase]:
+    ) -> Cases[CaptionCase]:
         """A few pictures in one batch, which is faster than one by one, with the keywords of `caption`."""
-        return last(self.stream_captions(images, variants, live=False, **options))
+        return Cases(last(self.stream_captions(images, variants, live=False, **options)))
 
+    @keywords(CAPTIONING)
     def stream_captions(
         self,
         images: Sequence[Picture],
@@ -135,9 +142,9 @@ class Model:
         chosen = look_up("preset", preset, CAPTION_PRESETS).changed(**settings)
         own = None if contrast is None else load_image(contrast)
         request = CaptionRequest(listed(variants), adapter or self.adapter, prompt, chosen, own)
-        several = [images] if isinstance(images, str | bytes | os.PathLike | Image.Image) else images
-        return caption(self.backend, [load_image(image) for image in several], request, live)
+        return caption(self.backend, load_images(images), request, live)
 
+    @keywords(RECIPES["default"])
     def debias(
         self,
         folder: str | os.PathLike[str],

@@ -62,6 +62,8 @@ class Checked(BaseModel):
 
 
 class Settings(Checked):
+    """Each of these is also a keyword of `ask`, `compare` and `caption`."""
+
     # Contrast
     alpha: float = Field(
         default=1.0, ge=0, le=10, description="How hard to push away from the contrast view."

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from vlmcd.adapters.format import AdapterIdentity
 from vlmcd.cases.credit import known_credit
+from vlmcd.cases.display import Displayed, brief
 from vlmcd.methods.method import Description
 from vlmcd.methods.variants import Variant
 from vlmcd.methods.views import RECIPES
@@ -112,6 +113,9 @@ class Text(Record):
     def words(self) -> int:
         return len(self.text.split())
 
+    def __repr_args__(self) -> list[tuple[str, Any]]:
+        return [("text", brief(self.text)), ("words", self.words), ("ended", self.ended)]
+
 
 class ViewResult(Record):
     name: str
@@ -125,7 +129,7 @@ class ViewResult(Record):
     offset: float = Field(default=0.0, repr=False)  # a logit is this plus the logarithm of its probability
 
 
-class Case(Record):
+class Case(Record, Displayed):
     image: Image.Image = Field(exclude=True, repr=False)
     contrast: Image.Image | None = Field(default=None, exclude=True, repr=False)  # the user's own view
     prompt: str  # as the model got it
@@ -183,6 +187,10 @@ class AskCase(Case):
         """Which of the first tokens spell yes and no."""
         return YesNo.among(enumerate(token.text for token in self.first_tokens))
 
+    def __repr_args__(self) -> list[tuple[str, Any]]:
+        said = [(name, brief(getattr(self, name))) for name in ("question", "plain_answer", "answer")]
+        return [("method", self.method), *said, ("selected", self.selected)]
+
     def summary(self) -> dict[str, Any]:
         """What `--json` and the HTTP API give."""
         views = [view.model_dump(mode="json", include={"name", "distance", "top"}) for view in self.views]
@@ -213,6 +221,9 @@ class CaptionCase(Case):
     @property
     def texts(self) -> dict[str, Text]:
         return dict(self.captions)
+
+    def __repr_args__(self) -> list[tuple[str, Any]]:
+        return [(name, brief(caption.text)) for name, caption in self.captions.items()]
 
     def summary(self) -> dict[str, Any]:
         """What `--json` and the HTTP API give."""

@@ -15,17 +15,26 @@ from vlmcd.cli.common import errors, output, printable
 from vlmcd.errors import VlmcdError
 from vlmcd.outputs import check_output
 from vlmcd.render.export import write_export
+from vlmcd.render.study import PANELS, TWO_COLUMNS
 from vlmcd.settings import Precision
 
 
 def export(
     cases: Annotated[list[Path], typer.Argument(metavar="CASE.zip...")],
-    out: Annotated[Path, typer.Option(help="A .html, .png, .pdf or .csv file.")],
-    title: Annotated[str, typer.Option(help="A heading for an HTML file.")] = "",
+    out: Annotated[Path, typer.Option(help="A .html, .png, .pdf, .svg, .tex or .csv file.")],
+    title: Annotated[str, typer.Option(help="A heading.")] = "",
+    width: Annotated[float, typer.Option(help="A figure's, in inches: 3.3 is one column.")] = TWO_COLUMNS,
+    panels: Annotated[str | None, typer.Option(help=f"Some of {', '.join(PANELS)}, with commas.")] = None,
+    reference: Annotated[
+        list[str] | None, typer.Option(help="A true caption to show. Give one for each picture.")
+    ] = None,
+    variants: Annotated[str | None, typer.Option(help="The captions to show, with commas.")] = None,
     force: common.ForceOption = False,
 ) -> None:
-    """Turn saved cases into an offline HTML page, a figure or a table. No model is needed."""
-    if notice := write_export([open_case(path) for path in cases], out, title, cases, force):
+    """Turn saved cases into one figure, an offline HTML page or a table. No model is needed."""
+    layout = {name: text.split(",") for name, text in (("panels", panels), ("variants", variants)) if text}
+    opened = [open_case(path) for path in cases]
+    if notice := write_export(opened, out, title, cases, force, width=width, reference=reference, **layout):
         errors.print(notice)
     errors.print(printable(f"Wrote {out}."))
 

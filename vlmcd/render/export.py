@@ -1,54 +1,103 @@
-"""Cases as files for other people: HTML, a figure, or the numbers."""
+"""Cases for other people: a figure, an HTML page, a LaTeX fragment, or the numbers."""
 
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vlmcd.cases.document import AnyCase, check_finished
 from vlmcd.errors import VlmcdError
 from vlmcd.outputs import Inputs, check_output, write_output
+from vlmcd.render.study import TWO_COLUMNS, Names, study
 
-FORMATS = ("html", "png", "pdf", "csv")
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FORMATS = ("html", "png", "pdf", "svg", "tex", "csv")
 
 
 class Exported(NamedTuple):
     data: bytes
     notice: str = ""  # such as a character that no font has
+    beside: Mapping[str, bytes] = {}  # the PDF that a LaTeX fragment includes, by its name
+
+
+def figure(
+    cases: AnyCase | Iterable[AnyCase],
+    width: float = TWO_COLUMNS,
+    *,
+    panels: Names = None,
+    reference: Names = None,
+    variants: Names = None,
+    title: str = "",
+) -> "Figure":
+    """One Matplotlib figure of these cases, `width` inches wide: 3.3 is one column of a paper, and 7 is two.
+
+    Answers to one question, and captions of one picture, stand side by side in one section.
+    `panels` chooses from picture, views, tokens, texts, verdict, maps, end and settings; the default is all.
+    `reference` is a true caption to show with the model's, or a list with one for each section.
+    `variants` names the captions to show, in order.
+    """
+    from vlmcd.render.figure import draw
+
+    drawing = draw(study(_listed(cases), width, panels, reference, variants, title))
+    if drawing.notice:
+        warnings.warn(drawing.notice, stacklevel=2)
+    return drawing.figure
 
 
 def export(
-    cases: AnyCase | Iterable[AnyCase], path: str | os.PathLike[str], title: str = "", *, force: bool = False
+    cases: AnyCase | Iterable[AnyCase],
+    path: str | os.PathLike[str],
+    title: str = "",
+    *,
+    width: float = TWO_COLUMNS,
+    panels: Names = None,
+    reference: Names = None,
+    variants: Names = None,
+    force: bool = False,
 ) -> Path:
-    """Writes one case or several to a .html, .png, .pdf or .csv file. `title` heads an HTML file."""
-    listed = [cases] if isinstance(cases, AnyCase) else list(cases)
-    if notice := write_export(listed, Path(path), title, force=force):
+    """Writes one case or several to a .html, .png, .pdf, .svg, .tex or .csv file.
+
+    A figure and a LaTeX fragment take the arguments of `vlmcd.figure`. `force` replaces any file.
+    """
+    layout = {"width": width, "panels": panels, "reference": reference, "variants": variants}
+    if notice := write_export(_listed(cases), Path(path), title, (), force, **layout):
         warnings.warn(notice, stacklevel=2)
     return Path(path)
 
 
 def write_export(
-    cases: Sequence[AnyCase], path: Path, title: str = "", inputs: Inputs = (), force: bool = False
+    cases: Sequence[AnyCase],
+    path: Path,
+    title: str = "",
+    inputs: Inputs = (),
+    force: bool = False,
+    **layout: Any,
 ) -> str:
     """Returns a notice for the user, if there is one."""
     kind = path.suffix.lower().removeprefix(".")
     check_output(path, kind, inputs, force)
-    data, notice = export_bytes(cases, kind, title)
-    write_output(path, data, kind, force=force)
-    return notice
+    exported = export_bytes(cases, kind, title, path.stem, **layout)
+    for name, data in exported.beside.items():
+        write_output(path.with_name(name), data, "pdf", force=force)
+    write_output(path, exported.data, kind, force=force)
+    return exported.notice
 
 
-def export_bytes(cases: Sequence[AnyCase], file_format: str, title: str = "") -> Exported:
+def export_bytes(
+    cases: Sequence[AnyCase], file_format: str, title: str = "", stem: str = "figure", **layout: Any
+) -> Exported:
+    """`stem` is the file's name without its ending, and `layout` holds the arguments of `figure`."""
     if file_format not in FORMATS:
-        raise VlmcdError("An export's name must end in .html, .png, .pdf or .csv.")
-    if not cases:
-        raise VlmcdError("There is no case to export.")
-    if file_format == "png" and len(cases) > 1:
-        raise VlmcdError("A PNG holds one case: export several as HTML, PDF or CSV.")
-    for case in cases:
-        check_finished(case)
+        raise VlmcdError("An export's name must end in .html, .png, .pdf, .svg, .tex or .csv.")
+    cases = _listed(cases)
     # Each format waits only for its own libraries.
+    if file_format in ("csv", "html") and any(value not in (None, TWO_COLUMNS) for value in layout.values()):
+        raise VlmcdError(
+            f"Width, panels, reference and variants are for figures: {file_format.upper()} holds it all."
+        )
     if file_format == "csv":
         from vlmcd.render.table import csv_bytes
 
@@ -57,6 +106,25 @@ def export_bytes(cases: Sequence[AnyCase], file_format: str, title: str = "") ->
         from vlmcd.render.saved import document
 
         return Exported(document(cases, title).encode(errors="replace"))
-    from vlmcd.render.figure import figure_bytes
+    if file_format == "tex":
+        from vlmcd.render.fragment import drawings_name, fragment
 
-    return Exported(*figure_bytes(cases, file_format))
+        text, pdf, notice = fragment(study(cases, title=title, **layout), stem)
+        return Exported(text.encode(errors="replace"), notice, {drawings_name(stem): pdf} if pdf else {})
+    from vlmcd.render.figure import draw, file_bytes
+
+    drawing = draw(study(cases, title=title, **layout))
+    return Exported(file_bytes(drawing.figure, file_format), drawing.notice)
+
+
+def _listed(cases: AnyCase | Iterable[AnyCase]) -> list[AnyCase]:
+    listed = list(cases) if isinstance(cases, Iterable) and not isinstance(cases, AnyCase | str) else [cases]
+    if not listed:
+        raise VlmcdError("There is no case to export.")
+    for case in listed:
+        if not isinstance(case, AnyCase):
+            raise VlmcdError(
+                f"Give a case or a list of cases, not {type(case).__name__}: see vlmcd.open_case."
+            )
+        check_finished(case)
+    return listed  # type: ignore[return-value]

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from vlmcd.cases.document import AnyCase
 from vlmcd.cases.types import AskCase
 from vlmcd.render import verdict
+from vlmcd.render.captions import false_objects, pieces
+from vlmcd.render.passages import offset
 from vlmcd.settings import DISTANCE_NAMES
 
 # These come first in every file, and the columns of what its cases hold follow.
@@ -15,6 +17,7 @@ COLUMNS = (
     *("step", "token_id", "token", "chosen", "probability", "contrast", "final", "kept"),
     *("moved", "end_probability"),
 )
+JUDGED = {True: "right", False: "wrong", None: "not judged"}
 Cells = dict[str, object]
 
 
@@ -46,7 +49,7 @@ def as_cell(value: object) -> object:
 
 def _rows(case: AnyCase, kind: str) -> Iterator[Cells]:
     """Every row says whose numbers it holds."""
-    shared: Cells = {"model": case.model.id}
+    shared: Cells = {"model": case.model.id, "approximate": case.model.approximate}
     if isinstance(case, AskCase):
         shared |= {"method": case.method, "truth": case.truth, "outcome": verdict.outcome(case)}
     return (row | shared for row in KINDS[kind](case))
@@ -58,19 +61,23 @@ def _text_rows(case: AnyCase) -> Iterator[Cells]:
         for name, value in case.settings
     }
     for name, text in case.texts.items():
-        yield {
-            **{"variant": name, "text": text.text, "words": text.words, "ended": text.ended},
-            **{"prompt": getattr(text, "prompt", case.prompt), "title": case.title, "credit": case.credit},
-            **case.model.model_dump(include={"revision", "precision", "arithmetic"}),
-            **settings,
-        }
+        row: Cells = {"variant": name, "text": text.text, "words": text.words, "ended": text.ended}
+        if isinstance(case, AskCase):
+            row |= {"prompt": case.prompt, "judged": JUDGED[verdict.is_right(case, text)]}
+        else:
+            caption = case.captions[name]
+            adapter = case.adapter if caption.variant.adapted else None
+            row |= {"prompt": caption.prompt, "adapter": adapter and f"{adapter.name}, step {adapter.step}"}
+            row["false_objects"] = ", ".join(sorted(false_objects(case, name)))
+        model = case.model.model_dump(include={"revision", "precision"}) | {"arithmetic": case.model.label}
+        yield row | {"title": case.title, "credit": case.credit} | model | settings
 
 
 def _view_rows(case: AnyCase) -> Iterator[Cells]:
     if isinstance(case, AskCase):
         for view in case.views:
             distances = {str(name): value for name, value in view.distances.items()}
-            yield {"view": view.name, "selected": view.name == case.selected, **distances}
+            yield {"view": view.name, "selected": view.name == case.selected, **distances, "note": view.note}
 
 
 def _first_token_rows(case: AnyCase) -> Iterator[Cells]:
@@ -100,22 +107,33 @@ def _step_rows(case: AnyCase) -> Iterator[Cells]:
                     "contrast": candidate.contrast,
                     "final": candidate.final,
                     "kept": candidate.kept,
+                    "banned": candidate.banned,
                     "moved": step.moved,
                     "end_probability": step.end_probability,
                 }
 
 
 def _span_rows(case: AnyCase) -> Iterator[Cells]:
+    """Marked words, with their place in the text."""
     for name, text in case.texts.items():
-        for mark in text.marks:
-            words = text.text[mark.start : mark.end]
-            yield {
-                "variant": name,
-                "text": words,
-                "start": mark.start,
-                "end": mark.end,
-                "mark": str(mark.true).lower(),
-            }
+        for piece in pieces(case, name):
+            if piece.false or piece.marked:
+                note = "marked" if piece.marked is not None else f"no {piece.object} is in the picture"
+                yield _span(name, piece.text, piece.start, "false" if piece.false else "true", note)
+        for revision in text.revisions:
+            start = offset(text, revision.at)
+            yield _span(name, revision.struck, start, "struck", revision.note) | {"end": start}
+
+
+def _span(name: str, words: str, start: int, mark: str, note: str) -> Cells:
+    return {
+        "variant": name,
+        "text": words,
+        "start": start,
+        "end": start + len(words),
+        "mark": mark,
+        "note": note,
+    }
 
 
 KINDS: dict[str, Callable[[AnyCase], Iterator[Cells]]] = {

@@ -1,42 +1,60 @@
-"""A case as a figure for a paper, drawn with Matplotlib at two-column width."""
+"""A study as a figure for a paper, drawn with Matplotlib."""
 
 import io
-import threading
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
-import matplotlib.style
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
-from vlmcd.cases.document import AnyCase
-from vlmcd.cases.types import AskCase
-from vlmcd.render.figure import ask, caption
-from vlmcd.render.figure.sheet import BAD, SMALL, UNKNOWN, WIDTH, Sheet, Type
+from vlmcd.errors import VlmcdError
+from vlmcd.render.figure import sections
+from vlmcd.render.figure.blocks import Block, column, stripe
+from vlmcd.render.figure.sheet import BAD, MARGIN, SMALL, UNKNOWN, Sheet, Type, our_style
+from vlmcd.render.figure.text import paragraph
+from vlmcd.render.passages import Run
+from vlmcd.render.study import Study
 
-DPI = 300
-# Publishers refuse Type 3 fonts, and hinting would make text another width than was measured.
-STYLE: list[Any] = ["default", {"pdf.fonttype": 42, "text.hinting": "no_hinting"}]
-_drawing = threading.Lock()  # Matplotlib's settings and font objects are shared by all threads
-
-
-def figure_bytes(cases: Sequence[AnyCase], file_format: str) -> tuple[bytes, str]:
-    """A PNG of the first case or a PDF with a page for each, and a notice if a character had no font."""
-    file, missing = io.BytesIO(), set[str]()
-    with _drawing, matplotlib.style.context(STYLE):
-        if file_format == "png":
-            figure, missing = draw(cases[0])
-            figure.savefig(file, format="png", dpi=DPI)
-        else:
-            with PdfPages(file, metadata={"CreationDate": None}) as pages:
-                for case in cases:
-                    figure, unknown = draw(case)
-                    pages.savefig(figure, dpi=DPI)
-                    missing |= unknown
-    return file.getvalue(), missing_notice(missing)
+UNDATED = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}  # the same cases, the same file
 
 
-def missing_notice(characters: set[str]) -> str:
+class Drawing(NamedTuple):
+    figure: Figure
+    notice: str  # if a character had no font
+
+
+def draw(study: Study) -> Drawing:
+    width = study.width - 2 * MARGIN
+    with our_style():
+        bodies = [sections.body(section, width, study.panels) for section in study.sections]
+        if not any(body.height for body in bodies):
+            raise VlmcdError(f"These cases have nothing to show in: {', '.join(sorted(study.panels))}.")
+        parts = [paragraph(study.title, width, Type(10, bold=True))]
+        for section, body in zip(study.sections, bodies, strict=True):
+            parts += [column(sections.heading(section, width), body, gap=0.06), stripe(width)]
+        unbroken = [Run(run.text.replace(" ", "\xa0"), run.kind) for run in study.key]
+        key = [Run("Key:"), *(run for each in unbroken for run in (Run("  "), each))] * bool(unbroken)
+        notes = [paragraph(note, width, SMALL) for note in study.footnotes]
+        return _on_sheet(column(*parts[:-1], paragraph(key, width), column(*notes, gap=0)), study.width)
+
+
+def draw_bodies(study: Study, panels: frozenset[str]) -> list[Drawing | None]:
+    """Each section alone, without its heading, or None where it has none of these panels."""
+    with our_style():
+        bodies = [sections.body(section, study.width - 2 * MARGIN, panels) for section in study.sections]
+        return [_on_sheet(body, study.width) if body.height else None for body in bodies]
+
+
+def _on_sheet(block: Block, width: float) -> Drawing:
+    sheet = Sheet(width)
+    block.draw(sheet, 0, 0, block.height)
+    notice = _missing_notice(sheet.missing)
+    warning = paragraph(notice, width - 2 * MARGIN, Type(6.5, BAD))
+    warning.draw(sheet, 0, block.height, warning.height)
+    return Drawing(sheet.finish(block.height + warning.height), notice)
+
+
+def _missing_notice(characters: set[str]) -> str:
     if not characters:
         return ""
     codes = ", ".join(f"U+{ord(character):04X}" for character in sorted(characters)[:5])
@@ -44,24 +62,15 @@ def missing_notice(characters: set[str]) -> str:
     return f"No installed font can draw {codes}{others}, so the figure shows {UNKNOWN} there."
 
 
-def draw(case: AnyCase) -> tuple[Figure, set[str]]:
-    sheet = Sheet()
-    y = sheet.paragraph(0, 0, WIDTH, case.title, Type(10, bold=True))
-    y = sheet.paragraph(0, y, WIDTH, f"“{case.prompt}”", Type(9, bold=not case.title)) + 0.08
-    y = ask.draw(sheet, case, y) if isinstance(case, AskCase) else caption.draw(sheet, case, y)
-    y = sheet.paragraph(0, y + 0.04, WIDTH, provenance(case), SMALL)
-    y = sheet.paragraph(0, y, WIDTH, missing_notice(sheet.missing), Type(6.5, BAD))
-    return sheet.finish(y), sheet.missing
+def file_bytes(figure: Figure, file_format: str, **options: float) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, format=file_format, metadata=UNDATED[file_format], **options)
+    return file.getvalue()
 
 
-def provenance(case: AnyCase) -> str:
-    settings = case.settings
-    facts = [case.model.id, case.model.arithmetic]
-    if isinstance(case, AskCase):
-        if case.selected:
-            facts += [f"α = {settings.alpha:g}", f"β = {case.about.beta(settings):g}"]
-    elif case.adapter:
-        facts.append(f"adapter {case.adapter.name}, step {case.adapter.step}")
-    search = f"{settings.beams} beams" if settings.beams > 1 else "greedy"
-    facts.append(f"sampled at temperature {settings.temperature:g}" if settings.sample else search)
-    return " · ".join([*facts, f"seed {settings.seed}"])
+def pdf_pages(figures: Sequence[Figure]) -> bytes:
+    file = io.BytesIO()
+    with our_style(), PdfPages(file, metadata=UNDATED["pdf"]) as pages:
+        for figure in figures:
+            pages.savefig(figure)
+    return file.getvalue()

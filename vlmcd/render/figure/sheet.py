@@ -1,25 +1,69 @@
-"""A sheet of paper to draw on, in inches from its top left corner. Text on it is never read as markup."""
+"""The paper and the type. Places are in inches from the top left, and text is never read as markup."""
 
-import re
+import io
+import threading
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
+import matplotlib.style
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
-from matplotlib.patches import FancyBboxPatch, Rectangle
+from matplotlib.lines import Line2D
+from matplotlib.patches import FancyBboxPatch
 from matplotlib.textpath import text_to_path
-from PIL import Image
+from matplotlib.transforms import Affine2D
 
 from vlmcd.render.figure.fonts import family_with, installed_families
 
-WIDTH = 7.0  # both columns of a two-column paper
-MARGIN = 0.03
+DPI, MARGIN = 300, 0.02
 INK, MUTED, LINE, SUNKEN = "#1b1c22", "#5c606c", "#d9d8d3", "#f1f0ec"
 ACCENT, ACCENT_SOFT, ORIGINAL, CONTRAST = "#4b43d1", "#efeefe", "#8d93a1", "#c5c1f7"
-GOOD, BAD, BAD_SOFT = "#136c42", "#b3261e", "#fbd5d1"
+GOOD, BAD = "#136c42", "#b3261e"
 UNKNOWN = "\ufffd"
+STYLE = {
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "text.hinting": "no_hinting",  # hinting would make text another width than was measured
+    "text.parse_math": False,
+    "svg.hashsalt": "vlmcd",  # the same cases give the same file
+    "savefig.dpi": DPI,
+    "font.size": 6.5,
+    "font.sans-serif": list(installed_families()[:1]),
+    **dict.fromkeys(("axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color"), MUTED),
+    **dict.fromkeys(("axes.linewidth", "xtick.major.width", "ytick.major.width"), 0.5),
+    **dict.fromkeys(("xtick.major.size", "ytick.major.size", "xtick.major.pad", "ytick.major.pad"), 2),
+    **{"axes.spines.top": False, "axes.spines.right": False, "axes.labelpad": 1, "axes.facecolor": "none"},
+    **{"legend.frameon": False, "legend.borderpad": 0, "legend.borderaxespad": 0},
+    **{"legend.handlelength": 1, "legend.handletextpad": 0.4, "legend.columnspacing": 1.1},
+}
+_drawing = threading.RLock()  # Matplotlib's settings and font objects are shared by all threads
+
+
+@contextmanager
+def our_style() -> Iterator[None]:
+    with _drawing, matplotlib.style.context(["default", STYLE]):
+        yield
+
+
+class PrintFigure(Figure):
+    """Keeps its fonts and its size whatever Matplotlib's settings are, and shows itself in a notebook."""
+
+    def savefig(self, *args: Any, **options: Any) -> None:
+        with our_style():
+            super().savefig(*args, **options)
+
+    def draw(self, renderer: Any) -> None:
+        with _drawing, matplotlib.rc_context({"text.hinting": "no_hinting", "text.parse_math": False}):
+            super().draw(renderer)
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        file = io.BytesIO()
+        self.savefig(file, format="png", dpi=240)
+        return file.getvalue(), {"width": round(120 * self.get_figwidth())}
 
 
 @dataclass(frozen=True)
@@ -36,101 +80,70 @@ class Type:
 BODY, SMALL, HEADING = Type(), Type(6.5, MUTED), Type(7.5, bold=True)
 
 
+def _stand_in(character: str) -> str:
+    if character.isspace() or unicodedata.category(character) == "Cc":
+        return " "
+    if family_with(character):
+        return character
+    invisible = unicodedata.category(character) == "Cf" or character == "\ufe0f"
+    return "" if invisible else UNKNOWN
+
+
+def _typeset(text: str, style: Type) -> tuple[str, FontProperties]:
+    """The text with a stand-in for what cannot be drawn, and the fonts that it needs."""
+    drawn = "".join(map(_stand_in, text))
+    weight = "bold" if style.bold and all(family_with(each, "bold") for each in drawn) else "normal"
+    needed = {family_with(character, weight) for character in drawn + " "}
+    families = [family for family in installed_families() if family in needed]
+    return drawn, FontProperties(family=families, size=style.size, weight=weight)
+
+
+@lru_cache(maxsize=8192)
+def text_width(text: str, style: Type) -> float:
+    drawn, font = _typeset(text, style)
+    # Between two bars, because spaces at either end have no ink to measure.
+    inked = [text_to_path.get_text_width_height_descent(t, font, False)[0] for t in (f"|{drawn}|", "||")]
+    return (inked[0] - inked[1]) / 72
+
+
 class Sheet:
-    def __init__(self) -> None:
-        self.figure = Figure(facecolor="white")
-        self.axes = self.figure.add_axes((0, 0, 1, 1))
-        self.axes.set_axis_off()
+    def __init__(self, width: float) -> None:
+        self.figure = PrintFigure((width, 1), facecolor="white")
         self.missing: set[str] = set()  # characters that no installed font has
+        self._to_shares = Affine2D()  # of the figure, once its height is known
+        self._inches = self._to_shares + self.figure.transFigure
+        self._places: dict[Axes, tuple[float, float, float, float]] = {}
 
     def finish(self, height: float) -> Figure:
-        self.figure.set_size_inches(WIDTH, height + 2 * MARGIN)
-        self.axes.set(xlim=(-MARGIN, WIDTH + MARGIN), ylim=(height + MARGIN, -MARGIN))
+        width, height = self.figure.get_figwidth(), height + 2 * MARGIN
+        self.figure.set_size_inches(width, height)
+        self._to_shares.translate(MARGIN, MARGIN).scale(1 / width, -1 / height).translate(0, 1)
+        for axes, (x, y, wide, high) in self._places.items():
+            axes.set_position((*self._to_shares.transform((x, y + high)), wide / width, high / height))
         return self.figure
 
-    def _typeset(self, text: str, style: Type) -> tuple[str, FontProperties]:
-        """The text with a stand-in for what cannot be drawn, and the fonts that it needs."""
-        drawn = ""
-        for character in text:
-            if character.isspace() or unicodedata.category(character) == "Cc":
-                drawn += " "
-            elif family_with(character):
-                drawn += character
-            elif unicodedata.category(character) != "Cf" and character != "\ufe0f":  # those are invisible
-                self.missing.add(character)
-                drawn += UNKNOWN
-        weight = "bold" if style.bold and all(family_with(each, "bold") for each in drawn) else "normal"
-        needed = {family_with(character, weight) for character in drawn + " "}
-        families = [family for family in installed_families() if family in needed]
-        return drawn, FontProperties(family=families, size=style.size, weight=weight)
+    def axes(self, x: float, y: float, width: float, height: float) -> Axes:
+        axes = self.figure.add_axes((0, 0, 1, 1))
+        self._places[axes] = x, y, width, height
+        return axes
 
-    def width(self, text: str, style: Type) -> float:
-        drawn, font = self._typeset(text, style)
-        # Between two bars, because spaces at either end have no ink to measure.
-        inked = [text_to_path.get_text_width_height_descent(t, font, False)[0] for t in (f"|{drawn}|", "||")]
-        return (inked[0] - inked[1]) / 72 * (WIDTH + 2 * MARGIN) / WIDTH
+    def typeset(self, text: str, style: Type = BODY) -> dict[str, Any]:
+        """The properties of a Matplotlib text that shows this."""
+        self.missing |= {each for each in text if each != UNKNOWN and _stand_in(each) == UNKNOWN}
+        drawn, font = _typeset(text, style)
+        return {"text": drawn, "fontproperties": font, "color": style.colour}
 
-    def text(self, x: float, y: float, text: str, style: Type = BODY, align: str = "left") -> None:
-        """One line, with the middle of its capitals at y."""
-        drawn, font = self._typeset(text, style)
-        baseline = y + 0.35 * style.size / 72
-        self.axes.text(x, baseline, drawn, font=font, color=style.colour, ha=align, parse_math=False)
+    def text(self, x: float, y: float, text: str, style: Type) -> None:
+        """One line, from its top left corner."""
+        baseline = y + style.leading / 2 + 0.35 * style.size / 72
+        self.figure.text(x, baseline, "", transform=self._inches).set(**self.typeset(text, style))
 
-    def shortened(self, text: str, style: Type, width: float) -> str:
-        if self.width(text[:200], style) <= width:
-            return text
-        return text[: self._fitting(text, style, width - self.width("…", style))] + "…"
+    def box(self, x: float, y: float, width: float, height: float, radius: float = 0, **look: Any) -> None:
+        """Behind the axes and the text, unless `look` has another zorder."""
+        shape = f"round,pad=0,rounding_size={radius}" if radius else "square,pad=0"
+        look = {"ec": "none", "lw": 1.1, "zorder": -1, "transform": self._inches, **look}
+        self.figure.add_artist(FancyBboxPatch((x, y), width, height, shape, **look))
 
-    def _fitting(self, text: str, style: Type, width: float) -> int:
-        """How many of the first characters fit, and at least one."""
-        low, high = 1, min(len(text), 300)
-        while low < high:
-            middle = (low + high + 1) // 2
-            low, high = (middle, high) if self.width(text[:middle], style) <= width else (low, middle - 1)
-        return low
-
-    def lines(self, text: str, style: Type, width: float) -> Iterator[tuple[int, str]]:
-        """Each line, with its place in the text. Scripts without spaces break anywhere."""
-        for paragraph in re.finditer(r"[^\n]+", text):
-            start, end = paragraph.span()
-            while start < end:
-                stop = start + self._fitting(text[start:end], style, width)
-                if stop < end and (space := text.rfind(" ", start + 1, stop + 1)) > 0:
-                    stop = space
-                yield start, text[start:stop]
-                start = stop + (text[stop : stop + 1] == " ")
-
-    def paragraph(self, x: float, y: float, width: float, text: str, style: Type = BODY) -> float:
-        """From its top edge. Returns its bottom edge."""
-        for _, line in self.lines(text, style, width):
-            self.text(x, y + style.leading / 2, line, style)
-            y += style.leading
-        return y
-
-    def bar(self, x: float, y: float, width: float, height: float, colour: str, **options: Any) -> None:
-        self.axes.add_patch(Rectangle((x, y), width, height, **{"fc": colour, "lw": 0, **options}))
-
-    def box(self, x: float, y: float, width: float, height: float, fill: str, edge: str = "none") -> None:
-        """Rounded, and behind all else."""
-        shape = "round,pad=0,rounding_size=0.045"
-        self.axes.add_patch(FancyBboxPatch((x, y), width, height, shape, fc=fill, ec=edge, lw=1.1, zorder=-1))
-
-    def line(self, xs: Sequence[float], ys: Sequence[float], colour: str = LINE, **options: Any) -> None:
-        self.axes.plot(xs, ys, **{"color": colour, "lw": 0.5, "zorder": 0.5, "clip_on": False, **options})
-
-    def picture(
-        self, picture: Image.Image, x: float, y: float, width: float, height: float
-    ) -> tuple[float, float, float, float]:
-        """As large as fits, at the top and centred. Returns where it is: x, y, width and height."""
-        scale = min(width / picture.width, height / picture.height)
-        wide, high = max(picture.width * scale, 0.01), max(picture.height * scale, 0.01)
-        x += (width - wide) / 2
-        small = picture.resize((round(wide * 400), round(high * 400)), Image.Resampling.LANCZOS)
-        self.axes.imshow(small, extent=(x, x + wide, y + high, y), aspect="auto", zorder=0)
-        return x, y, wide, high
-
-    def legend(self, x: float, y: float, entries: Sequence[tuple[str, str]]) -> None:
-        for label, colour in entries:
-            self.bar(x, y - 0.035, 0.07, 0.07, colour)
-            self.text(x + 0.1, y, label)
-            x += 0.22 + self.width(label, BODY)
+    def rule(self, x: float, y: float, width: float, **look: Any) -> None:
+        line = Line2D([x, x + width], [y, y], transform=self._inches, solid_capstyle="butt", **look)
+        self.figure.add_artist(line)

@@ -1,0 +1,141 @@
+"""The charts, on Matplotlib's own axes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from vlmcd.cases.types import Candidate, Step
+from vlmcd.render.cards import VISIBLE, token_labels
+from vlmcd.render.figure import sheet as ink
+from vlmcd.render.figure.blocks import Block, chart, rigid
+from vlmcd.render.figure.sheet import BODY, SMALL, Sheet, Type
+from vlmcd.render.figure.text import shortened
+from vlmcd.render.study import Shown
+
+METER, NUMBER = 0.115, 0.28  # the height of a meter's row, and the width of its number
+AXIS, LEGEND_LINE = 0.34, 0.14
+DASHES = ("-", "--", ":", "-.")
+
+
+@dataclass(frozen=True)
+class Meter:
+    share: float
+    colour: str
+    number: str
+    style: Type = SMALL
+
+
+def meters(rows: Sequence[Meter], width: float, labels: Sequence[str] = (), gutter: float = 0) -> Block:
+    """Thin bars with their numbers. The labels stand in a gutter at the left."""
+
+    def plot(sheet: Sheet, axes: Axes) -> None:
+        track = 1 - NUMBER / (width - gutter)
+        places = range(len(rows))
+        axes.barh(places, track, 0.6, color="#e6e5e1")
+        axes.barh(places, [track * row.share for row in rows], 0.6, color=[row.colour for row in rows])
+        for place, row in enumerate(rows):
+            axes.text(1, place, "", ha="right", va="center_baseline").set(
+                **sheet.typeset(row.number, row.style)
+            )
+        axes.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5), xticks=[], frame_on=False)
+        axes.tick_params(length=0, pad=3)
+        _ticks(
+            sheet, axes, "y", [(shortened(label, BODY, max(gutter, 0.42) - 0.05), BODY) for label in labels]
+        )
+
+    return rigid(chart(width, METER * len(rows), plot, (gutter, 0, 0)))
+
+
+def _ticks(sheet: Sheet, axes: Axes, name: str, labels: Sequence[tuple[str, Type]]) -> None:
+    axis, looks = getattr(axes, f"{name}axis"), [sheet.typeset(*label) for label in labels]
+    axis.set_ticks(range(len(looks)), [look["text"] for look in looks])
+    for text, look in zip(axis.get_ticklabels(), looks, strict=True):
+        text.set(**look)
+
+
+def _legend(sheet: Sheet, axes: Axes, handles: Iterable[object], labels: Sequence[str], columns: int) -> None:
+    legend = axes.legend(
+        handles, ["."] * len(labels), ncols=columns, loc="lower left", bbox_to_anchor=(0, 1.02)
+    )
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(**sheet.typeset(label))
+
+
+def _shares_axis(axes: Axes, top: float) -> None:
+    axes.set(ylim=(0, top), yticks=(0, 0.5, 1))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.spines.left.set_bounds(0, 1)
+
+
+def _peak(candidate: Candidate) -> float:
+    return max(candidate.original, candidate.contrast or 0, candidate.final)
+
+
+def step_chart(step: Step, width: float) -> Block:
+    """The likeliest tokens of one step: the original's, the view's and the final probabilities."""
+    ranked = sorted(step.candidates, key=lambda c: (c.id == step.token, _peak(c)), reverse=True)
+    count = max(2, min(4, int((width - AXIS) / 0.68)))
+    rows = ranked[:2] + [c for c in ranked[2:count] if _peak(c) >= 2 * VISIBLE]
+    rows.sort(key=lambda c: -c.original)
+    series = [
+        ("original", ink.ORIGINAL, [row.original for row in rows]),
+        (
+            shortened(f"{step.view} view", BODY, width - 1.55),
+            ink.CONTRAST,
+            [row.contrast or 0 for row in rows],
+        ),
+        ("final", ink.ACCENT, [row.final for row in rows]),
+    ][:: 1 if step.view else 2]
+    slot = (width - AXIS) / len(rows)
+    labels = []
+    for row, label in zip(rows, token_labels([row.text for row in rows]), strict=True):
+        style, fate = (
+            Type(bold=row.id == step.token),
+            " (banned)" if row.banned else " (cut off)" * (not row.kept),
+        )
+        labels.append((shortened(label, style, slot - 0.04 - 0.042 * len(fate)) + fate, style))
+
+    def plot(sheet: Sheet, axes: Axes) -> None:
+        thick = min(0.3 / slot, 0.9 / len(series))
+        for number, (_, colour, values) in enumerate(series):
+            places = [place + (number - (len(series) - 1) / 2) * thick for place in range(len(rows))]
+            bars = axes.bar(places, values, 0.93 * thick, color=colour)
+            axes.bar_label(bars, [f"{value:.0%}" * (value >= VISIBLE) for value in values], padding=1)
+        _legend(sheet, axes, axes.containers, [name for name, *_ in series], len(series))
+        _shares_axis(axes, 1.14)
+        _ticks(sheet, axes, "x", labels)
+        axes.tick_params("x", length=0, pad=3)
+        axes.set_xlim(-0.5, len(rows) - 0.5)
+
+    return chart(width, 1.25, plot, (AXIS, LEGEND_LINE, 0.15))
+
+
+def end_chart(texts: Sequence[Shown], width: float) -> Block:
+    """p(EOS) at each token of each caption. Each further case has another dash."""
+    cases, names, setup = list(dict.fromkeys(id(shown.case) for shown in texts)), [], ""
+    for place, shown in enumerate(texts):
+        if len(cases) > 1 and (place == 0 or shown.case is not texts[place - 1].case):
+            setup = shown.passage.setup
+        names.append(
+            shortened(", ".join(filter(None, (shown.passage.title, setup))), BODY, width - AXIS - 0.2)
+        )
+    columns = max(1, int((width - AXIS) / (max(ink.text_width(name, BODY) for name in names) + 0.26)))
+    top = LEGEND_LINE * -(-len(names) // columns)
+
+    def plot(sheet: Sheet, axes: Axes) -> None:
+        for shown in texts:
+            text, dash = shown.case.texts[shown.name], DASHES[cases.index(id(shown.case)) % len(DASHES)]
+            ends = [step.end_probability for step in text.steps]
+            star = {"marker": "*", "markevery": [-1], "ms": 8, "mew": 0} if text.ended else {}
+            axes.plot(
+                range(1, len(ends) + 1), ends, dash, c=shown.passage.colour, lw=1.1, clip_on=False, **star
+            )
+        _legend(sheet, axes, axes.lines, names, columns)
+        _shares_axis(axes, 1.08)
+        axes.set(xlim=(0, None), xlabel="Token")
+        axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10], prune="upper"))
+        axes.grid(axis="y", color=ink.LINE, lw=0.5)
+
+    return chart(width, top + 1.05, plot, (AXIS, top, 0.27))

@@ -1,0 +1,126 @@
+"""The layout of one section: one answer in detail, several answers side by side, or captions."""
+
+from collections.abc import Callable
+from itertools import count
+from string import ascii_lowercase
+
+from vlmcd.cases.types import AskCase
+from vlmcd.render import passages, verdict
+from vlmcd.render.figure import charts, prose, views
+from vlmcd.render.figure.blocks import Block, column, fitted, photo, row
+from vlmcd.render.figure.sheet import HEADING, SMALL, Type
+from vlmcd.render.figure.text import paragraph
+from vlmcd.render.study import Section
+
+WIDE, GAP = 4.8, 0.2  # from that width on, panels stand side by side, that far apart
+Panel = Callable[[float], Block]  # at a width
+
+
+def heading(section: Section, width: float) -> Block:
+    size = 9 if width >= WIDE else 8
+    first, *others = filter(None, (section.title, section.prompt))
+    return column(
+        paragraph(section.letter + first, width, Type(size, bold=True)),
+        *(paragraph(text, width, Type(size - 0.5)) for text in others),
+        paragraph(section.setup, width, SMALL),
+        gap=0,
+    )
+
+
+def body(section: Section, width: float, panels: frozenset[str]) -> Block:
+    if len(section.asked) == 1:
+        return _answer(section, width, panels)
+    return _methods(section, width, panels) if section.asked else _captions(section, width, panels)
+
+
+def _beside(left: Block | None, right: list[Panel], width: float) -> Block:
+    """The panels stand to the right of a block that leaves them room, and otherwise below it."""
+    if left and right and width - left.width - GAP >= 2.6:
+        return row(left, column(*(panel(width - left.width - GAP) for panel in right)), gap=GAP)
+    return column(left, *(panel(width) for panel in right))
+
+
+def _picture(section: Section, width: float, panels: frozenset[str]) -> Block | None:
+    if "picture" not in panels:
+        return None
+    picture = section.cases[0].image
+    wide, high = fitted(picture, *((0.28 * width, 0.28 * width) if width >= WIDE else (width, 0.45 * width)))
+    return photo(picture, wide if width >= WIDE else width, high)
+
+
+def _words(section: Section, panels: frozenset[str], boxed: bool = False) -> list[Panel]:
+    found: list[Panel] = []
+    if "texts" in panels:
+        answers = [shown.passage for shown in section.texts] if boxed else []
+        others = section.passages[: len(section.passages) - len(answers)]
+        found.append(
+            lambda width: column(prose.table(others, width), prose.boxes(answers, width) if boxed else None)
+        )
+    if "verdict" in panels and section.verdict:
+        found.append(lambda width: paragraph(section.verdict, width))
+    return found
+
+
+def _captions(section: Section, width: float, panels: frozenset[str]) -> Block:
+    top = _beside(_picture(section, width, panels), _words(section, panels), width)
+    if "end" not in panels:
+        return top
+    title = "Probability of the end token, before any blocking (★ marks where a caption ended)"
+    return column(
+        top, column(paragraph(title, width, HEADING), charts.end_chart(section.texts, width), gap=0.04)
+    )
+
+
+def _methods(section: Section, width: float, panels: frozenset[str]) -> Block:
+    """Long answers go into a table under the cards."""
+    on_cards = panels & ({"views"} if passages.is_long(section.asked) else {"views", "tokens", "texts"})
+    words = _words(section, panels - on_cards)
+    if section.reference and "texts" in on_cards:
+        words.insert(0, lambda room: prose.table(section.passages[:1], room))
+    if on_cards:
+        words.insert(0, lambda room: views.method_cards(section.texts, room, on_cards))
+    return _beside(None if "views" in panels else _picture(section, width, panels), words, width)
+
+
+def _deciding_step(case: AskCase) -> tuple[int | None, str]:
+    """The step that is worth a chart, and its title. Long answers that never part have none."""
+    steps, place = case.contrasted.steps, passages.parting(case)
+    if place:
+        opening = " ".join(verdict.shared_opening(case).split()[-4:])
+        return place, f"Token {place + 1}, where they part" + f": “{opening} …”" * bool(opening)
+    if case.about.is_plain or (place is None and passages.is_long([case])):
+        return None, ""
+    place = place if place == 0 else int(len(steps) > 1 and steps[0].text in verdict.EMPTY_OPENINGS)
+    return place, f"The {('first', 'second')[place]} token, before and after {case.about.title}"
+
+
+def _answer(section: Section, width: float, panels: frozenset[str]) -> Block:
+    (case,), numbers = section.asked, count()
+    long, (place, chart_title) = passages.is_long([case]), _deciding_step(case)
+
+    def titled(title: str, *parts: Panel) -> Panel:
+        letter = "" if section.letter else f"({ascii_lowercase[next(numbers)]}) "
+        return lambda room: column(
+            paragraph(letter + title, room, HEADING), column(*(p(room) for p in parts)), gap=0.04
+        )
+
+    left = _picture(section, width, panels)
+    if "views" in panels and not (long and len(case.views) == 1):
+        with_tokens = place == 0 or not long
+        cards = views.view_cards(case, width, with_tokens)
+        title = views.title(case, with_tokens)
+        left = cards if section.letter else titled(title, lambda _: cards)(cards.width)
+    rest = []
+    if "tokens" in panels and place is not None:
+        rest.append(titled(chart_title, lambda room: charts.step_chart(case.contrasted.steps[place], room)))
+    if words := _words(section, panels, boxed=not long):
+        plural = "s" * (len(section.texts) > 1)
+        rest += (
+            [titled(f"Answer{plural}", *words)]
+            if "texts" in panels and not section.letter
+            else [lambda room: column(*(panel(room) for panel in words))]
+        )
+    if len(rest) == 2 and width >= WIDE and (left is None or left.width > width - GAP - 2.6):
+        chart_width = (0.4 if long else 0.48) * width
+        return column(left, row(rest[0](chart_width), rest[1](width - chart_width - GAP), gap=GAP))
+    return _beside(left, rest, width)

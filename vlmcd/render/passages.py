@@ -1,0 +1,117 @@
+"""Answers and captions as a figure shows them: each under a title, in runs of marked words."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+from vlmcd.cases.types import AskCase, CaptionCase, Text
+from vlmcd.render import captions, verdict
+
+SHORT_ANSWER = 24  # characters: a longer one is set as running text
+
+
+@dataclass(frozen=True)
+class Look:
+    meaning: str = ""
+    ink: str | None = None
+    fill: str | None = None
+    line: Literal["under", "dotted", "through"] | None = None
+
+
+LOOKS = {
+    "": Look(),
+    "shared": Look("as in the plain answer", "#6b6f7b"),
+    "parting": Look("where they part", fill="#ffe9a8"),
+    "added": Look("not in the base caption", fill="#e2e0fd"),
+    "true": Look("true", "#0f5c38", "#cfeedc"),
+    "false": Look("false", "#a31f18", "#fbd5d1", "under"),
+    "doubtful": Look("doubted by the model", "#7d4e00", "#fcf0d6", "dotted"),
+    "struck": Look("struck out", "#6b6f7b", line="through"),
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    text: str
+    kind: str = ""  # one of LOOKS
+
+
+@dataclass(frozen=True)
+class Passage:
+    title: str
+    runs: Sequence[Run]
+    remark: str = ""  # its length, or whether it is right
+    right: bool | None = None
+    colour: str = "#8d93a1"
+    setup: str = ""  # what sets its case apart from the others
+
+
+def is_long(cases: Iterable[AskCase]) -> bool:
+    return any(len(text.text) > SHORT_ANSWER for case in cases for text in case.texts.values())
+
+
+def parting(case: AskCase) -> int | None:
+    """The first step, from 0, at which the answers differ."""
+    pairs = zip(case.plain.tokens, case.contrasted.tokens, strict=False)
+    return next((place for place, (a, b) in enumerate(pairs) if a != b), None)
+
+
+def offset(text: Text, step: int) -> int:
+    """Where this step begins in `text.text`."""
+    return min(len("".join(each.text for each in text.steps[:step]).lstrip()), len(text.text))
+
+
+def _kind(piece: captions.Piece) -> str:
+    return "false" if piece.false else "true" if piece.marked else "added" if piece.added else ""
+
+
+def runs(case: AskCase | CaptionCase, name: str, parts_at: int | None = None) -> list[Run]:
+    """With `parts_at`, the opening before that step and the word there are marked too."""
+    text = case.texts[name]
+    kinds = [_kind(piece) for piece in captions.pieces(case, name) for _ in piece.text]
+    if parts_at is not None:
+        start = offset(text, parts_at)
+        word = next((w for w in captions.WORD.finditer(text.text) if w.end() > start), None)
+        first, last = (start, len(text.text)) if word is None else (min(start, word.start()), word.end())
+        first += text.text[first : first + 1].isspace()
+        kinds[:last] = [kind or ("shared" if n < first else "parting") for n, kind in enumerate(kinds[:last])]
+    letters = list(zip(text.text, kinds, strict=True))
+    for revision in sorted(text.revisions, key=lambda revision: revision.at)[::-1]:
+        place, struck = offset(text, revision.at), revision.struck.strip()
+        place += text.text[place : place + 1].isspace()
+        gap = [(" ", "")] * (0 < place == len(text.text))
+        letters[place:place] = [*gap, *((letter, "struck") for letter in struck), (" ", "")]
+    found = [
+        Run("".join(letter for letter, _ in run), kind) for kind, run in groupby(letters, lambda x: x[1])
+    ]
+    return (found or [Run("(nothing)")]) + [Run(" …")] * (not text.ended)
+
+
+def answer(case: AskCase, name: str, parts_at: int | None = None, setup: str = "") -> Passage:
+    own = name == case.method and not case.about.is_plain
+    right = verdict.is_right(case, case.texts[name])
+    return Passage(
+        case.about.title if own else "Plain decoding",
+        runs(case, name, parts_at),
+        verdict.MARKS[right] if case.truth or right is not None else "",
+        right,
+        "#4b43d1" if own else Passage.colour,
+        setup,
+    )
+
+
+def caption(case: CaptionCase, name: str, setup: str = "") -> Passage:
+    written = case.captions[name]
+    length = f"{written.words} word{'s' * (written.words != 1)}{'' if written.ended else ', cut off'}"
+    told = f"Told “{written.prompt}”" if written.prompt != case.prompt else ""
+    setup = " · ".join(filter(None, (setup, told)))
+    return Passage(
+        written.variant.title, runs(case, name), length, None, captions.colour_of(case, name), setup
+    )
+
+
+def key(passages: Iterable[Passage]) -> list[Run]:
+    """The meaning of each mark that occurs, in that mark."""
+    used = {run.kind for passage in passages for run in passage.runs}
+    return [Run(look.meaning, kind) for kind, look in LOOKS.items() if kind and kind in used]

@@ -1,0 +1,212 @@
+"""A case study: what a figure or a LaTeX fragment shows of some cases, apart from how it is drawn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from string import ascii_lowercase
+
+from vlmcd.cases.document import MAX_TITLE, AnyCase
+from vlmcd.cases.types import AskCase, CaptionCase
+from vlmcd.errors import VlmcdError
+from vlmcd.render import passages, setups, verdict
+from vlmcd.render.groups import grouped
+from vlmcd.render.passages import Passage, Run
+from vlmcd.settings import MAX_CHARACTERS, listed, look_up
+
+PANELS = {
+    "picture": "Picture",
+    "views": "Views",
+    "tokens": "Token probabilities",
+    "texts": "Answers and captions",
+    "verdict": "Verdict",
+    "maps": "Maps",
+    "end": "End-token curves",
+    "settings": "Settings",
+}
+ONE_COLUMN, TWO_COLUMNS = 3.3, 7.0
+NARROWEST, WIDEST = 2.5, 20
+MOST_CASES, MOST_SECTIONS = 100, len(ascii_lowercase)
+
+Names = str | Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class Shown:
+    """One text of one case, and the passage that shows it."""
+
+    case: AnyCase
+    name: str
+    passage: Passage
+
+
+@dataclass(frozen=True)
+class Section:
+    """The answers to one question, or the captions of one picture."""
+
+    cases: Sequence[AnyCase]
+    letter: str  # such as "(a) ", or empty if there is no other section
+    texts: Sequence[Shown]
+    reference: str
+    setup: str  # what sets it apart from the other sections
+
+    @property
+    def asked(self) -> list[AskCase]:
+        return [case for case in self.cases if isinstance(case, AskCase)]
+
+    @property
+    def passages(self) -> list[Passage]:
+        reference = [Passage("Reference", [Run(self.reference)], colour="#1b1c22")] * bool(self.reference)
+        return reference + [shown.passage for shown in self.texts]
+
+    @property
+    def title(self) -> str:
+        titles = {case.title for case in self.cases} - {""}
+        return titles.pop() if len(titles) == 1 else ""
+
+    @property
+    def prompt(self) -> str:
+        return " / ".join(f"“{prompt}”" for prompt in dict.fromkeys(case.prompt for case in self.cases))
+
+    @property
+    def verdict(self) -> str:
+        """The true answer, and for one case a sentence on what happened."""
+        lines = [f"True answer: {case.truth}" for case in self.asked if case.truth]
+        if len(self.cases) == 1 and len(self.texts) == len(self.cases[0].texts):
+            lines += [verdict.sentence(self.cases[0]), self.cases[0].notice]
+        return "\n".join(dict.fromkeys(filter(None, lines)))
+
+
+@dataclass(frozen=True)
+class Study:
+    sections: Sequence[Section]
+    width: float
+    panels: frozenset[str]
+    title: str
+    setup: str  # what all cases share
+
+    @property
+    def key(self) -> list[Run]:
+        return passages.key(p for section in self.sections for p in section.passages) * (
+            "texts" in self.panels
+        )
+
+    @property
+    def footnotes(self) -> list[str]:
+        """The pictures' credits and a warning of approximate numbers stay, whatever the panels."""
+        cases = [case for section in self.sections for case in section.cases]
+        rough = " / ".join(dict.fromkeys(case.model.label for case in cases if case.model.approximate))
+        credits: dict[str, str] = {}
+        for section in self.sections:
+            for credit in {case.credit: None for case in section.cases if case.credit}:
+                credits[credit] = credits.get(credit, "") + section.letter
+        named = [f"Picture {letters}".strip() + f": {credit}" for credit, letters in credits.items()]
+        return list(filter(None, [self.setup if "settings" in self.panels else rough, *named]))
+
+
+def study(
+    cases: Sequence[AnyCase],
+    width: float = TWO_COLUMNS,
+    panels: Names = None,
+    reference: Names = None,
+    variants: Names = None,
+    title: str = "",
+) -> Study:
+    """Checks what a user asks for. `vlmcd.figure` explains the arguments."""
+    if not isinstance(width, Real) or not NARROWEST <= width <= WIDEST:
+        raise VlmcdError(f"A figure's width is {NARROWEST} to {WIDEST} inches: {ONE_COLUMN} is one column.")
+    if len(title) > MAX_TITLE:
+        raise VlmcdError(f"The title has {len(title):,} characters, and the limit is {MAX_TITLE}.")
+    names = {name: name for name in PANELS}
+    chosen = frozenset(
+        look_up("panel", name, names) for name in (PANELS if panels is None else listed(panels))
+    )
+    if not chosen - {"settings"}:
+        raise VlmcdError("Choose at least one panel besides the settings.")
+    groups, wanted = _groups(cases), _variants(cases, variants)
+    shown = [[_names(case, wanted) for case in group] for group in groups]
+    facts = [setups.facts(*pair) for pairs in map(zip, groups, shown) for pair in pairs]
+    common, rest = setups.split(facts)
+    sections = []
+    for letter, group, texts, text in zip(
+        ascii_lowercase, groups, shown, _references(reference, groups), strict=False
+    ):
+        shared, own = setups.split(
+            [rest.pop(0) | ({"title": case.title} if case.title else {}) for case in group]
+        )
+        shared.pop("title", None)  # it is the section's heading
+        found = _answers(group, own) if group[0].kind == "ask" else _captions(group, texts, own)
+        sections.append(
+            Section(group, f"({letter}) " * (len(groups) > 1), found, text, setups.in_words(shared))
+        )
+    return Study(sections, float(width), chosen, title, setups.in_words(common))
+
+
+def _groups(cases: Sequence[AnyCase]) -> list[list[AnyCase]]:
+    if len(cases) > MOST_CASES or len(groups := grouped(cases)) > MOST_SECTIONS:
+        raise VlmcdError(
+            f"A figure takes at most {MOST_CASES} cases, on {MOST_SECTIONS} pictures or questions."
+        )
+    return groups
+
+
+def _variants(cases: Sequence[AnyCase], variants: Names) -> list[str] | None:
+    if variants is None:
+        return None
+    captioned = [case for case in cases if isinstance(case, CaptionCase)]
+    known = {name: name for case in captioned for name in case.captions}
+    wanted = (
+        list(dict.fromkeys(look_up("caption", name, known) for name in listed(variants))) if known else []
+    )
+    if not wanted or not all(case.captions.keys() & wanted for case in captioned):
+        raise VlmcdError("The variants must name at least one caption of every captioned case.")
+    return wanted
+
+
+def _names(case: AnyCase, variants: Sequence[str] | None) -> list[str]:
+    if variants is None or isinstance(case, AskCase):
+        return list(case.texts)
+    return [name for name in variants if name in case.captions]
+
+
+def _references(reference: Names, groups: Sequence[object]) -> list[str]:
+    texts = [(text or "").strip() for text in listed(reference or [""] * len(groups))]
+    if len(texts) != len(groups):
+        raise VlmcdError(
+            f"Give a reference for each of the {len(groups)} pictures or questions, or an empty one."
+        )
+    if max(map(len, texts)) > MAX_CHARACTERS:
+        raise VlmcdError(f"A reference may have {MAX_CHARACTERS:,} characters.")
+    return texts
+
+
+def _label(own: setups.Facts) -> str:
+    return setups.in_words(own | {"model": own.get("model", "").rpartition("/")[2]})
+
+
+def _answers(cases: Sequence[AnyCase], own: Sequence[setups.Facts]) -> list[Shown]:
+    """A plain answer stands once, before the methods that share it."""
+    asked = [case for case in cases if isinstance(case, AskCase)]
+    long, found = passages.is_long(asked), list[Shown]()
+    plains = [{t: fact for t, fact in each.items() if t in setups.OF_ANY_TEXT} for each in own]
+    runs = [(facts, case.plain_answer) for case, facts in zip(asked, plains, strict=True)]
+    for place, case in enumerate(asked):
+        at = passages.parting(case) if long else None
+        if runs[place] not in runs[:place]:
+            sharing = [other for other, run in zip(asked, runs, strict=True) if run == runs[place]]
+            first = max(sharing, key=lambda other: (len(other.plain.marks), bool(other.truth)))
+            plain = passages.answer(first, "plain", at if len(sharing) == 1 else None, _label(plains[place]))
+            found.append(Shown(first, "plain", plain))
+        if not case.about.is_plain:
+            found.append(Shown(case, case.method, passages.answer(case, case.method, at, _label(own[place]))))
+    return found
+
+
+def _captions(
+    cases: Sequence[AnyCase], names: Sequence[Sequence[str]], own: Sequence[setups.Facts]
+) -> list[Shown]:
+    return [
+        Shown(case, name, passages.caption(case, name, _label(facts) if name == shown[0] else ""))
+        for case, shown, facts in zip(cases, names, own, strict=True)
+        if isinstance(case, CaptionCase)
+        for name in shown
+    ]
