@@ -24,9 +24,9 @@ class Recording(TorchDispatchMode):
         return result
 
 
-def record(step, device):
-    if device.type == "cuda":
-        return on_cuda(step, device)
+def record(step, buffers):
+    if buffers[0].is_cuda:
+        return on_cuda(step, buffers)
     step()
     with Recording() as recording:
         output = step()
@@ -42,4 +42,4 @@ def record(step, device):
             new.update(zip(map(id, tree_leaves(result)), tree_leaves(func(*args, **kwargs)), strict=True))
         return new[id(output)]
 
-    return replay
+    return capture.Eager(replay)

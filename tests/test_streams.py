@@ -92,7 +92,7 @@ def test_fixed_caches_keep_their_bound_and_are_freed(fast):
 
 @pytest.mark.parametrize("fault", ["operation not permitted when stream is capturing", "CUDA out of memory"])
 def test_a_failed_capture_costs_only_speed(fast, monkeypatch, fault):
-    def record(step, device):
+    def record(step, buffers):
         raise RuntimeError(fault)
 
     monkeypatch.setattr(capture, "record", record)

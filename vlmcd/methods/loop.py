@@ -20,8 +20,8 @@ from vlmcd.settings import Settings
 
 
 class Batch(Protocol):
-    def advance(self, rows: Sequence[int], tokens: Sequence[int]) -> Tensor:
-        """Keeps these rows (one may repeat), feeds each its token and returns logits [rows, vocabulary]."""
+    def start(self, rows: Sequence[int], tokens: Sequence[int]) -> Callable[[], Tensor]:
+        """Keeps these rows (one may repeat) and feeds each its token. The result gives their logits."""
 
 
 @dataclass(frozen=True)
@@ -119,9 +119,10 @@ def decode(
     logits = {(source, ()): row for source, row in first_logits.items()}
     batch = None
     while True:
-        yield {w.group: w.choose(torch.stack([logits[s, w.tokens] for s in w.sources])) for w in writers}
+        choices = {w.group: w.choose(torch.stack([logits[s, w.tokens] for s in w.sources])) for w in writers}
         writers = [writer for writer in writers if not writer.done]
         if not writers:
+            yield choices
             return
         streams = list(dict.fromkeys((source, w.tokens) for w in writers for source in w.sources))
         if batch is None:  # only now, so that views that were not selected are never copied into it
@@ -129,6 +130,6 @@ def decode(
             batch = join([source for source, _ in logits])
         row_of = {stream: row for row, stream in enumerate(logits)}
         parents = [row_of[source, tokens[:-1]] for source, tokens in streams]
-        logits = dict(
-            zip(streams, batch.advance(parents, [tokens[-1] for _, tokens in streams]), strict=True)
-        )
+        following = batch.start(parents, [tokens[-1] for _, tokens in streams])
+        yield choices  # a GPU runs the next step while this one is recorded and shown
+        logits = dict(zip(streams, following(), strict=True))

@@ -1,7 +1,7 @@
 """A loaded model as the decoding loop needs it: sources in, prefilled streams out, each view encoded once."""
 
 import threading
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from itertools import takewhile
@@ -155,14 +155,26 @@ class GuardedBatch:
         self.backend, self.batch = backend, batch
         self.room = backend.family.context_length - max(stream.next_position for stream in streams)
 
-    def step(self, rows: Sequence[int], tokens: Sequence[int]) -> tuple[Tensor, Tensor]:
-        """The logits [rows, vocabulary], and the hidden states that gave them."""
+    def _begin(self, rows: Sequence[int], tokens: Sequence[int]) -> Callable[[], Tensor]:
         self.room -= 1
         if self.room < 0:
             raise VlmcdError("The prompt and answer no longer fit in the model: shorten one of them.")
         with self.backend.running():
-            hidden = self.batch.step(rows, tokens)
+            return self.batch.start(rows, tokens)
+
+    def _finish(self, pending: Callable[[], Tensor]) -> tuple[Tensor, Tensor]:
+        with self.backend.running():
+            hidden = pending()
             return finite(self.backend.family.decoder.logits(hidden)), hidden
+
+    def step(self, rows: Sequence[int], tokens: Sequence[int]) -> tuple[Tensor, Tensor]:
+        """The logits [rows, vocabulary], and the hidden states that gave them."""
+        return self._finish(self._begin(rows, tokens))
+
+    def start(self, rows: Sequence[int], tokens: Sequence[int]) -> Callable[[], Tensor]:
+        """Like `advance`, but a GPU works on by itself until the logits are asked for."""
+        pending = self._begin(rows, tokens)
+        return lambda: self._finish(pending)[0]
 
     def advance(self, rows: Sequence[int], tokens: Sequence[int]) -> Tensor:
         return self.step(rows, tokens)[0]

@@ -1,9 +1,9 @@
 """Recording a step as a CUDA graph, which launches its thousand small kernels as one."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -14,19 +14,26 @@ from vlmcd.models.guard import ATTENTION_KERNELS
 from vlmcd.models.memory import is_out_of_memory
 
 Step = Callable[[], Tensor]
+PLAIN_NORMS = {
+    f"{model}RMSNorm"
+    for model in ("Llama", "Mistral", "Qwen2", "Qwen3", "Qwen2VL", "Qwen2_5_VL", "Qwen3VLText")
+}
 
 
-@contextmanager
-def fixed_frequencies(language_model: nn.Module) -> Iterator[None]:
-    """A dynamic rotary embedding asks the GPU at each step whether the context is exceeded. Ours never is."""
-    dynamic: list[Any] = [m for m in language_model.modules() if getattr(m, "rope_type", None) == "dynamic"]
-    for module in dynamic:
-        module.rope_type = "default"
-    try:
-        yield
-    finally:
-        for module in dynamic:
-            module.rope_type = "dynamic"
+class Eager:
+    """A step that runs when its result is asked for."""
+
+    def __init__(self, step: Step) -> None:
+        self.step = step
+
+    def start(self) -> None:
+        pass
+
+    def wait(self) -> None:
+        pass
+
+    def result(self) -> Tensor:
+        return self.step()
 
 
 @cache
@@ -35,27 +42,62 @@ def side_stream(device: torch.device) -> Any:
     return torch.cuda.Stream(device)
 
 
-def record(step: Step, device: torch.device) -> Step:
-    """A replay reads and writes the very tensors that the step did. Off CUDA, the step is its own replay."""
-    if device.type != "cuda":
-        return step
-    stream, graph = side_stream(device), torch.cuda.CUDAGraph()
-    stream.wait_stream(torch.cuda.current_stream(device))
-    # With fixed shapes cuDNN plans only once, in the step before the capture.
-    kernels = [*ATTENTION_KERNELS, SDPBackend.CUDNN_ATTENTION]
-    try:
-        with torch.cuda.device(device), torch.cuda.stream(stream), sdpa_kernel(kernels):
+class Graphed(Eager):
+    """Reads and writes the very tensors that the step did, on a CUDA stream beside the caller's."""
+
+    def __init__(self, step: Step, buffers: Sequence[Tensor]) -> None:
+        super().__init__(step)  # which keeps all that the graph reads alive
+        self.device, self.graph = buffers[0].device, torch.cuda.CUDAGraph()
+        self.stream = side_stream(self.device)
+        for buffer in buffers:
+            buffer.record_stream(self.stream)  # so that it is not reused while a last step still runs
+        # With fixed shapes cuDNN plans only once, in the step before the capture.
+        with self.beside(), sdpa_kernel([*ATTENTION_KERNELS, SDPBackend.CUDNN_ATTENTION]):
             step()
-            with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
-                output = step()
-    finally:
-        torch.cuda.synchronize(device)
+            with torch.cuda.graph(self.graph, stream=self.stream, capture_error_mode="thread_local"):
+                self.output = step()
 
-    def replay() -> Tensor:
-        graph.replay()
-        return output.clone()
+    @contextmanager
+    def beside(self) -> Iterator[None]:
+        self.stream.wait_stream(torch.cuda.current_stream(self.device))
+        with torch.cuda.device(self.device), torch.cuda.stream(self.stream):
+            yield
 
-    return replay
+    def start(self) -> None:
+        with self.beside():
+            self.graph.replay()
+
+    def wait(self) -> None:
+        torch.cuda.current_stream(self.device).wait_stream(self.stream)
+
+    def result(self) -> Tensor:
+        self.wait()
+        return self.output.clone()
+
+
+def record(step: Step, buffers: Sequence[Tensor]) -> Eager:
+    return Graphed(step, buffers) if buffers[0].is_cuda else Eager(step)
+
+
+def fused_norm(norm: Any, hidden: Tensor) -> Tensor:
+    """What transformers computes, in two kernels instead of eight."""
+    return norm.weight * nn.functional.rms_norm(hidden, hidden.shape[-1:], eps=norm.variance_epsilon)
+
+
+@contextmanager
+def made_recordable(language_model: nn.Module) -> Iterator[None]:
+    """Changes the model for the time of a recording only."""
+    with ExitStack() as undo:
+        module: Any
+        for module in language_model.modules():
+            # It would ask the GPU at each step whether the context is exceeded, which ours never is.
+            if getattr(module, "rope_type", None) == "dynamic":
+                module.rope_type = "default"
+                undo.callback(setattr, module, "rope_type", "dynamic")
+            if type(module).__name__ in PLAIN_NORMS and "forward" not in vars(module):
+                module.forward = partial(fused_norm, module)
+                undo.callback(delattr, module, "forward")
+        yield
 
 
 class Capturer:
@@ -64,15 +106,15 @@ class Capturer:
     def __init__(self, language_model: nn.Module) -> None:
         self.language_model, self.failed = language_model, False
 
-    def capture(self, step: Step, device: torch.device) -> Step:
+    def capture(self, step: Step, buffers: Sequence[Tensor]) -> Eager:
         if self.failed:
-            return step
+            return Eager(step)
         try:
-            with fixed_frequencies(self.language_model):
-                return record(step, device)
+            with made_recordable(self.language_model):
+                return record(step, buffers)
         except RuntimeError as error:
             if is_out_of_memory(error):
                 raise
             logging.getLogger(__name__).warning("Decoding without a CUDA graph, which is slower: %s", error)
             self.failed = True
-            return step
+            return Eager(step)

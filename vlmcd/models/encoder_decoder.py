@@ -60,7 +60,7 @@ class EncoderDecoder(Decoder):
         return EncoderDecoderBatch(self, streams)
 
 
-class EncoderDecoderBatch:
+class EncoderDecoderBatch(Batch):
     def __init__(self, decoder: EncoderDecoder, streams: Sequence[Stream]) -> None:
         layers = len(streams[0].rest) // 2
         written, read = [one.rest[layers:] for one in streams], [one.rest[:layers] for one in streams]

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 from transformers.cache_utils import Cache, StaticLayer
 
-from vlmcd.models.capture import Capturer
+from vlmcd.models.capture import Capturer, Step
 from vlmcd.models.keys_values import KeysValues, length_of
 from vlmcd.models.masks import attention_mask
 from vlmcd.models.memory import fixed_shape
-from vlmcd.models.streams import Decoder, Stream
+from vlmcd.models.streams import Batch, Decoder, Stream
 
 
 class FixedLayer(StaticLayer):
@@ -48,8 +48,9 @@ class FixedCache:
         self.store = keys.new_zeros(len(like), 2, rows, keys.shape[1], length, keys.shape[3])
         self.inputs = torch.zeros(4, rows, dtype=torch.long, device=keys.device)
         cache = Cache(layers=[FixedLayer(layer[0], layer[1], self.inputs[3, :1]) for layer in self.store])
-        self.forward = partial(fixed_step, decoder, cache, self.inputs, length)  # holds what the graph reads
-        self.replay = capturer.capture(self.forward, keys.device)
+        self.step = capturer.capture(
+            partial(fixed_step, decoder, cache, self.inputs, length), [self.store, self.inputs]
+        )
         self.users: weakref.WeakSet[FixedBatch] = weakref.WeakSet()
 
 
@@ -78,11 +79,12 @@ class FixedCaches:
         self.kept.append(cache)
         self.make_room(0)
         cache.users.add(batch)
+        cache.step.wait()  # a batch that was stopped may have left one running
         cache.store.zero_()  # no mask hides a NaN that an earlier batch left
         return cache
 
 
-class FixedBatch:
+class FixedBatch(Batch):
     """Its rows are padded on the left, so that all write at one place. Spare rows are ignored."""
 
     def __init__(self, caches: FixedCaches, streams: Sequence[Stream]) -> None:
@@ -118,10 +120,14 @@ class FixedBatch:
             old.users.discard(self)
 
     def step(self, rows: Sequence[int], tokens: Sequence[int]) -> Tensor:
+        return self.start(rows, tokens)()
+
+    def start(self, rows: Sequence[int], tokens: Sequence[int]) -> Step:
         self.rearrange(list(rows))
         self.starts, positions = [self.starts[row] for row in rows], [self.positions[row] for row in rows]
         spare = [0] * (self.cache.shape[0] - len(rows))
         inputs = tokens, positions, self.starts, [self.used] * len(rows)
         self.cache.inputs.copy_(torch.tensor([[*values, *spare] for values in inputs]))
         self.used, self.positions = self.used + 1, [position + 1 for position in positions]
-        return self.cache.replay()[: len(rows)]
+        self.cache.step.start()
+        return lambda: self.cache.step.result()[: len(rows)]

@@ -1,8 +1,10 @@
 """Reading prompts and advancing batches of streams, for causal language models."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -42,11 +44,16 @@ class Stream:
         return length_of(self.prefix) + length_of(self.rest)
 
 
-class Batch(Protocol):
+class Batch(ABC):
     """Streams that advance together, each with its own row of one cache."""
 
+    @abstractmethod
     def step(self, rows: Sequence[int], tokens: Sequence[int]) -> Tensor:
         """Keeps these rows (one may repeat), feeds each its token, and gives hidden states [rows, width]."""
+
+    def start(self, rows: Sequence[int], tokens: Sequence[int]) -> Callable[[], Tensor]:
+        """Begins a step, if the device can run it by itself. Call the result before the next step."""
+        return partial(self.step, rows, tokens)
 
 
 class Decoder:
@@ -138,7 +145,7 @@ def deep_stack(prompts: Sequence[Prompt], embeds: Tensor) -> dict[str, Any]:
     return {"visual_pos_masks": everywhere, "deepstack_visual_embeds": list(added.flatten(1, 2))}
 
 
-class GrowingBatch:
+class GrowingBatch(Batch):
     """A batch whose cache grows by one token at each step."""
 
     def __init__(self, decoder: Decoder, streams: Sequence[Stream]) -> None:
