@@ -9,19 +9,19 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from vlmcd.adapters.format import Adapter
 from vlmcd.adapters.weights import adapted_bridge
-from vlmcd.methods.views import add_noise, make_views
+from vlmcd.methods.views import Views, add_noise
 from vlmcd.settings import VIEWS, Settings
 
 
 class Baseline:
     def __init__(self, name: str) -> None:
-        torch.set_grad_enabled(False)
         self.device, self.dtype = (
             ("cuda", torch.bfloat16) if torch.cuda.is_available() else ("cpu", torch.float32)
         )
         self.model = AutoModelForImageTextToText.from_pretrained(
-            name, dtype=self.dtype, device_map=self.device
-        )
+            name, dtype=self.dtype, device_map=self.device, use_kernels=False
+        ).requires_grad_(False)
+        self.adapter: Adapter | None = None
         self.processor = AutoProcessor.from_pretrained(name)
         self.processor.image_processor.do_image_splitting = False
 
@@ -38,7 +38,7 @@ class Baseline:
 
     def vscode(self, path: Path, question: str, tokens: int) -> list[int]:
         """The contrasted answer alone; ours also writes the plain one."""
-        views = make_views(Image.open(path).convert("RGB"), Settings())
+        views = Views(Image.open(path).convert("RGB"), Settings())
         chosen = [views[name] for name in ("original", *VIEWS)]
         outputs = [self.model(**self.inputs(view.draw(), question, view.noise)) for view in chosen]
 
@@ -67,6 +67,7 @@ class Baseline:
         self.connectors = self.model.model.connector, adapted_bridge(self.model.model.connector, adapter)
 
     def captions(self, path: Path) -> None:
+        assert self.adapter
         prompt, options = self.adapter.info.prompt, {"max_new_tokens": 160, "no_repeat_ngram_size": 3}
         self.generate(path, prompt, **options)
         self.generate(path, prompt, min_new_tokens=self.adapter.info.usual_tokens, **options)

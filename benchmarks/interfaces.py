@@ -14,8 +14,9 @@ from gradio_client import handle_file
 from playwright.sync_api import Page, sync_playwright
 
 import vlmcd
+from benchmarks.limit import timed
 from benchmarks.load import connect
-from benchmarks.sides import FIRST, SECOND, timed
+from benchmarks.sides import FIRST, SECOND
 from benchmarks.speed import spread
 from tests.browser.conftest import launch
 from tests.serving import serving

@@ -1,31 +1,33 @@
-"""Each scenario for the baseline and for vlmcd. Each side has its own process, and so its own peak memory."""
+"""What is timed, for the baseline and for vlmcd. Each scenario gives seconds by name."""
 
 import resource
 import sys
 import time
-from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
 from typing import Any
+from unittest.mock import patch
 
 import torch
+from PIL import Image
 
 import vlmcd
+from benchmarks import limit
 from benchmarks.baseline import Baseline
+from benchmarks.limit import timed
 from vlmcd.adapters.format import shipped_adapters
 from vlmcd.cases import replay
+from vlmcd.settings import VIEWS, Precision
 
 FIRST = "Is there a dog in the image? Please answer yes or no."
 SECOND = "Is there a chair in the image? Please answer yes or no."
 LONG = "Describe this image in detail."
 TOKENS = 64
+SHORT_TOKENS = 3  # a word, a full stop and the end, which a model with random weights never writes
+CARDS = 1 + len(VIEWS)
 
-
-def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> float:
-    start = time.perf_counter()
-    work(*arguments, **options)
-    return time.perf_counter() - start
+Seconds = dict[str, float]
 
 
 class Theirs:
@@ -34,16 +36,32 @@ class Theirs:
         if adapter := next((a for a in shipped_adapters() if a.info.base_model == name), None):
             self.baseline.use_adapter(adapter)
 
-    def first_card(self, photo: Path) -> float:
-        return timed(self.baseline.first_pass, photo, FIRST)
+    def warm_up(self, photo: Path) -> Seconds:
+        inputs = self.baseline.inputs(Image.open(photo).convert("RGB"), FIRST)
+        self.operations = limit.operations(self.baseline.model, inputs)
+        return {}
 
-    def new_photo(self, photo: Path) -> float:
-        return timed(self.baseline.vscode, photo, FIRST, TOKENS)
+    def matrix_limit(self) -> Seconds:
+        speed = limit.operations_per_second()
+        encoder, whole = (CARDS * count / speed for count in self.operations)
+        return {"encoder limit": encoder, "limit": whole}
 
-    def follow_up(self, photo: Path) -> float:
-        return timed(self.baseline.vscode, photo, SECOND, TOKENS)
+    def short_answers(self, photo: Path) -> Seconds:
+        """The loop keeps nothing, so its time is the same for a further question."""
+        return {
+            "pass": timed(self.baseline.first_pass, photo, FIRST),
+            "loop": timed(self.baseline.vscode, photo, FIRST, SHORT_TOKENS),
+        }
 
-    def token(self, photo: Path) -> float:
+    def long_answer(self, photo: Path, prompt: str) -> Seconds:
+        """Both run once beforehand, as cuDNN plans anew for each length that it has not seen."""
+        works = {
+            "long loop": lambda: self.baseline.vscode(photo, prompt, TOKENS),
+            "generate": lambda: self.baseline.generate(photo, prompt, max_new_tokens=TOKENS),
+        }
+        return {name: [timed(work), timed(work)][1] for name, work in works.items()}
+
+    def token(self, photo: Path) -> Seconds:
         """A plain `generate` token, with no contrast."""
         moments = []
 
@@ -51,79 +69,83 @@ class Theirs:
             moments.append(time.perf_counter())
             return scores
 
-        self.baseline.generate(photo, LONG, max_new_tokens=TOKENS, logits_processor=[note])
-        return median(b - a for a, b in pairwise(moments))
+        self.baseline.generate(photo, LONG, max_new_tokens=TOKENS // 2, logits_processor=[note])
+        return {"token": median(b - a for a, b in pairwise(moments))}
 
-    def captions(self, photo: Path) -> float:
-        return timed(self.baseline.captions, photo)
+    def captions(self, photo: Path) -> Seconds:
+        return {"captions": timed(self.baseline.captions, photo)} if self.baseline.adapter else {}
 
-    def pope(self, photo: Path, questions: list[str]) -> float:
-        return sum(timed(self.baseline.vscode, photo, question, 4) for question in questions)
-
-    def long_answer(self, photo: Path) -> float:
-        return timed(self.baseline.vscode, photo, LONG, TOKENS)
-
-    def against_generate(self, photo: Path) -> float:
-        return timed(self.baseline.generate, photo, LONG, max_new_tokens=TOKENS)
+    def pope(self, photo: Path, questions: list[str]) -> Seconds:
+        return {"pope": sum(timed(self.baseline.vscode, photo, one, SHORT_TOKENS) for one in questions)}
 
 
 class Ours:
-    def __init__(self, name: str) -> None:
-        self.model = vlmcd.load(name)
+    def __init__(self, name: str, precision: Precision) -> None:
+        self.model = vlmcd.load(name, precision)
 
-    def cold(self, work: Callable[..., Any], *arguments: Any, **options: Any) -> float:
+    def warm_up(self, photo: Path) -> Seconds:
+        self.model.ask(photo, FIRST, "plain" if self.model.info.device == "cpu" else "vscode")
+        return {}
+
+    def matrix_limit(self) -> Seconds:
+        return {}
+
+    def short_answers(self, photo: Path) -> Seconds:
+        """As the page gets them: after every view and token."""
         self.model.backend.clear_caches()
-        return timed(work, *arguments, **options)
+        family, seconds = self.model.backend.family, {"encoder": 0.0}
+        encode = family.encode
 
-    def first_card(self, photo: Path) -> float:
-        return self.cold(
-            lambda: next(case for (case,) in self.model.stream_answers(photo, FIRST) if case.views)
-        )
+        def timed_encode(*arguments: Any) -> Any:
+            began, features = time.perf_counter(), encode(*arguments)
+            seconds["encoder"] += time.perf_counter() - began
+            return features
 
-    def new_photo(self, photo: Path) -> float:
-        return self.cold(lambda: list(self.model.stream_answers(photo, FIRST)))
+        start = time.perf_counter()
+        with patch.object(family, "encode", timed_encode):
+            for (case,) in self.model.stream_answers(photo, FIRST, max_new_tokens=SHORT_TOKENS):
+                reached = {"plain answer": case.plain_answer or case.done, "cards": len(case.views) == CARDS}
+                for name in filter(reached.get, reached):
+                    seconds.setdefault(name, time.perf_counter() - start)
+        seconds["new photo"] = time.perf_counter() - start
+        seconds["further"] = timed(self.model.ask, photo, SECOND, max_new_tokens=SHORT_TOKENS)
+        seconds["redraw"] = timed(replay.first_token, case, vlmcd.Settings(alpha=2, distance="kl"))
+        return seconds
 
-    def follow_up(self, photo: Path) -> float:
-        return timed(self.model.ask, photo, SECOND)
+    def long_answer(self, photo: Path, prompt: str) -> Seconds:
+        self.model.backend.clear_caches()
+        return {"long answer": timed(self.model.ask, photo, prompt, max_new_tokens=TOKENS)}
 
-    def redraw(self, photo: Path) -> float:
-        return timed(
-            replay.first_token, self.model.ask(photo, SECOND), vlmcd.Settings(alpha=2, distance="kl")
-        )
+    def token(self, photo: Path) -> Seconds:
+        """A step of the contrasted text."""
+        moments: dict[int, float] = {}
+        for (case,) in self.model.stream_answers(photo, LONG, max_new_tokens=TOKENS // 2):
+            moments.setdefault(len(case.contrasted.steps), time.perf_counter())
+        del moments[0]
+        return {"token": median(b - a for a, b in pairwise(moments.values()))}
 
-    def token(self, photo: Path) -> float:
-        """A step that writes a contrasted token and, beside it, a plain one."""
-        updates = self.model.stream_answers(photo, LONG, max_new_tokens=TOKENS)
-        moments = [
-            time.perf_counter() for (case,) in updates if case.contrasted.steps and not case.contrasted.ended
-        ]
-        return median(b - a for a, b in pairwise(moments))
+    def captions(self, photo: Path) -> Seconds:
+        self.model.backend.clear_caches()
+        return {"captions": timed(self.model.caption, photo)} if self.model.adapter else {}
 
-    def captions(self, photo: Path) -> float:
-        return self.cold(self.model.caption, photo)
-
-    def pope(self, photo: Path, questions: list[str]) -> float:
-        return self.cold(
-            lambda: [self.model.ask(photo, question, max_new_tokens=4) for question in questions]
-        )
-
-    def long_answer(self, photo: Path) -> float:
-        return self.cold(self.model.ask, photo, LONG, max_new_tokens=TOKENS)
-
-    against_generate = long_answer
+    def pope(self, photo: Path, questions: list[str]) -> Seconds:
+        self.model.backend.clear_caches()
+        return {"pope": sum(timed(self.model.ask, photo, q, max_new_tokens=SHORT_TOKENS) for q in questions)}
 
 
 class Worker:
+    """Each side has a process of its own, and so its own peak memory."""
+
     side: Theirs | Ours
 
 
-def start(kind: type[Theirs] | type[Ours], name: str) -> float:
+def start(name: str, precision: Precision | None) -> Seconds:
     began = time.perf_counter()
-    Worker.side = kind(name)
-    return time.perf_counter() - began
+    Worker.side = Ours(name, precision) if precision else Theirs(name)
+    return {"load": time.perf_counter() - began}
 
 
-def run(scenario: str, *arguments: Any) -> float:
+def run(scenario: str, *arguments: Any) -> Seconds:
     return getattr(Worker.side, scenario)(*arguments)
 
 

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import torch
 import typer
@@ -13,24 +14,61 @@ import typer
 from benchmarks import sides
 from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
 from vlmcd.images import find_images
-from vlmcd.settings import DEFAULT_MODEL, with_style
+from vlmcd.settings import DEFAULT_MODEL, Precision, with_style
 
-# In this order: a follow-up needs the photo that came before it.
-CPU = {
-    "first_card": "First card, against one forward pass",
-    "new_photo": "New photo: eight cards and both answers",
-    "follow_up": "Another yes/no question on it",
-    "token": "A contrasted token, against a plain `generate` token",
-    "captions": "Base, blocked and debiased captions",
-}
-GPU = {
-    "long_answer": "VSCoDe, 64 tokens",
-    "against_generate": "The same, against plain `generate` with no contrast",
-}
+
+class Figure(NamedTuple):
+    title: str
+    theirs: str  # the names under which each side reports it
+    ours: str
+    as_share: bool = False  # our time over theirs, instead of how many times faster
+
+
+Times = dict[str, list[float]]
+
+EITHER = [
+    Figure("Another question on it, against the loop", "loop", "further"),
+    Figure("POPE, a photo's questions, against the loop", "pope", "pope"),
+    Figure("A new alpha, beta or distance, with no model call", "", "redraw"),
+]
+CPU = [
+    Figure("Encoding eight views, against the limit for their products", "encoder limit", "encoder", True),
+    Figure("Eight cards, against the limit for eight forward passes", "limit", "cards", True),
+    Figure("The plain answer, against one forward pass", "pass", "plain answer", True),
+    Figure("A contrasted token, against a plain `generate` token", "token", "token"),
+    Figure("Base, blocked and debiased captions", "captions", "captions"),
+    Figure("A new photo, with both answers, against the loop", "loop", "new photo"),
+    *EITHER,
+]
+GPU = [
+    Figure("A new photo and 64 tokens, against the loop", "long loop", "long answer"),
+    Figure("The same, against `generate` with no contrast", "generate", "long answer", True),
+    Figure("All eight cards of a new photo", "", "cards"),
+    *EITHER,
+]
 
 
 def spread(seconds: list[float]) -> str:
-    return f"{median(seconds):.3g} ({min(seconds):.3g} to {max(seconds):.3g})"
+    return f"{median(seconds):.3g} ({min(seconds):.3g} to {max(seconds):.3g})" if seconds else ""
+
+
+def cell(figure: Figure, theirs: list[float], ours: list[float]) -> str:
+    if not theirs:
+        return spread(ours)
+    share = median(a / b for a, b in zip(ours, theirs, strict=True))
+    return f"{spread(ours)}: " + (f"{share:.2f} of it" if figure.as_share else f"{1 / share:.3g}× faster")
+
+
+def print_table(figures: list[Figure], times: dict[Precision | None, Times], peaks: list[float]) -> None:
+    (_, theirs), *ours = times.items()
+    print("| Seconds: median (range) | Baseline |", *(f"`{precision}` |" for precision, _ in ours))
+    print("|---" * (2 + len(ours)) + "|")
+    for figure in figures:
+        if ours[0][1][figure.ours]:
+            cells = (f"{cell(figure, theirs[figure.theirs], side[figure.ours])} |" for _, side in ours)
+            print(f"| {figure.title} | {spread(theirs[figure.theirs])} |", *cells)
+    print("| Loading the downloaded model, once |", *(f"{side['load'][0]:.1f} |" for side in times.values()))
+    print("| Peak memory, GB |", *(f"{peak:.1f} |" for peak in peaks))
 
 
 def pope_photos(data: Path, count: int) -> list[tuple[Any, list[str]]]:
@@ -42,8 +80,19 @@ def pope_photos(data: Path, count: int) -> list[tuple[Any, list[str]]]:
     return list(questions.items())[-count:]
 
 
+def scenarios(photos: list[Path], gpu: bool) -> list[tuple[Any, ...]]:
+    """In order: a token is timed on the views that the short answers left in the cache."""
+    jobs: list[tuple[Any, ...]] = []
+    for number, photo in enumerate(photos):
+        if gpu:  # each prompt is longer than any before it
+            jobs += [("long_answer", photo, " ".join([sides.LONG] * (3 + number))), ("short_answers", photo)]
+        else:
+            jobs += [("matrix_limit",), ("short_answers", photo), ("token", photo), ("captions", photo)]
+    return jobs
+
+
 def main(
-    folder: Annotated[Path, typer.Argument(help="Photos; the last one only warms both sides up.")],
+    folder: Annotated[Path, typer.Argument(help="Photos; the last one only warms the sides up.")],
     photos: int = 3,
     pope: Annotated[Path | None, typer.Option(help="POPE's files, to time its questions too.")] = None,
     pope_count: Annotated[int, typer.Option(help="How many of POPE's photos.")] = 2,
@@ -52,37 +101,19 @@ def main(
         bool, typer.Option(help="The default where there is a GPU.")
     ] = torch.cuda.is_available(),
 ) -> None:
-    paths, titles = find_images(folder), dict(GPU if gpu_table else CPU)
-    jobs: list[tuple[Any, ...]] = [(scenario, path) for path in paths[:photos] for scenario in titles]
-    if pope:
-        titles["pope"] = "POPE with VSCoDe, for each photo"
-        jobs += [("pope", *photo) for photo in pope_photos(pope, pope_count)]
-    seconds: dict[tuple[str, ProcessPoolExecutor], list[float]] = defaultdict(list)
-    with (
-        ProcessPoolExecutor(1, get_context("spawn")) as theirs,
-        ProcessPoolExecutor(1, get_context("spawn")) as ours,
-    ):
-        loads = [
-            side.submit(sides.start, kind, model).result()
-            for side, kind in ((theirs, sides.Theirs), (ours, sides.Ours))
-        ]
-        for side in (theirs, ours):
-            side.submit(sides.run, "first_card", paths[-1]).result()
-        for job in jobs:
-            for side in (theirs, ours):
-                seconds[job[0], side].append(side.submit(sides.run, *job).result())
-        redraw = ours.submit(sides.run, "redraw", jobs[-1][1]).result()
-        peaks = [side.submit(sides.peak_gigabytes).result() for side in (theirs, ours)]
-
-    print("| Seconds: median (range) | Baseline | vlmcd | Times faster |\n|---|---|---|---|")
-    for scenario, title in titles.items():
-        a, b = seconds[scenario, theirs], seconds[scenario, ours]
-        print(
-            f"| {title} | {spread(a)} | {spread(b)} | {spread([x / y for x, y in zip(a, b, strict=True)])} |"
-        )
-    print(f"| A new alpha, beta or distance, with no model call | | {redraw:.2g} | |")
-    print(f"| Loading the downloaded model, once | {loads[0]:.1f} | {loads[1]:.1f} | |")
-    print(f"| Peak memory, GB | {peaks[0]:.1f} | {peaks[1]:.1f} | |")
+    paths = find_images(folder)
+    jobs = [("warm_up", paths[-1]), *scenarios(paths[:photos], gpu_table)]
+    jobs += [("pope", *photo) for photo in pope_photos(pope, pope_count)] if pope else []
+    precisions: list[Precision | None] = [None, "auto"] if gpu_table else [None, "auto", "fast"]
+    times: dict[Precision | None, Times] = {precision: defaultdict(list) for precision in precisions}
+    with ExitStack() as stack:
+        pools = {one: stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for one in precisions}
+        calls = [(one, sides.start, model, one) for one in precisions]
+        for precision, *call in [*calls, *((one, sides.run, *job) for job in jobs for one in precisions)]:
+            for name, seconds in pools[precision].submit(*call).result().items():
+                times[precision][name].append(seconds)
+        peaks = [pool.submit(sides.peak_gigabytes).result() for pool in pools.values()]
+    print_table(GPU if gpu_table else CPU, times, peaks)
 
 
 if __name__ == "__main__":

@@ -1,3 +1,6 @@
+import itertools
+from importlib.resources import files
+
 import pytest
 import torch
 from hypothesis import given
@@ -42,10 +45,9 @@ def test_only_weights_that_float16_holds_are_packed(published, is_packed):
 
 
 @needs_x86
-@pytest.mark.skipif(torch.cuda.is_available(), reason="it would use the GPU")
 @pytest.mark.parametrize(("precision", "error"), [("auto", 1e-5), ("fast", 0.01)])
-def test_auto_is_exact_and_fast_says_that_it_is_not(tiny, tiny_folder, photo, precision, error):
-    models = vlmcd.load(tiny_folder, precision), tiny
+def test_auto_is_exact_and_fast_says_that_it_is_not(tiny_folder, photo, precision, error):
+    models = (vlmcd.load(tiny_folder, one, device="cpu") for one in (precision, "full"))
     ours, full = (model.ask(photo, "Is it?", max_new_tokens=1) for model in models)
     assert ours.summary()["model"]["approximate"] == (precision == "fast")
     assert [view.distance for view in ours.views] == pytest.approx(
@@ -67,3 +69,16 @@ def test_the_label_says_what_ran(precision, arithmetic, caveat):
     info = ModelInfo(id="a", family="b", precision=precision, arithmetic=arithmetic, device="cpu")
     assert info.approximate == bool(caveat) == bool(info.caveat) == info.label.startswith("approximate")
     assert caveat in info.caveat and arithmetic in info.label
+
+
+@pytest.mark.real
+def test_on_the_real_model_auto_has_the_distances_and_the_view_of_full():
+    full, auto = (vlmcd.load(precision=precision, device="cpu") for precision in ("full", "auto"))
+    views = {"astronaut": ["color", "crop"], "coffee": ["flip", "erase"], "photographer": ["noise", "edge"]}
+    errors = []
+    for name, thing in itertools.product(views, ("person", "spoon")):
+        picture, question = files("vlmcd.examples") / f"pictures/{name}.jpg", f"Is there a {thing}?"
+        ours, true = (m.ask(picture, question, views=views[name], max_new_tokens=1) for m in (auto, full))
+        assert (ours.selected, ours.answer) == (true.selected, true.answer)
+        errors += [abs(a.distance - b.distance) for a, b in zip(ours.views[1:], true.views[1:], strict=True)]
+    assert max(errors) < 0.002 and not auto.info.approximate
