@@ -2,9 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from vlmcd.adapters.format import RECIPES, Adapter, LogRow, shipped_adapters
 from vlmcd.cases.annotate import annotate, coco_classes
@@ -17,6 +17,9 @@ from vlmcd.settings import ASK_PRESETS, CAPTION_PRESETS, listed, look_up
 from vlmcd.tasks.ask import Question, answer
 from vlmcd.tasks.caption import CaptionRequest, caption
 from vlmcd.tasks.train.trainer import Outcome, Trainer
+
+if TYPE_CHECKING:
+    from vlmcd.evaluate.reports.report import Report
 
 AdapterChoice = Adapter | str | os.PathLike[str] | None
 Result = TypeVar("Result")
@@ -143,6 +146,29 @@ class Model:
         own = None if contrast is None else load_image(contrast)
         request = CaptionRequest(listed(variants), adapter or self.adapter, prompt, chosen, own)
         return caption(self.backend, load_images(images), request, live)
+
+    def evaluate(
+        self,
+        benchmark: str,
+        data: str | os.PathLike[str],
+        out: str | os.PathLike[str],
+        *,
+        methods: str | Sequence[str] | None = None,
+        measures: str | Sequence[str] = (),
+        limit: int | None = None,
+        vary: Mapping[str, Any] | Sequence[Mapping[str, Any]] = (),
+        seeds: int | Sequence[int] = (),
+        **options: Any,
+    ) -> "Report":
+        """`vlmcd eval` on this model: measures methods on a benchmark into `out`, or resumes the run there.
+
+        Each dict of settings in `vary` runs the methods again. The command's other options, such as `images`,
+        `adapter`, `cost` and `retriever`, are keywords too, and so are settings.
+        """
+        from vlmcd.evaluate.in_python import evaluate_loaded  # evaluation is built on this class
+
+        chosen = {"methods": methods, "measures": measures, "limit": limit, "vary": vary, "seeds": seeds}
+        return evaluate_loaded(self, benchmark, Path(data), Path(out), **chosen | options)
 
     @keywords(RECIPES["default"])
     def debias(

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from vlmcd.cli import ask, caption, coreset, debias, deploy, eval, export, mine, report, score, serve
+from vlmcd.cli import ask, caption, coreset, debias, deploy, eval, export, measure, mine, report, score, serve
 from vlmcd.cli.common import errors
 from vlmcd.errors import VlmcdError
 
@@ -23,6 +23,7 @@ app.command()(export.export)
 app.command()(export.rerun)
 app.command()(debias.debias)
 app.command("eval")(eval.evaluate)
+app.command()(measure.measure)
 app.command()(report.report)
 app.command()(mine.mine)
 app.command()(coreset.coreset)

@@ -14,7 +14,13 @@ from vlmcd.evaluate.runs.coreset import PRESETS, TAU, keep, threshold
 from vlmcd.outputs import check_output, write_output
 from vlmcd.settings import DEFAULT_MODEL, Precision
 
-BenchmarkArgument = Annotated[str, typer.Argument(help="pope, mme, mmbench, vqav2, captions or custom.")]
+BenchmarkArgument = Annotated[
+    str,
+    typer.Argument(
+        help="Questions: pope, mme, mmbench, vqav2, amber or custom. "
+        "Captions: captions, amber-generative, docci, dci, finecapeval or urban1k."
+    ),
+]
 DataArgument = Annotated[Path, typer.Argument(help="The benchmark's own file or folder.")]
 ImagesOption = Annotated[Path | None, typer.Option(help="The pictures' folder, if it is not near the data.")]
 StyleOption = Annotated[

@@ -7,12 +7,13 @@ from typing import Annotated, Any, cast
 
 import typer
 
-from vlmcd.cli import common
+from vlmcd.cli import common, measure
 from vlmcd.cli.common import errors, printable
 from vlmcd.cli.coreset import BenchmarkArgument, CoresetOption, DataArgument, ImagesOption, StyleOption, track
 from vlmcd.cli.report import print_report, words
 from vlmcd.cli.score import SynonymsOption
 from vlmcd.errors import VlmcdError
+from vlmcd.evaluate.measures.settings import EMBEDDER, PARSER, RETRIEVER
 from vlmcd.evaluate.runs.coreset import coreset_views
 from vlmcd.settings import DEFAULT_MODEL, Precision
 
@@ -63,6 +64,13 @@ def evaluate(
     pairs: common.SetOption = None,
     rule: common.RuleOption = None,
     plugins: common.PluginOption = None,
+    measures: measure.MeasuresOption = "",
+    retriever: measure.RetrieverOption = RETRIEVER,
+    parser: measure.ParserOption = PARSER,
+    embedder: measure.EmbedderOption = EMBEDDER,
+    stop_words: measure.StopWordsOption = None,
+    endpoint: measure.EndpointOption = None,
+    judge: measure.JudgeOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
     """Measure methods on a benchmark, always beside plain greedy decoding and the cutoff alone."""
@@ -86,6 +94,7 @@ def evaluate(
         stages=stages,
         prompt=prompt,
         cost=cost,
+        measuring=measure.settings_of([measures], retriever, parser, embedder, stop_words, endpoint, judge),
     )
     try:
         from vlmcd.evaluate.runs import runner

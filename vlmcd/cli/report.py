@@ -132,10 +132,7 @@ def report(
         if as_latex:
             print(printable(side_by_side_latex(together)))
         else:
-            show(
-                together.table(),
-                ["A value in bold clearly differs from its run's first method.", *together.notes],
-            )
+            show(together.table(), [BOLD_MEANS, *together.notes])
     elif as_markdown:
         print(printable(markdown(first)))
     else:

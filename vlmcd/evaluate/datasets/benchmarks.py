@@ -1,10 +1,14 @@
 """The table of benchmarks. A new one is a module with a reader and a scorer, and a row here."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
-from vlmcd.evaluate.datasets import captions, custom, mmbench, mme, pope, vqa
+from vlmcd.evaluate.datasets import amber, captions, custom, detailed, mmbench, mme, pope, vqa
+from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.metrics.scoring import Benchmark, mean_score, tally_scores
-from vlmcd.settings import CAPTION_PRESETS
+from vlmcd.settings import CAPTION_PRESETS, MAX_NEW_TOKENS
 from vlmcd.text.vocabulary import Vocabulary
 
 
@@ -21,6 +25,10 @@ def captions_benchmark(vocabulary: Vocabulary | None = None) -> Benchmark:
         headline=("chair_s", "chair_i", "recall", "cider"),
         captions=True,
     )
+
+
+def _detailed(title: str, read: Callable[[Path, Path | None], list[Item]]) -> Benchmark:
+    return replace(captions_benchmark(), title=title, read=read, headline=("unigram_recall", "cider"))
 
 
 BENCHMARKS: dict[str, Benchmark] = {
@@ -65,7 +73,33 @@ BENCHMARKS: dict[str, Benchmark] = {
         metrics=mean_score,
         headline=("accuracy",),
     ),
+    "amber": Benchmark(
+        title="AMBER",
+        read=amber.read_questions,
+        style="yes-no",
+        max_new_tokens=4,
+        judge=amber.judge_question,
+        tally=amber.tally_questions,
+        metrics=amber.question_metrics,
+        headline=("accuracy", "f1"),
+    ),
+    "amber-generative": Benchmark(
+        title="AMBER generative",
+        read=amber.read_scenes,
+        style="free",
+        max_new_tokens=MAX_NEW_TOKENS,
+        judge=amber.judge_scene,
+        tally=amber.tally_scenes,
+        metrics=amber.scene_metrics,
+        headline=("chair", "cover", "hal", "cog"),
+        captions=True,
+        prompt=amber.PROMPT,
+    ),
     "captions": captions_benchmark(),
+    "docci": _detailed("DOCCI", detailed.read_docci),
+    "dci": _detailed("DCI", detailed.read_dci),
+    "finecapeval": _detailed("FineCapEval", detailed.read_finecapeval),
+    "urban1k": _detailed("Urban-1k", detailed.read_urban1k),
     "custom": Benchmark(
         title="Your own questions",
         read=custom.read,

@@ -110,18 +110,27 @@ def _model_titles(reports: Mapping[str, Report], groups: Mapping[str, str]) -> d
     """The model, and whatever sets a run apart from that model's other runs. No two runs share a cell."""
     titles = {}
     for run, report in reports.items():
-        setup = report.setup
-        rivals = [
-            _conditions(other)
-            for other in reports.values()
-            if (other.setup.model.id, other.setup.captions) == (setup.model.id, setup.captions)
-        ]
+        setup, name = report.setup, _short_name(report)
+        namesakes = [other for other in reports.values() if _short_name(other) == name]
+        rivals = [_conditions(other) for other in namesakes if other.setup.captions == setup.captions]
         own = [text for key, text in _conditions(report).items() if any(r.get(key) != text for r in rivals)]
-        titles[run] = setup.model.id.rpartition("/")[2] + f" ({', '.join(own)})" * bool(own)
+        own += ["approximate"] * (setup.model.approximate and setup.model.label not in own)
+        if len({_whole_name(other) for other in namesakes}) > 1:
+            name = _whole_name(report)
+        titles[run] = name + f" ({', '.join(own)})" * bool(own)
     uses = Counter((titles[run], groups[run]) for run in reports)
     return {
         run: title if uses[title, groups[run]] == 1 else f"{title}, {run}" for run, title in titles.items()
     }
+
+
+def _short_name(report: Report) -> str:
+    return report.setup.model.id.rpartition("/")[2]
+
+
+def _whole_name(report: Report) -> str:
+    model = report.setup.model
+    return f"{model.id}@{model.revision[:7]}" if model.revision else model.id
 
 
 def _conditions(report: Report) -> dict[str, str]:

@@ -12,7 +12,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from vlmcd.adapters.format import AdapterIdentity
 from vlmcd.cases.types import ModelInfo
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.datasets.dataset import Dataset
+from vlmcd.evaluate.datasets.dataset import Dataset, digest
+from vlmcd.evaluate.items import Item
+from vlmcd.evaluate.metrics.scoring import Benchmark
 from vlmcd.evaluate.runs.arms import Arm, unique
 from vlmcd.files import write_atomically
 from vlmcd.settings import Settings, Style
@@ -127,6 +129,14 @@ class RunFolder:
 
     def sources(self) -> Sources:
         return self._read(Sources, SOURCES)
+
+    def read_dataset(self) -> tuple[Benchmark, list[Item]]:
+        """The run's benchmark and items, from where they were when it was made."""
+        dataset = self.sources().dataset
+        benchmark, items = dataset.read()
+        if digest(items) != self.run().setup.questions:
+            raise VlmcdError(f"The questions in {dataset.data} have changed since this run.")
+        return benchmark, items
 
     def save(self, run: Run) -> None:
         write_atomically(self.path / RUN, run.model_dump_json(indent=1).encode())

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from vlmcd.adapters.format import Adapter
 from vlmcd.cases.types import AskCase, CaptionCase
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.datasets.dataset import digest
 from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.reports.analysis import Answers
 from vlmcd.evaluate.runs.arms import Arm
@@ -41,10 +40,7 @@ class Mine:
     def __init__(self, path: Path) -> None:
         folder = RunFolder(path)
         self.sources = folder.sources()
-        benchmark, items = self.sources.dataset.read()
-        if digest(items) != folder.run().setup.questions:
-            raise VlmcdError(f"The questions in {self.sources.dataset.data} have changed since this run.")
-        self.answers = Answers.read(folder, benchmark, items)
+        self.answers = Answers.read(folder, *folder.read_dataset())
 
     def arm(self, name: str | None = None) -> Arm:
         arms = {arm.name: arm for arm in self.answers.arms}

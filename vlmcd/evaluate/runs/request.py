@@ -8,6 +8,7 @@ from typing import Any
 from vlmcd.adapters.format import Adapter
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets.dataset import Dataset
+from vlmcd.evaluate.measures.settings import MeasureSettings
 from vlmcd.evaluate.metrics.scoring import Benchmark
 from vlmcd.evaluate.runs.arms import DEFAULT_METHODS, Arm, Changes, caption_arms, question_arms
 from vlmcd.methods.table import METHODS
@@ -30,6 +31,7 @@ class Request:
     stages: bool = False
     prompt: str | None = None
     cost: bool = True
+    measuring: MeasureSettings = field(default_factory=MeasureSettings)
 
     @property
     def captions(self) -> bool:

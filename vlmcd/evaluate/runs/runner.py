@@ -15,32 +15,45 @@ from vlmcd.adapters.format import Adapter
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets.dataset import by_picture, digest
 from vlmcd.evaluate.items import Item
+from vlmcd.evaluate.measuring import prepare_measures, publish_measured
 from vlmcd.evaluate.metrics.scoring import Benchmark
-from vlmcd.evaluate.reports.publish import publish
 from vlmcd.evaluate.reports.report import Report
 from vlmcd.evaluate.runs import cost
 from vlmcd.evaluate.runs.answering import Answerer, open_unit, units
 from vlmcd.evaluate.runs.arms import Arm, unique
 from vlmcd.evaluate.runs.folder import Run, RunFolder, Setup, Sources
 from vlmcd.evaluate.runs.request import Request
+from vlmcd.model import Model
 from vlmcd.models.detector import detector_name
 from vlmcd.settings import STYLE_SUFFIXES, look_up
 
 Track = Callable[[Sequence[Any], str], Iterable[Any]]  # wraps a loop in a progress bar with this title
 
 
+class _Alone:
+    """Stands in for accelerate's state, which is global, in a program that is not ours."""
+
+    is_main_process, process_index, num_processes = True, 0, 1
+
+    def wait_for_everyone(self) -> None: ...
+
+    def destroy_process_group(self) -> None: ...
+
+
 def untracked(steps: Sequence[Any], title: str) -> Iterable[Any]:
     return steps
 
 
-def prepare(request: Request, benchmark: Benchmark, items: Sequence[Item]) -> Answerer:
-    """Checks the request, and only then loads the model."""
+def prepare(
+    request: Request, benchmark: Benchmark, items: Sequence[Item], model: Model | None = None
+) -> Answerer:
+    """Checks the request, and only then loads its model, unless that is given."""
     settings = request.settings(benchmark)
     seeds = tuple(sorted({settings.changed(seed=seed).seed for seed in request.seeds or [settings.seed]}))
     style = look_up("answer style", request.style or benchmark.style, {name: name for name in STYLE_SUFFIXES})
     request.arms(settings)
     adapter = Adapter.open(request.adapter) if request.adapter else None
-    model = vlmcd.load(request.model, request.precision)
+    model = model or vlmcd.load(request.model, request.precision)
     adapter = (adapter or model.adapter) if request.captions else None
     setup = Setup(
         benchmark=request.dataset.name,
@@ -56,13 +69,16 @@ def prepare(request: Request, benchmark: Benchmark, items: Sequence[Item]) -> An
     return Answerer(model, setup, adapter)
 
 
-def evaluate(request: Request, out: Path, track: Track = untracked) -> Report | None:
+def evaluate(
+    request: Request, out: Path, track: Track = untracked, model: Model | None = None
+) -> Report | None:
     """The report, which is also written to `out`. Of several processes, only the first gets it."""
-    processes = PartialState(cpu=not torch.cuda.is_available())
+    processes = _Alone() if model else PartialState(cpu=not torch.cuda.is_available())
     first, folder = processes.is_main_process, RunFolder(out)
     benchmark, items = request.dataset.read()
     with folder.locked() if first else nullcontext():
-        answerer = prepare(request, benchmark, items)
+        measures = prepare_measures(request.measuring, benchmark, items) if first else {}
+        answerer = prepare(request, benchmark, items, model)
         arms = request.arms(answerer.setup.settings, answerer.adapter)
         if first:
             _begin(folder, request, answerer, arms, items)
@@ -81,7 +97,7 @@ def evaluate(request: Request, out: Path, track: Track = untracked) -> Report | 
             return None
         if request.cost:
             _add_costs(folder, answerer, arms, items, track)
-        return publish(folder, benchmark, items)
+        return publish_measured(folder, benchmark, items, measures)
 
 
 def _begin(

@@ -1,0 +1,1 @@
+"""Measures of captions that need another model: retrieval, CAPTURE, ALOHa and coherence."""
