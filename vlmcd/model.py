@@ -16,12 +16,12 @@ from vlmcd.models.backend import Backend
 from vlmcd.settings import ASK_PRESETS, CAPTION_PRESETS, listed, look_up
 from vlmcd.tasks.ask import Question, answer
 from vlmcd.tasks.caption import CaptionRequest, caption
+from vlmcd.tasks.explaining import AdapterChoice, Explaining, opened
 from vlmcd.tasks.train.trainer import Outcome, Trainer
 
 if TYPE_CHECKING:
     from vlmcd.evaluate.reports.report import Report
 
-AdapterChoice = Adapter | str | os.PathLike[str] | None
 Result = TypeVar("Result")
 ASKING, CAPTIONING = ASK_PRESETS["default"], CAPTION_PRESETS["default"]
 
@@ -30,7 +30,7 @@ def last(updates: Iterable[Result]) -> Result:
     return deque(updates, maxlen=1)[0]
 
 
-class Model:
+class Model(Explaining):
     """A loaded model. Keywords that a call does not name are settings: see `vlmcd.Settings`."""
 
     def __init__(self, backend: Backend) -> None:
@@ -140,11 +140,9 @@ class Model:
         **settings: Any,
     ) -> Iterator[list[CaptionCase]]:
         """`captions`, as it goes: a case for each picture, after every view and token."""
-        if adapter is not None and not isinstance(adapter, Adapter):
-            adapter = Adapter.open(adapter)
         chosen = look_up("preset", preset, CAPTION_PRESETS).changed(**settings)
         own = None if contrast is None else load_image(contrast)
-        request = CaptionRequest(listed(variants), adapter or self.adapter, prompt, chosen, own)
+        request = CaptionRequest(listed(variants), opened(adapter) or self.adapter, prompt, chosen, own)
         return caption(self.backend, load_images(images), request, live)
 
     def evaluate(

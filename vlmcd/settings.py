@@ -29,6 +29,7 @@ OWN_VIEW = "own"  # the picture that a user gives as the contrast
 DISTANCE_NAMES: tuple[DistanceName, ...] = get_args(DistanceName)
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 MAX_CHARACTERS = 2000
+MAX_CHECKED_CHARACTERS = 10_000
 MAX_NEW_TOKENS = 512
 MAX_VIEWS = 32
 
@@ -98,6 +99,7 @@ class Settings(Checked):
     tiling: bool = Field(default=False, description="Use SmolVLM's own high-resolution tiles (much slower).")
 
     # Choosing each token
+    opening: str = Field(default="", max_length=500, description="Words that the text must begin with.")
     sample: bool = Field(default=False, description="Draw tokens at random instead of taking the likeliest.")
     temperature: float = Field(default=1.0, ge=0.01, le=10, description="Flattens or sharpens sampling.")
     top_k: int = Field(default=0, ge=0, description="Sample among this many tokens; 0 means all.")
@@ -162,11 +164,11 @@ def look_up(kind: str, name: str, table: Mapping[Any, Item]) -> Item:
     return table[name.strip().lower()]
 
 
-def checked_text(text: str | None, kind: str = "question") -> str:
+def checked_text(text: str | None, kind: str = "question", limit: int = MAX_CHARACTERS) -> str:
     if not isinstance(text, str) or not text.strip():
         raise VlmcdError(f"The {kind} is empty: type one first.")
-    if len(text) > MAX_CHARACTERS:
-        raise VlmcdError(f"The {kind} has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}.")
+    if len(text) > limit:
+        raise VlmcdError(f"The {kind} has {len(text):,} characters, and the limit is {limit:,}.")
     return text.encode(errors="replace").decode()  # half an emoji would crash the tokenizer
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, computed_field
 from vlmcd.adapters.format import AdapterIdentity
 from vlmcd.cases.credit import known_credit
 from vlmcd.cases.display import Displayed, brief
+from vlmcd.cases.why import Claim, Word, WordMap
 from vlmcd.methods.method import Description
 from vlmcd.methods.variants import Variant
 from vlmcd.methods.views import RECIPES
@@ -100,6 +101,9 @@ class Text(Record):
     ended: bool = False  # by itself, and not at the cap
     revisions: tuple[Revision, ...] = ()
     marks: tuple[Mark, ...] = ()  # in order, and never overlapping
+    claims: tuple[Claim, ...] | None = None  # None until the text has been checked
+    scored_words: tuple[Word, ...] = ()
+    maps: tuple[WordMap, ...] = ()  # the one asked for last is last
 
     @property
     def text(self) -> str:

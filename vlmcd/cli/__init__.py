@@ -4,7 +4,21 @@ import sys
 
 import typer
 
-from vlmcd.cli import ask, caption, coreset, debias, deploy, eval, export, measure, mine, report, score, serve
+from vlmcd.cli import (
+    ask,
+    caption,
+    coreset,
+    debias,
+    deploy,
+    eval,
+    export,
+    measure,
+    mine,
+    report,
+    score,
+    serve,
+    why,
+)
 from vlmcd.cli.common import errors
 from vlmcd.errors import VlmcdError
 
@@ -19,6 +33,9 @@ app = typer.Typer(
 app.command()(serve.serve)
 app.command()(ask.ask)
 app.command()(caption.caption)
+app.command()(why.check)
+app.command()(why.look)
+app.command()(why.words)
 app.command()(export.export)
 app.command()(export.rerun)
 app.command()(debias.debias)

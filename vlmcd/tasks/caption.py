@@ -32,6 +32,14 @@ def no_adapter(backend: Backend) -> str:
     return f"This model has no EOS adapter yet: train one with `{command}`."
 
 
+def check_fit(backend: Backend, adapter: Adapter | None) -> None:
+    if adapter and not adapter.fits(backend.signature):
+        raise VlmcdError(
+            f"The adapter {adapter.name} was trained on other weights ({adapter.info.base_model}), "
+            f"so it cannot be used with {backend.info.id}."
+        )
+
+
 def chosen_variants(backend: Backend, request: CaptionRequest) -> dict[str, Variant]:
     if request.variants is None:
         return {
@@ -50,11 +58,7 @@ def prepare(
 ) -> tuple[CaptionCase, list[Script]]:
     """The case before anything is read, and a script for each of its captions."""
     backend, adapter, settings = writing.backend, request.adapter, request.settings
-    if adapter and not adapter.fits(backend.signature):
-        raise VlmcdError(
-            f"The adapter {adapter.name} was trained on other weights ({adapter.info.base_model}), "
-            f"so it cannot be used with {backend.info.id}."
-        )
+    check_fit(backend, adapter)
     usual_prompt = adapter.info.prompt if adapter else backend.family.caption_prompt
     prompt = usual_prompt if request.prompt is None else checked_text(request.prompt, "prompt")
     usual_tokens = adapter.info.usual_tokens if adapter else BLOCKED_TOKENS_WITHOUT_ADAPTER

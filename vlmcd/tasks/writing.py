@@ -19,6 +19,8 @@ from vlmcd.methods.method import Draft, Fork, LeftAlone, Method, Scene
 from vlmcd.methods.views import View, Views
 from vlmcd.methods.yes_no import YesNo
 from vlmcd.models.backend import Backend, Ready, Source
+from vlmcd.settings import checked_text
+from vlmcd.tasks.passage import spell
 from vlmcd.tasks.recording import Recorder
 from vlmcd.tasks.tools import ModelTools
 
@@ -65,8 +67,10 @@ class Writing:
             notice = str(reason)
         original = Source(views["original"], prompt, adapter)
         others = {c.name: Source(c.view, prompt, adapter, c.system) for c in contrasts}
+        opening = settings.opening.strip() and checked_text(settings.opening.strip(), "opening")
+        forced = spell(self.backend.family, prompt, opening)[0] if opening else ()
         group = Group(
-            original, method, settings, scene.seed, tuple(others.items()), min_tokens, self._answers
+            original, method, settings, scene.seed, tuple(others.items()), min_tokens, self._answers, forced
         )
         script = Script(scene, group, {"original": original} | others, notice, time.perf_counter() - start)
         self._recorders.setdefault(group, Recorder(self.backend.family, self.candidates))
@@ -108,8 +112,9 @@ class Writing:
         """Beam search finds a text, and the loop then records its steps."""
         if group.settings.beams == 1:
             return group
-        original = self._scripts[group].sources["original"]
-        return replace(group, forced=self.backend.beam_search(original, group.settings, group.min_tokens))
+        original = replace(self._scripts[group].sources["original"], opening=group.forced)
+        found = self.backend.beam_search(original, group.settings, group.min_tokens - len(group.forced))
+        return replace(group, forced=group.forced + found)
 
     def _write(self, groups: Mapping[Group, Group], ready: Mapping[Any, Ready]) -> Iterator[None]:
         """Runs each value of `groups`, into the recorder of its key."""

@@ -1,0 +1,53 @@
+"""A map drawn on its photo, and a text cut into the words that can be mapped."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from vlmcd.cases.types import Text
+from vlmcd.cases.why import Word, WordMap
+from vlmcd.methods.views import black_out
+from vlmcd.text.words import word_spans
+
+LONGEST_SIDE = 768
+COLOURS = "#14122e", "#e8452c", "#fff36b"  # cold to hot, and dark to light for those who see no colours
+
+
+def _reduced(picture: Image.Image) -> Image.Image:
+    reduced = picture.copy()
+    reduced.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    return reduced
+
+
+def overlay(picture: Image.Image, heat: Sequence[Sequence[float]]) -> Image.Image:
+    """The photo in grey, under the map's colours."""
+    grey = _reduced(picture).convert("L").convert("RGB")
+    levels = Image.fromarray((255 * np.array(heat)).astype(np.uint8)).resize(
+        grey.size, Image.Resampling.BICUBIC
+    )
+    cold, warm, hot = COLOURS
+    return Image.blend(grey, ImageOps.colorize(levels, cold, hot, warm), 0.58)
+
+
+def hidden(picture: Image.Image, found: WordMap) -> Image.Image:
+    return black_out(_reduced(picture), found.hot_boxes)
+
+
+@dataclass(frozen=True)
+class ShownWord:
+    before: str  # the spaces and punctuation since the last word
+    text: str
+    start: int
+    end: int
+    scored: Word | None
+
+
+def words(text: Text) -> list[ShownWord]:
+    whole, scored = text.text, {(word.start, word.end): word for word in text.scored_words}
+    spans = word_spans(whole)
+    return [
+        ShownWord(whole[last:start], whole[start:end], start, end, scored.get((start, end)))
+        for (_, last), (start, end) in zip([(0, 0), *spans], spans, strict=False)
+    ]

@@ -1,0 +1,146 @@
+"""Adds to a finished case why its words were written. Its texts stay as they are."""
+
+from collections import deque
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from vlmcd.adapters.format import Adapter
+from vlmcd.cases.document import check_finished
+from vlmcd.cases.types import AskCase, Caption, CaptionCase
+from vlmcd.cases.why import Heat, Hidden, WordMap
+from vlmcd.errors import VlmcdError
+from vlmcd.methods.controls import PLAIN
+from vlmcd.methods.views import Views
+from vlmcd.models.backend import Backend, Source
+from vlmcd.settings import checked_text, look_up
+from vlmcd.tasks import look
+from vlmcd.tasks.caption import check_fit
+from vlmcd.tasks.check import check
+from vlmcd.tasks.passage import Passage, scored_words
+from vlmcd.tasks.rerun import adapter_for
+from vlmcd.tasks.writing import Writing
+from vlmcd.text.words import find_span, word_spans
+
+Explained = TypeVar("Explained", bound=AskCase | CaptionCase)
+MOST_MAPS = 12  # for one text: older ones go
+
+
+def written(
+    backend: Backend, views: Views, prompt: str, adapter: Adapter | None, min_tokens: int = 0
+) -> Passage:
+    """What the model writes with no method."""
+    writing = Writing(backend, candidates=False)
+    script = writing.add(views, "", prompt, PLAIN, adapter, min_tokens)
+    deque(writing.run(live=False), maxlen=0)
+    text = writing.text(script)
+    return Passage(views, script.sources["original"], text.tokens, [step.text for step in text.steps])
+
+
+def typed_or_written(
+    backend: Backend, views: Views, prompt: str, text: str | None, adapter: Adapter | None
+) -> Passage:
+    check_fit(backend, adapter)
+    if text is None:
+        return written(backend, views, prompt, adapter)
+    return Passage.typed(
+        backend.family, views, Source(views["original"], prompt, adapter), checked_text(text, "text")
+    )
+
+
+def chosen_span(backend: Backend, passage: Passage, word: str | tuple[int, int] | None) -> tuple[int, int]:
+    """With no word: a yes or no that opens the text, or else the word that owes most to the picture."""
+    if word is not None:
+        return find_span(passage.text, word)
+    opening = [span for span in word_spans(passage.text)[:1] if look.is_yes_or_no(passage, span)]
+    return opening[0] if opening else look.owes_most_to_the_picture(scored_words(backend, passage))
+
+
+def _check_model(backend: Backend, case: AskCase | CaptionCase) -> None:
+    check_finished(case)
+    if case.model.id != backend.info.id:
+        raise VlmcdError(
+            f"This result is {case.model.id}'s, and the model is {backend.info.id}: run it again first."
+        )
+
+
+def _passage(backend: Backend, case: AskCase | CaptionCase, name: str, adapter: Adapter | None) -> Passage:
+    _check_model(backend, case)
+    text, views = look_up("text", name, case.texts), Views(case.image, case.settings)
+    source = Source(views["original"], text.prompt if isinstance(text, Caption) else case.prompt)
+    if isinstance(case, CaptionCase) and isinstance(text, Caption) and text.variant.adapted:
+        adapter = adapter or adapter_for(backend, case)
+        stages = adapter.stages() if adapter else []
+        adapter = next(
+            (stage for stage in stages if case.adapter and stage.digest == case.adapter.digest), None
+        )
+        if adapter is None:
+            raise VlmcdError("This caption was written with another adapter: give that one, or run it again.")
+        source = replace(source, adapter=adapter)
+    return Passage(views, source, text.tokens, [step.text for step in text.steps])
+
+
+def _with(case: Explained, name: str, **fields: Any) -> Explained:
+    text = case.texts[name].model_copy(update=fields)
+    if isinstance(case, CaptionCase):
+        return case.model_copy(update={"captions": case.captions | {name: text}})
+    roles = {"plain": "plain", "contrasted": case.method}
+    return case.model_copy(update={role: text for role, key in roles.items() if key == name})
+
+
+def _stored(heat: np.ndarray) -> Heat:
+    return tuple(map(tuple, heat.astype(float).round(2).tolist()))
+
+
+def _hide_and_ask(backend: Backend, passage: Passage, found: WordMap, min_tokens: int) -> Hidden:
+    source, views = passage.source, passage.views
+    views = Views(views.without(found.hot_boxes).draw(), views.settings)
+    again = written(backend, views, source.prompt, source.adapter, min_tokens)
+    (probability,) = passage.probabilities(backend, again.source, [(found.start, found.end)])
+    return Hidden(probability=probability, text=again.text)
+
+
+def explain(
+    backend: Backend,
+    case: Explained,
+    word: str | tuple[int, int] | None = None,
+    name: str | None = None,
+    *,
+    hide: bool = False,
+    attention: bool = False,
+    adapter: Adapter | None = None,
+) -> Explained:
+    """The case with this word's map, and each word's probabilities. With no name, for its last text."""
+    name = list(case.texts)[-1] if name is None else name.strip().lower()
+    passage = _passage(backend, case, name, adapter)
+    text, (start, end) = case.texts[name], chosen_span(backend, passage, word)
+    words = text.scored_words or scored_words(backend, passage)
+    others = [one for one in text.maps if (one.start, one.end) != (start, end)]
+    found = next((one for one in text.maps if one not in others), None) or WordMap(
+        text=passage.text[start:end],
+        start=start,
+        end=end,
+        heat=_stored(look.word_map(backend, passage, (start, end))),
+        for_yes=look.is_yes_or_no(passage, (start, end)),
+        probability=next((w.with_picture for w in words if (w.start, w.end) == (start, end)), None)
+        or passage.probabilities(backend, passage.source, [(start, end)])[0],
+    )
+    if attention:
+        found = found.model_copy(
+            update={"attention": _stored(look.attention_map(backend, passage, (start, end)))}
+        )
+    if hide:
+        min_tokens = text.min_tokens if isinstance(text, Caption) else 0
+        found = found.model_copy(update={"hidden": _hide_and_ask(backend, passage, found, min_tokens)})
+    return _with(case, name, scored_words=words, maps=(*others, found)[-MOST_MAPS:])
+
+
+def with_claims(backend: Backend, case: Explained) -> Explained:
+    """The case with the claims of all its texts checked."""
+    _check_model(backend, case)
+    texts = case.texts
+    checked = check(backend, case.image, [text.text for text in texts.values()])
+    for name, claims in zip(texts, checked, strict=True):
+        case = _with(case, name, claims=tuple(claims))
+    return case
