@@ -34,6 +34,7 @@ class Piece:
     object: str | None  # the object that it claims is there
     marked: bool | None  # whether a person marked these very words true or false
     false: bool  # by that mark, or else because its object is known not to be in the picture
+    doubt: float | None = None  # its support, if the model's own check doubts it
 
 
 def claims(text: str, more: Collection[str] = ()) -> list[Mention]:
@@ -79,12 +80,15 @@ def pieces(case: AskCase | CaptionCase, name: str) -> list[Piece]:
                 absent.add(claimed)
     for mark in case.texts[name].marks:
         marked[mark.start : mark.end] = [mark.true] * len(text[mark.start : mark.end])
+    doubts = list[float | None]([None] * len(text))
+    for claim in case.texts[name].claims or ():
+        if claim.doubtful:
+            doubts[claim.start : claim.end] = [claim.support] * len(text[claim.start : claim.end])
     found, start = [], 0
-    for (new, named, true), run in groupby(zip(added, objects, marked, strict=True)):
+    for (new, named, true, doubt), run in groupby(zip(added, objects, marked, doubts, strict=True)):
         end = start + len(list(run))
-        found.append(
-            Piece(text[start:end], start, new, named, true, named in absent if true is None else not true)
-        )
+        false = named in absent if true is None else not true
+        found.append(Piece(text[start:end], start, new, named, true, false, doubt))
         start = end
     return found
 
