@@ -14,7 +14,7 @@ from PIL import Image
 import vlmcd
 from tests import graphs
 from tests.conftest import random_picture
-from tests.tiny import blip, llava, paligemma, qwen, smolvlm
+from tests.tiny import blip, gemma3, internvl, llava, paligemma, qwen, smolvlm
 from vlmcd.adapters.format import Recipe
 from vlmcd.adapters.weights import adapted_bridge
 from vlmcd.methods.views import make_views
@@ -64,17 +64,33 @@ MODELS = {
     ),
     "instructblip": Spec("InstructBLIP", blip.build_instruct, "{text}"),
     "qwen": Spec("Qwen-VL", qwen.build, *QWEN),
+    "qwen2": Spec("Qwen-VL", partial(qwen.build, kind="Qwen2VL"), *QWEN),
+    "qwen3": Spec("Qwen3-VL", partial(qwen.build, seed=1, kind="Qwen3VL"), *QWEN),
+    "internvl": Spec("InternVL", internvl.build, CHAT, "<IMG_CONTEXT>\n", SYSTEM_TURN),
+    "next": Spec("LLaVA-NeXT", llava.build_next, CHAT, "<image>\n", SYSTEM_TURN),
+    "onevision": Spec("LLaVA-OneVision", llava.build_onevision, CHAT, "<image>\n", SYSTEM_TURN),
+    "gemma3": Spec(
+        "Gemma 3",
+        gemma3.build,
+        "<s>user\n{system}{picture}{text}<end_of_turn>\nmodel",
+        "<start_of_image>",
+        "{}\n\n",
+        ends=("</s>", "<end_of_turn>"),
+    ),
     "opt": Spec("BLIP-2 OPT", blip.build_opt, "{system}Question: {text} Answer:", ends=("\n", "</s>")),
     "t5": Spec("BLIP-2 FlanT5", blip.build_t5, "{system}Question: {text} Answer:"),
     "paligemma": Spec("PaliGemma", paligemma.build, "{picture}{system}answer en {text}", "<image>"),
 }
 
 
+TILING = {"SmolVLM": "do_image_splitting", "InternVL": "crop_to_patches"}
+
+
 class Reference:
     """The same files, run by transformers alone, on the CPU."""
 
     def __init__(self, key, folder):
-        self.key, self.folder = key, folder
+        self.key, self.folder, self.tiling = key, folder, False
         self.spec, self.name = MODELS[key], MODELS[key].family
         self.model = transformers.AutoModelForImageTextToText.from_pretrained(folder)
         self.processor = transformers.AutoProcessor.from_pretrained(folder)
@@ -86,13 +102,14 @@ class Reference:
             picture=spec.picture if picture else "",
             text=question,
         )
+        options = {"add_special_tokens": False} if text.startswith("<s>") else {}
         if picture is None:
             text = f"<s>{text}\n" if self.key == "paligemma" else text
-            inputs = dict(self.processor.tokenizer([text], return_tensors="pt"))
+            inputs = dict(self.processor.tokenizer([text], return_tensors="pt", **options))
             if self.key == "paligemma":
                 inputs["token_type_ids"] = 0 * inputs["input_ids"]
             return inputs
-        options = {"do_image_splitting": False} if self.name == "SmolVLM" else {}
+        options |= {TILING[self.name]: self.tiling} if self.name in TILING else {}
         inputs = dict(self.processor(images=[picture], text=[text], return_tensors="pt", **options))
         if self.key == "instructblip" and system:
             read = self.processor.qformer_tokenizer([f"{system} {question}"], return_tensors="pt")
@@ -110,7 +127,7 @@ class Reference:
         else:
             ones = torch.ones_like(tokens)
             tails = {"input_ids": tokens, "attention_mask": ones, "mm_token_type_ids": 0 * ones}
-            tails["token_type_ids"] = ones  # PaliGemma's mark for what follows its prefix
+            tails["token_type_ids"] = ones * (self.key == "paligemma")  # what follows its prefix
             inputs |= {name: torch.cat([inputs[name], tails[name]], 1) for name in tails.keys() & inputs}
         return model(**inputs, use_cache=False).logits[0, -len(written) - 1 :]
 
@@ -210,6 +227,17 @@ def test_contrasted_answer_equals_a_loop_without_a_cache(model, reference):
         written.append(int((6 * p - 5 * other).masked_fill(p < 0.1 * p.max(), -9).argmax()))
     assert len(written) > 3
     assert case.contrasted.tokens == written != case.plain.tokens
+
+
+def test_tiles_equal_transformers(model, reference, monkeypatch):
+    monkeypatch.setattr(reference, "tiling", True)
+    source = Source(make_views(PICTURE, vlmcd.Settings(tiling=True))["original"], QUESTION)
+    if model.backend.family.can_tile:
+        [ready] = model.backend.prefill([source])
+        assert_close(ready[source].stream.logits, reference.logits(PICTURE, QUESTION)[0])
+    else:
+        with pytest.raises(vlmcd.VlmcdError, match="no high-resolution tiling"):
+            model.backend.encode(source.view)
 
 
 def test_end_tokens(model, reference):

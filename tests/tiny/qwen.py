@@ -3,29 +3,40 @@ import transformers
 from tests.tiny import parts
 
 TEMPLATE = parts.template("<|vision_start|><|image_pad|><|vision_end|>")
+WIDTHS = {"hidden_size": 32, "intermediate_size": 64, "out_hidden_size": 32}
+# For each generation, by its classes' name: its language model, and what is its own in the encoder.
+KINDS = {
+    "Qwen2VL": ("qwen2_vl_text", {"embed_dim": 32, "hidden_size": 32, "mlp_ratio": 2}),
+    # Several windows even in a small picture.
+    "Qwen2_5_VL": ("qwen2_5_vl_text", {**WIDTHS, "window_size": 56, "fullatt_block_indexes": [1]}),
+    "Qwen3VL": (
+        "qwen3_vl_text",
+        {
+            **WIDTHS,
+            "depth": 3,
+            "patch_size": 14,
+            "deepstack_visual_indexes": [0, 1],
+            "num_position_embeddings": 16,
+        },
+    ),
+}
 
 
-def build(folder, seed=0):
+def build(folder, seed=0, kind="Qwen2_5_VL"):
+    language, vision = KINDS[kind]
     tokenizer = parts.tokenizer(
         image="<|image_pad|>", more=["<|video_pad|>", "<|vision_start|>", "<|vision_end|>"]
     )
     images = transformers.Qwen2VLImageProcessor(size={"shortest_edge": 56**2, "longest_edge": 168**2})
-    processor = transformers.Qwen2_5_VLProcessor(
-        images, tokenizer, transformers.Qwen2VLVideoProcessor(), TEMPLATE
+    videos = (
+        transformers.Qwen3VLVideoProcessor() if kind == "Qwen3VL" else transformers.Qwen2VLVideoProcessor()
     )
+    processor = getattr(transformers, f"{kind}Processor")(images, tokenizer, videos, TEMPLATE)
     rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 1, 1]}
-    config = transformers.Qwen2_5_VLConfig(
-        vision_config={
-            "depth": 2,
-            "hidden_size": 32,
-            "intermediate_size": 64,
-            "num_heads": 4,
-            "out_hidden_size": 32,
-            "window_size": 56,  # several windows even in a small picture
-            "fullatt_block_indexes": [1],
-            "initializer_range": 0.1,
-        },
-        text_config=parts.language("qwen2_5_vl_text", tokenizer, rope_parameters=rope),
+    deeper = {"head_dim": 8, "num_hidden_layers": 3} if kind == "Qwen3VL" else {}
+    config = getattr(transformers, f"{kind}Config")(
+        vision_config={"depth": 2, "num_heads": 4, "initializer_range": 0.1, **vision},
+        text_config=parts.language(language, tokenizer, rope_parameters=rope, **deeper),
         image_token_id=parts.IMAGE_TOKEN,
         video_token_id=4,
         vision_start_token_id=5,

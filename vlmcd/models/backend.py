@@ -40,10 +40,12 @@ class Backend:
         info: ModelInfo,
         cache_bytes: int = SMALLEST_CACHE,
         working_bytes: int = SMALLEST_CACHE,
+        digest: Callable[[], str] = str,
     ) -> None:
         self.family, self.info, self.policy = family, info, policy_for(family, info.device)
         self.signature = signature(family.bridge, family.model.get_input_embeddings())
         self.cache_bytes, self.working_bytes = cache_bytes, working_bytes
+        self.digest = digest  # of the model's content, or empty if that is not known
         self._lock, self._pictures = threading.RLock(), 1
 
     @cached_property

@@ -1,7 +1,6 @@
 """What a model family must tell us. The defaults suit a causal language model with image placeholders."""
 
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -42,7 +41,7 @@ class Message:
         return f"{self.system} {self.text}" if self.system else self.text
 
 
-class Family(ABC):
+class Family:
     name: ClassVar[str]
     model_types: ClassVar[tuple[str, ...]]  # `model_type` in config.json
     caption_prompt: ClassVar[str] = "Write a short caption."
@@ -79,17 +78,23 @@ class Family(ABC):
         return self.model.config.image_token_id
 
     @property
-    @abstractmethod
+    def encoder(self) -> Any:
+        return self.model.model.vision_tower
+
+    @cached_property
     def bridge(self) -> nn.Module:
         """All that lies between the vision encoder and the language model: what debiasing trains."""
+        return self.model.model.multi_modal_projector
 
-    @property
-    @abstractmethod
-    def decoder(self) -> Decoder: ...
+    @cached_property
+    def decoder(self) -> Decoder:
+        """The language model alone, as the whole model can keep one stream's positions as its state."""
+        return Decoder(self.model.model.language_model, self.model.lm_head)
 
-    @abstractmethod
     def encode(self, pixels: Pixels) -> Tensor:
         """Runs the vision encoder, but not the bridge. Several views' results follow on the first axis."""
+        tiles = pixels["pixel_values"].flatten(0, -4)
+        return self.encoder(tiles.to(self.encoder.device, self.encoder.dtype)).last_hidden_state
 
     def preprocess(self, picture: Image.Image, tiling: bool) -> Pixels:
         return dict(self.processor.image_processor(images=[picture], return_tensors="pt"))

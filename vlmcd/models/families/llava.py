@@ -1,16 +1,14 @@
 """LLaVA-1.5: a CLIP encoder, a small projector and Vicuna."""
 
 from collections.abc import Hashable
-from functools import cached_property
 from typing import Any
 
 import torch
 from PIL import Image
-from torch import Tensor, nn
+from torch import Tensor
 
 from vlmcd.models.family import Family, Message, Pixels
 from vlmcd.models.geometry import middle_square, square_places
-from vlmcd.models.streams import Decoder
 
 MOST_OBLONG = 16
 # What VCD's and ICD's code give it (`llava_v1`). The template in transformers has no system prompt.
@@ -35,14 +33,6 @@ class Llava(Family):
     def view_tokens(cls, config: Any) -> int:
         return cls.patches(config) + (config.vision_feature_select_strategy == "full")  # the class token
 
-    @property
-    def bridge(self) -> nn.Module:
-        return self.model.model.multi_modal_projector
-
-    @cached_property
-    def decoder(self) -> Decoder:
-        return Decoder(self.model.model.language_model, self.model.lm_head)
-
     def preprocess(self, picture: Image.Image, tiling: bool) -> Pixels:
         # The processor enlarges a thin strip to gigabytes, only to keep the square in its middle.
         longest = MOST_OBLONG * min(picture.size)
@@ -55,7 +45,7 @@ class Llava(Family):
         return square_places(self.view_tokens(self.model.config), middle_square(size))
 
     def encode(self, pixels: Pixels) -> Tensor:
-        config, vision = self.model.config, self.model.model.vision_tower
+        config, vision = self.model.config, self.encoder
         layers = config.vision_feature_layer
         layers = [layers] if isinstance(layers, int) else layers
         tiles = pixels["pixel_values"].flatten(0, -4).to(vision.device, vision.dtype)

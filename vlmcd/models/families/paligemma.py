@@ -2,12 +2,10 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from functools import cached_property
 
-from torch import Tensor, nn
+from torch import Tensor
 
-from vlmcd.models.family import Family, Message, Pixels
-from vlmcd.models.streams import Decoder
+from vlmcd.models.family import Family, Message
 
 
 class PaliGemma(Family):
@@ -16,18 +14,6 @@ class PaliGemma(Family):
     caption_prompt = "caption en"
     detail_prompt = "describe en"
     system_place = "before the text"
-
-    @property
-    def bridge(self) -> nn.Module:
-        return self.model.model.multi_modal_projector
-
-    @cached_property
-    def decoder(self) -> Decoder:
-        return Decoder(self.model.model.language_model, self.model.lm_head)
-
-    def encode(self, pixels: Pixels) -> Tensor:
-        vision = self.model.model.vision_tower
-        return vision(pixels["pixel_values"].to(vision.device, vision.dtype)).last_hidden_state
 
     def token_ids(self, message: Message) -> list[int]:
         if "?" in message.text and not message.text.startswith("answer "):

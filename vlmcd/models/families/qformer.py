@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from vlmcd.models.encoder_decoder import EncoderDecoder
-from vlmcd.models.family import Family, Message, Pixels
+from vlmcd.models.family import Family, Message
 from vlmcd.models.geometry import square_places
 from vlmcd.models.streams import Decoder
 
@@ -41,32 +41,32 @@ class QFormerFamily(Family):
     def placeholder(self) -> int:
         return -1  # older checkpoints have no image token
 
+    @property
+    def encoder(self) -> Any:
+        return self.model.vision_model
+
     @cached_property
     def bridge(self) -> nn.Module:
         return QFormerBridge(self.model)
 
     @property
-    def has_encoder(self) -> bool:
+    def is_t5(self) -> bool:
         return not self.model.config.use_decoder_only_language_model
 
     @cached_property
     def decoder(self) -> Decoder:
         language = self.model.language_model
-        return EncoderDecoder(language) if self.has_encoder else Decoder(language.model, language.lm_head)
+        return EncoderDecoder(language) if self.is_t5 else Decoder(language.model, language.lm_head)
 
     @property
     def context_length(self) -> int:
-        return T5_CONTEXT if self.has_encoder else super().context_length
+        return T5_CONTEXT if self.is_t5 else super().context_length
 
     def places(self, size: tuple[int, int], layout: Hashable) -> Tensor:
         return square_places(1 + self.patches(self.model.config))
 
-    def encode(self, pixels: Pixels) -> Tensor:
-        vision = self.model.vision_model
-        return vision(pixels["pixel_values"].to(vision.device, vision.dtype)).last_hidden_state
-
     def two_way(self, picture: tuple[int, int], length: int) -> tuple[int, int]:
-        return 0, length if self.has_encoder else 0
+        return 0, length if self.is_t5 else 0
 
     def token_ids(self, message: Message) -> list[int]:
         image_tokens = self.view_tokens(self.model.config) * message.has_picture

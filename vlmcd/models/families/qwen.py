@@ -1,4 +1,4 @@
-"""Qwen2.5-VL. A view's token count follows its size, and image tokens have positions on three axes."""
+"""Qwen2-VL and 2.5. A view's token count follows its size, and image tokens have positions on three axes."""
 
 import math
 from collections.abc import Hashable
@@ -12,7 +12,6 @@ from transformers.vision_utils import get_vision_window_index
 
 from vlmcd.models.family import Family, Pixels
 from vlmcd.models.geometry import cells
-from vlmcd.models.streams import Decoder
 
 MOST_TOKENS = 1024  # for a view without tiling, where the processor alone would allow 16,384
 MOST_OBLONG = 200  # the processor refuses anything thinner
@@ -20,7 +19,7 @@ MOST_OBLONG = 200  # the processor refuses anything thinner
 
 class QwenVL(Family):
     name = "Qwen-VL"
-    model_types = ("qwen2_5_vl",)
+    model_types = ("qwen2_vl", "qwen2_5_vl")
     can_tile = True
     encoder_inputs = "pixel_values", "image_grid_thw"
     turn_end = "<|im_end|>"
@@ -34,13 +33,12 @@ class QwenVL(Family):
         return MOST_TOKENS
 
     @property
-    def bridge(self) -> nn.Module:
-        return self.model.model.visual.merger
+    def encoder(self) -> Any:
+        return self.model.model.visual
 
     @cached_property
-    def decoder(self) -> Decoder:
-        """The language model alone, as the whole model keeps one stream's `rope_deltas` as its state."""
-        return Decoder(self.model.model.language_model, self.model.lm_head)
+    def bridge(self) -> nn.Module:
+        return self.encoder.merger
 
     def preprocess(self, picture: Image.Image, tiling: bool) -> Pixels:
         source, shortest = self.processor.image_processor, math.ceil(max(picture.size) / MOST_OBLONG)
@@ -68,13 +66,17 @@ class QwenVL(Family):
         merge = self.processor.image_processor.merge_size
         return cells(layout[1] // merge, layout[2] // merge)
 
+    def run_encoder(self, pixels: Pixels, **options: Any) -> Any:
+        patches = pixels["pixel_values"].to(self.encoder.device, self.encoder.dtype)
+        return self.encoder(patches, pixels["image_grid_thw"].to(patches.device), **options)
+
     def encode(self, pixels: Pixels) -> Tensor:
-        vision = self.model.model.visual
-        grid = pixels["image_grid_thw"].to(vision.device)
-        hidden = vision(pixels["pixel_values"].to(vision.device, vision.dtype), grid).last_hidden_state
-        # The encoder leaves its blocks of patches sorted by attention window: put them back in rows.
+        vision, hidden = self.encoder, self.run_encoder(pixels).last_hidden_state
+        if not hasattr(vision, "window_size"):
+            return hidden
+        # Qwen2.5's encoder leaves its blocks of patches sorted by attention window: put them back in rows.
         order, _ = get_vision_window_index(
-            grid, vision.spatial_merge_size, vision.window_size, vision.patch_size
+            pixels["image_grid_thw"], vision.spatial_merge_size, vision.window_size, vision.patch_size
         )
         return hidden.unflatten(0, (len(order), -1))[order.argsort().to(hidden.device)]
 

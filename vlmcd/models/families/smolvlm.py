@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from functools import cached_property
+from typing import Any
 
 from PIL import Image
 from torch import Tensor, nn
@@ -19,6 +20,10 @@ class SmolVLM(Family):
     turn_end = "<end_of_utterance>"
 
     @property
+    def encoder(self) -> Any:
+        return self.model.model.vision_model
+
+    @cached_property
     def bridge(self) -> nn.Module:
         return self.model.model.connector
 
@@ -36,10 +41,6 @@ class SmolVLM(Family):
     def places(self, size: tuple[int, int], layout: Hashable) -> Tensor:
         assert isinstance(layout, tuple)
         return tiles_then_whole(layout[0], layout[1], self.view_tokens(self.model.config))
-
-    def encode(self, pixels: Pixels) -> Tensor:
-        vision = self.model.model.vision_model
-        return vision(pixels["pixel_values"].flatten(0, 1).to(vision.device, vision.dtype)).last_hidden_state
 
     def placeholders(self, layout: Hashable) -> str:
         rows, columns = layout if isinstance(layout, tuple) else (0, 0)

@@ -1,0 +1,53 @@
+"""InternVL, as transformers ports it. Each square of four patches becomes one token."""
+
+import math
+from collections.abc import Hashable
+from typing import Any
+
+from PIL import Image
+from torch import Tensor
+from transformers.models.got_ocr2.image_processing_got_ocr2 import get_optimal_tiled_canvas
+
+from vlmcd.models.family import Family, Pixels
+from vlmcd.models.geometry import tiles_then_whole
+
+
+class InternVL(Family):
+    name = "InternVL"
+    model_types = ("internvl",)
+    can_tile = True
+    turn_end = "<|im_end|>"
+
+    @classmethod
+    def patches(cls, config: Any) -> int:
+        return (config.vision_config.image_size[0] // config.vision_config.patch_size[0]) ** 2
+
+    @classmethod
+    def view_tokens(cls, config: Any) -> int:
+        return round(cls.patches(config) * config.downsample_ratio**2)
+
+    def preprocess(self, picture: Image.Image, tiling: bool) -> Pixels:
+        return dict(
+            self.processor.image_processor(images=[picture], crop_to_patches=tiling, return_tensors="pt")
+        )
+
+    def layout(self, pixels: Pixels) -> Hashable:
+        return len(pixels["pixel_values"])  # its tiles, and then the whole picture
+
+    def places(self, size: tuple[int, int], layout: Hashable) -> Tensor:
+        source, columns, rows = self.processor.image_processor, 0, 0
+        if layout != 1:
+            tile = source.size["height"], source.size["width"]
+            columns, rows = get_optimal_tiled_canvas(size[::-1], tile, source.min_patches, source.max_patches)
+        return tiles_then_whole(rows, columns, self.view_tokens(self.model.config))
+
+    def encode(self, pixels: Pixels) -> Tensor:
+        config, vision, layer = self.model.config, self.encoder, self.model.config.vision_feature_layer
+        output = vision(pixels["pixel_values"].to(vision.device, vision.dtype), output_hidden_states=[layer])
+        hidden = output.last_hidden_state if layer == -1 else output.hidden_states[layer]
+        side = math.isqrt(self.patches(config))
+        grid = hidden[:, -(side**2) :].unflatten(1, (side, side)).contiguous()  # without the class token
+        return self.model.model.pixel_shuffle(grid, config.downsample_ratio).flatten(1, 2)
+
+    def placeholders(self, layout: Hashable) -> str:
+        return self.processor.replace_image_token({"num_patches": [layout]}, 0)
