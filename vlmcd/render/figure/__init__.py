@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
@@ -62,7 +62,7 @@ def _missing_notice(characters: set[str]) -> str:
     return f"No installed font can draw {codes}{others}, so the figure shows {UNKNOWN} there."
 
 
-def file_bytes(figure: Figure, file_format: str, **options: float) -> bytes:
+def file_bytes(figure: Figure, file_format: str, **options: Any) -> bytes:
     file = io.BytesIO()
     figure.savefig(file, format=file_format, metadata=UNDATED[file_format], **options)
     return file.getvalue()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
@@ -55,7 +56,7 @@ def _ticks(sheet: Sheet, axes: Axes, name: str, labels: Sequence[tuple[str, Type
         text.set(**look)
 
 
-def _legend(sheet: Sheet, axes: Axes, handles: Iterable[object], labels: Sequence[str], columns: int) -> None:
+def _legend(sheet: Sheet, axes: Axes, handles: Iterable[Any], labels: Sequence[str], columns: int) -> None:
     legend = axes.legend(
         handles, ["."] * len(labels), ncols=columns, loc="lower left", bbox_to_anchor=(0, 1.02)
     )
@@ -128,7 +129,7 @@ def end_chart(texts: Sequence[Shown], width: float) -> Block:
         for shown in texts:
             text, dash = shown.case.texts[shown.name], DASHES[cases.index(id(shown.case)) % len(DASHES)]
             ends = [step.end_probability for step in text.steps]
-            star = {"marker": "*", "markevery": [-1], "ms": 8, "mew": 0} if text.ended else {}
+            star: dict[str, Any] = {"marker": "*", "markevery": [-1], "ms": 8, "mew": 0} if text.ended else {}
             axes.plot(
                 range(1, len(ends) + 1), ends, dash, c=shown.passage.colour, lw=1.1, clip_on=False, **star
             )

@@ -112,7 +112,11 @@ def view_cards(case: AskCase, width: float, with_tokens: bool) -> Block:
         return framed(body, PAD, ink.ACCENT_SOFT, ink.ACCENT) if card.selected else framed(body, PAD)
 
     rows = [
-        row(space(GUTTER - PAD), *(block(*each, place == 0) for place, each in enumerate(shown)), gap=0)
+        row(
+            space(GUTTER - PAD),
+            *(block(card, found, place == 0) for place, (card, found) in enumerate(shown)),
+            gap=0,
+        )
         for shown in lines
     ]
     notes = [paragraph(f"{view.name}: {view.note}", rows[0].width, SMALL) for view in case.views if view.note]
