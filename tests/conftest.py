@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -7,6 +9,12 @@ import vlmcd
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# For several processes that talk to each other, whatever GPUs and network the machine has.
+CPU_PROCESSES = {
+    "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+    "CUDA_VISIBLE_DEVICES": "",
+}
 
 
 def random_picture(seed=0, size=(96, 72)):

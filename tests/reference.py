@@ -6,7 +6,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 class Reference:
     def __init__(self, name):
-        self.model = AutoModelForImageTextToText.from_pretrained(name, dtype=torch.float32)
+        self.model = AutoModelForImageTextToText.from_pretrained(name, dtype=torch.float32, use_kernels=False)
         self.processor = AutoProcessor.from_pretrained(name)
         self.end = self.model.generation_config.eos_token_id
 

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 import vlmcd
-from tests.conftest import random_picture
+from tests.conftest import CPU_PROCESSES, random_picture
 from tests.reference import Reference
 from tests.tiny import smolvlm
 from vlmcd import VlmcdError
@@ -81,26 +82,15 @@ def test_a_resumed_run_equals_an_unbroken_one(tiny, folder, adapter, tmp_path):
     assert [stage.info.step for stage in resumed.stages()] == [2, 4]
 
 
-def test_two_processes_train_the_same_adapter(tiny_folder, folder, adapter, tmp_path):
-    launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-    command = [
-        "-m",
-        "vlmcd",
-        "debias",
-        folder,
-        "--out",
-        tmp_path,
-        "--model",
-        tiny_folder,
-        "--precision",
-        "full",
-    ]
-    subprocess.run(
-        [*launch, "--nproc-per-node=2", *command, *(f"--set={k}={v}" for k, v in RECIPE.items())], check=True
-    )
-    torch.testing.assert_close(
-        *(load_file(f / WEIGHTS_FILE) for f in (tmp_path, adapter.folder)), atol=1e-4, rtol=0
-    )
+def test_two_processes_train_the_same_adapter(tiny_folder, folder, tmp_path):
+    """On the CPU, as two processes cannot share one GPU."""
+    launch = "-m torch.distributed.run --standalone --local-addr=127.0.0.1 --nproc-per-node=2 -m vlmcd debias"
+    options = [folder, "--out", tmp_path / "two", "--model", tiny_folder, "--precision", "full"]
+    options += [f"--set={name}={value}" for name, value in RECIPE.items()]
+    subprocess.run([sys.executable, *launch.split(), *options], env=os.environ | CPU_PROCESSES, check=True)
+    vlmcd.load(tiny_folder, "full", device="cpu").debias(folder, tmp_path / "one", **RECIPE)
+    weights = (load_file(tmp_path / name / WEIGHTS_FILE) for name in ("one", "two"))
+    torch.testing.assert_close(*weights, atol=1e-4, rtol=0)
 
 
 def test_features_are_computed_once_and_a_damaged_picture_is_listed(tiny, folder, tmp_path, monkeypatch):

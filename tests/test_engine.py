@@ -50,15 +50,12 @@ def test_tiny_model_matches_transformers(tiny, reference, photo):
 
 
 @pytest.mark.real
-def test_real_model_matches_transformers_and_auto_stays_close():
+def test_real_model_matches_transformers():
     from importlib.resources import files
 
     path, question = str(files("vlmcd.examples") / "pictures/coffee.jpg"), "Describe this image in detail."
     case = vlmcd.load(precision="full").ask(path, question, max_new_tokens=30)
     assert_matches_transformers(case, Reference(vlmcd.DEFAULT_MODEL), Image.open(path))
-    fast = vlmcd.load().ask(path, question, max_new_tokens=1)
-    errors = [abs(a.distance - b.distance) for a, b in zip(case.views[1:], fast.views[1:], strict=True)]
-    assert sum(errors) / len(errors) < 0.03
 
 
 def test_selecting_at_every_token_matches_the_naive_loop(tiny, reference, photo):

@@ -48,7 +48,7 @@ class Trainer:
         self.backend, self.family, self.out, self.recipe = backend, backend.family, out, recipe
         self.text = checked_text(recipe.prompt, "prompt") if recipe.prompt else self.family.caption_prompt
         self.photos = Photos(backend, folder, recipe.photos, out / "work" / "features")
-        self.accelerator = Accelerator(cpu=backend.info.device == "cpu")
+        self.accelerator = Accelerator(cpu=not torch.cuda.is_available())  # a process can choose only once
         # A float32 copy trains, so the model that others are using never changes.
         self.bridge = copy.deepcopy(self.family.bridge).float().requires_grad_(True)
         self.optimizer = torch.optim.Adam(self.bridge.parameters(), recipe.learning_rate)
