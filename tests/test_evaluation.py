@@ -39,6 +39,8 @@ from vlmcd.evaluate.runs.folder import Row, RunFolder
 from vlmcd.evaluate.runs.mining import Mine
 from vlmcd.evaluate.runs.request import Request
 from vlmcd.evaluate.runs.runner import evaluate
+from vlmcd.models.backend import Backend
+from vlmcd.models.policy import fast_policy
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 
@@ -135,6 +137,20 @@ def test_each_view_is_encoded_once_and_a_repeated_question_asked_once(asked, tin
     tiny.backend.clear_caches()
     evaluate(replace(asked, variations=()), tmp_path)
     assert (calls.count("view"), calls.count("question")) == (3 * 3, 3 * 3)
+
+
+def test_several_pictures_at_once_give_the_rows_of_one_by_one(asked, run, tiny, tmp_path, monkeypatch):
+    backend, pictures, answer = Backend(tiny.backend.family, tiny.info), [], answering.answer
+    backend.policy = replace(fast_policy(backend.family), pictures=3)
+
+    def counted(backend, questions, **options):
+        pictures.append(len({id(question.picture) for question in questions}))
+        return answer(backend, questions, **options)
+
+    monkeypatch.setattr(answering, "answer", counted)
+    monkeypatch.setattr(tiny, "backend", backend)
+    evaluate(asked, tmp_path)
+    assert pictures == [3, 3, 3] and journal(tmp_path) == journal(run)
 
 
 def test_ctrl_c_a_kill_and_a_full_disk_lose_and_double_nothing(asked, run, tmp_path, monkeypatch):

@@ -63,11 +63,12 @@ class Answerer:
         answer_all = self._caption_rows if self.setup.captions else self._question_rows
         return answer_all(opened, arms) if opened else []
 
-    def ask(self, item: Item, picture: Image.Image, jobs: Sequence[tuple[Arm, int]]) -> list[AskCase]:
-        """A case for each arm and seed."""
-        base, style = self.setup.settings, self.setup.style
+    def ask(self, opened: Opened, jobs: Sequence[tuple[Arm, int]]) -> list[AskCase]:
+        """For each item in turn, a case for each arm and seed."""
+        settings = [(arm.method, arm.settings(self.setup.settings, seed)) for arm, seed in jobs]
         questions = [
-            Question(picture, item.prompt, a.method, style, a.settings(base, seed)) for a, seed in jobs
+            Question(picture, item.prompt, method, self.setup.style, chosen)
+            for (item, picture), (method, chosen) in itertools.product(opened, settings)
         ]
         return last(answer(self.model.backend, questions, live=False, candidates=self.candidates))
 
@@ -82,12 +83,17 @@ class Answerer:
 
     def _question_rows(self, opened: Opened, arms: Sequence[Arm]) -> list[Row]:
         jobs = list(itertools.product(arms, self.setup.seeds))
-        alike = defaultdict(list)  # POPE's splits repeat many questions
+        pictures = {item.picture: picture for item, picture in opened}
+        alike: dict[str, dict[object, list[Item]]] = defaultdict(dict)  # POPE's splits repeat many questions
         for item, _ in opened:
-            alike[item.prompt, item.truth].append(item)
+            alike[item.picture].setdefault((item.prompt, item.truth), []).append(item)
         rows = []
-        for item, *repeats in alike.values():
-            for (arm, seed), case in zip(jobs, self.ask(item, opened[0][1], jobs), strict=True):
+        for turn in itertools.zip_longest(*(questions.values() for questions in alike.values())):
+            asked = [items for items in turn if items]  # one question on each picture
+            cases = self.ask([(items[0], pictures[items[0].picture]) for items in asked], jobs)
+            for ((item, *repeats), (arm, seed)), case in zip(
+                itertools.product(asked, jobs), cases, strict=True
+            ):
                 row = Row(
                     item=item.id,
                     arm=arm.name,

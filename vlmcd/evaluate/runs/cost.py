@@ -47,9 +47,9 @@ def probe(answerer: Answerer, sample: Opened, arm: Arm) -> Cost:
         detector.load_detector.cache_clear()  # nor its weights another method's memory
     results = []
     for item, picture in sample:
-        backend.clear_caches()
+        backend.forget_views()
         detector.detections.cache_clear()
-        work: Callable[[], object] = partial(answerer.ask, item, picture, [(arm, seed)])
+        work: Callable[[], object] = partial(answerer.ask, [(item, picture)], [(arm, seed)])
         if answerer.setup.captions:
             work = partial(answerer.caption, [picture], [arm], seed)
         results.append(measure(work, backend.info.device.startswith("cuda")))

@@ -90,7 +90,7 @@ def as_case(model: "Model", setup: Setup, sources: Sources, pick: Pick) -> Itera
             {"objects": None if objects is None else tuple(sorted(objects))},
         )
     else:
-        (case,) = answerer.ask(pick.item, picture, [(pick.arm, pick.row.seed)])
+        (case,) = answerer.ask([(pick.item, picture)], [(pick.arm, pick.row.seed)])
         text, facts = case.answer, {"truth": pick.truth}
     notes = (
         f"Picked from a {setup.benchmark} run: item {pick.item.id}, {pick.arm.name}, seed {pick.row.seed}."

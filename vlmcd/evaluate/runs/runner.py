@@ -86,11 +86,12 @@ def evaluate(
         waiting = _waiting(folder, units(items, request.captions), arms)
         processes.wait_for_everyone()  # nobody writes until all have read, so all divide the same list
         own = waiting[processes.process_index :: processes.num_processes]
-        for unit, missing in (track if first else untracked)(
-            own, "Batches" if request.captions else "Pictures"
-        ):
-            opened, skipped = open_unit(unit)
-            folder.append(processes.process_index, answerer.rows(opened, missing), skipped)
+        backend = answerer.model.backend
+        own = own if request.captions else _merged(own, backend.pictures_per_batch)
+        with backend.filling_the_device():
+            for unit, missing in (track if first else untracked)(own, "Batches"):
+                opened, skipped = open_unit(unit)
+                folder.append(processes.process_index, answerer.rows(opened, missing), skipped)
         processes.wait_for_everyone()
         processes.destroy_process_group()
         if not first:
@@ -134,6 +135,17 @@ def _waiting(
         if missing:
             waiting.append((list(dict.fromkeys(item for item, _ in missing)), unique(a for _, a in missing)))
     return waiting
+
+
+def _merged(work: list[tuple[list[Item], list[Arm]]], count: int) -> list[tuple[list[Item], list[Arm]]]:
+    """Up to this many pictures at once, of those that lack the same arms."""
+    merged = []
+    for arms, alike in itertools.groupby(work, key=lambda unit: unit[1]):
+        pictures = [items for items, _ in alike]
+        merged += [
+            ([*itertools.chain(*pictures[n : n + count])], arms) for n in range(0, len(pictures), count)
+        ]
+    return merged
 
 
 def _add_costs(
