@@ -13,6 +13,7 @@ from tests.figures import drawn_texts, words
 from tests.saved import ASK_FILE, CAPTION_FILE, MARKUP, saying
 from vlmcd import VlmcdError
 from vlmcd.cases.types import Revision
+from vlmcd.cases.why import Claim, Hidden, WordMap
 from vlmcd.cli import app
 from vlmcd.examples import stored_case
 from vlmcd.render.figure.sheet import PrintFigure
@@ -70,7 +71,7 @@ def test_models_stand_one_below_the_other():
 
 def test_a_long_answer_shows_where_the_texts_part():
     case = answering("The woman is wearing a white helmet today", "The woman is wearing a bright orange suit")
-    assert "Token 6, where they part: “woman is wearing a …”" in words(case)
+    assert "Where they part: token 6, after “wearing a”" in words(case)
     assert runs([case])["VSCoDe"] == [("The woman is wearing a ", "shared"), ("bright", "parting")]
     (chart,) = (axes for axes in vlmcd.figure(case).axes if axes.legend_)
     assert [label.get_text() for label in chart.get_xticklabels()] == ["bright"]
@@ -87,6 +88,36 @@ def test_marks_struck_text_and_denials():
     marks = [("A", "true"), ("woman", "false"), ("a bus", "struck"), ("dog", "false")]
     assert runs([case]) == {"Base": marks}
     assert {*case.to_pandas("span").text.str.strip()} == {text for text, _ in marks} <= {*drawn_texts(case)}
+
+
+def doubted():
+    case = stored_case("caption")
+    span = {"text": "dog", "start": 2, "end": 5}
+    hidden = Hidden(probability=0.1, text="A cat.")
+    found = WordMap(**span, heat=((0, 0), (0, 1)), probability=0.8, hidden=hidden)
+    why = {"maps": (found,), "claims": (Claim(**span, support=0.01),)}
+    text = written(case.captions["base"], "A dog runs.").model_copy(update=why)
+    return case.model_copy(update={"captions": {"base": text}, "objects": None})
+
+
+def test_maps_and_doubts_are_in_the_figure_and_the_table():
+    case = doubted()
+    assert runs([case]) == {"Base": [("dog", "doubtful")]}
+    assert "Base: “dog” 80% With that hidden “dog” 10%" in words(case, 3.3)
+    pixels = vlmcd.figure(case, panels="maps").axes[0].images[0].get_array().sum(axis=2)
+    assert pixels[-9:, -9:].mean() > pixels[:9, :9].mean()
+    assert case.to_pandas("map").query("heat == 1")[["x", "y"]].values.tolist() == [[0.75, 0.75]]
+    assert case.to_pandas("span")[["mark", "support"]].values.tolist() == [["doubtful", 0.01]]
+
+
+def test_a_plug_ins_case_exports_where_it_is_not_installed(tmp_path):
+    case = stored_case("ask")
+    case = case.model_copy(
+        update={"method": "mine", "about": case.about.model_copy(update={"title": "Mine"})}
+    )
+    case = vlmcd.open_case(vlmcd.save_case(case, tmp_path / "a.zip"))
+    assert "Mine" in drawn_texts(case, panels="texts") and "Mine" in case._repr_html_()
+    assert all(vlmcd.export(case, tmp_path / f"a.{kind}").exists() for kind in ("csv", "html"))
 
 
 def test_every_label_says_what_ran():

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-RowKind = Literal["text", "view", "first_token", "step", "span", "map"]
+RowKind = Literal["text", "view", "first_token", "step", "span", "word", "map"]
 Item = TypeVar("Item")
 
 
@@ -24,7 +24,7 @@ class Displayed:
         return _notebook().cases_html(self._cases())
 
     def to_pandas(self, rows: RowKind = "text") -> "DataFrame":
-        """A tidy table, with a row for each text, view, first_token, step, span or map cell."""
+        """A tidy table, with a row for each text, view, first_token, step, span, word or map cell."""
         return _notebook().data_frame(self._cases(), rows)
 
 

@@ -21,12 +21,12 @@ class Look:
 
 LOOKS = {
     "": Look(),
-    "shared": Look("as in the plain answer", "#6b6f7b"),
+    "shared": Look("shared opening", "#6b6f7b"),
     "parting": Look("where they part", fill="#ffe9a8"),
     "added": Look("not in the base caption", fill="#e2e0fd"),
     "true": Look("true", "#0f5c38", "#cfeedc"),
     "false": Look("false", "#a31f18", "#fbd5d1", "under"),
-    "doubtful": Look("doubted by the model", "#7d4e00", "#fcf0d6", "dotted"),
+    "doubtful": Look("doubted by the model (vlmcd’s own check)", "#7d4e00", "#fcf0d6", "dotted"),
     "struck": Look("struck out", "#6b6f7b", line="through"),
 }
 
@@ -63,7 +63,14 @@ def offset(text: Text, step: int) -> int:
 
 
 def _kind(piece: captions.Piece) -> str:
-    return "false" if piece.false else "true" if piece.marked else "added" if piece.added else ""
+    """What a person has said counts before the model's doubt."""
+    kinds = {
+        "false": piece.false,
+        "true": piece.marked,
+        "doubtful": piece.doubt is not None,
+        "added": piece.added,
+    }
+    return next((kind for kind, holds in kinds.items() if holds), "")
 
 
 def runs(case: AskCase | CaptionCase, name: str, parts_at: int | None = None) -> list[Run]:

@@ -27,18 +27,20 @@ def facts(case: AnyCase, shown: Collection[str]) -> Facts:
             found["adapter"] = f"adapter {case.adapter.name}, step {case.adapter.step}"
     for name, value in settings:
         if name in SYMBOLS and any(name in about.reads for about in applied):
-            found[name] = f"{SYMBOLS[name]} = {value:g}"
+            found[name] = f"{SYMBOLS[name]}\xa0=\xa0{value:g}"
         elif any(name in about.reads for about in applied):
             found[name] = (
                 "" if value == getattr(DEFAULTS, name) else f"{name.replace('_', ' ')} {_said(value)}"
             )
+    if any(about.contrasts for about in applied):
+        found.setdefault("beta", "no cutoff")
     ban, penalty = settings.no_repeat_ngram, settings.repetition_penalty
     return found | {
         "tiling": "tiled" * settings.tiling,
         "search": _search(settings),
         "ban": f"no repeated {ban}-grams" if ban else "",
         "penalty": f"repetition penalty {penalty:g}" if penalty > 1 else "",
-        "seed": f"seed {settings.seed}",
+        "seed": f"seed\xa0{settings.seed}",
     }
 
 

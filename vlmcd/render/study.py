@@ -9,6 +9,7 @@ from vlmcd.cases.document import MAX_TITLE, AnyCase
 from vlmcd.cases.types import AskCase, CaptionCase
 from vlmcd.errors import VlmcdError
 from vlmcd.render import passages, setups, verdict
+from vlmcd.render.cards import percent, token_labels
 from vlmcd.render.groups import grouped
 from vlmcd.render.passages import Passage, Run
 from vlmcd.settings import MAX_CHARACTERS, listed, look_up
@@ -72,7 +73,8 @@ class Section:
         """The true answer, and for one case a sentence on what happened."""
         lines = [f"True answer: {case.truth}" for case in self.asked if case.truth]
         if len(self.cases) == 1 and len(self.texts) == len(self.cases[0].texts):
-            lines += [verdict.sentence(self.cases[0]), self.cases[0].notice]
+            lines.append(_sentence(self.cases[0]))
+        lines += [case.notice for case in self.cases]
         return "\n".join(dict.fromkeys(filter(None, lines)))
 
 
@@ -139,6 +141,17 @@ def study(
             Section(group, f"({letter}) " * (len(groups) > 1), found, text, setups.in_words(shared))
         )
     return Study(sections, float(width), chosen, title, setups.in_words(common))
+
+
+def _sentence(case: AnyCase) -> str:
+    """The page's sentence is about the first token, which says nothing of answers that part later."""
+    if not isinstance(case, AskCase) or not (place := passages.parting(case)) or case.about.revises:
+        return verdict.sentence(case)
+    step = case.contrasted.steps[place]
+    chosen = next(candidate for candidate in step.candidates if candidate.id == step.token)
+    cause = f"the {step.view} view" if step.view else case.about.title
+    change = f"“{token_labels([chosen.text])[0]}” from {percent(chosen.original)} to {percent(chosen.final)}"
+    return f"The answers part at token {place + 1}, where {cause} takes {change}."
 
 
 def _groups(cases: Sequence[AnyCase]) -> list[list[AnyCase]]:

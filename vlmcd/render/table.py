@@ -120,6 +120,9 @@ def _span_rows(case: AnyCase) -> Iterator[Cells]:
             if piece.false or piece.marked:
                 note = "marked" if piece.marked is not None else f"no {piece.object} is in the picture"
                 yield _span(name, piece.text, piece.start, "false" if piece.false else "true", note)
+        for claim in text.claims or ():
+            found = _span(name, claim.text, claim.start, "doubtful" if claim.doubtful else "supported", "")
+            yield found | {"support": claim.support}
         for revision in text.revisions:
             start = offset(text, revision.at)
             yield _span(name, revision.struck, start, "struck", revision.note) | {"end": start}
@@ -136,10 +139,31 @@ def _span(name: str, words: str, start: int, mark: str, note: str) -> Cells:
     }
 
 
+def _word_rows(case: AnyCase) -> Iterator[Cells]:
+    for name, text in case.texts.items():
+        yield from ({"variant": name, **word.model_dump()} for word in text.scored_words)
+
+
+def _map_rows(case: AnyCase) -> Iterator[Cells]:
+    """A cell's middle is given in shares of the picture, from its top left."""
+    for name, text in case.texts.items():
+        for found in text.maps:
+            word = {"variant": name, **found.model_dump(include={"text", "start", "end", "for_yes"})}
+            for y, values in enumerate(found.heat):
+                for x, heat in enumerate(values):
+                    yield word | {
+                        "x": (x + 0.5) / len(values),
+                        "y": (y + 0.5) / len(found.heat),
+                        "heat": heat,
+                    }
+
+
 KINDS: dict[str, Callable[[AnyCase], Iterator[Cells]]] = {
     "text": _text_rows,
     "view": _view_rows,
     "first_token": _first_token_rows,
     "step": _step_rows,
     "span": _span_rows,
+    "word": _word_rows,
+    "map": _map_rows,
 }

@@ -8,6 +8,7 @@ from vlmcd.cases.types import AskCase
 from vlmcd.render import passages, verdict
 from vlmcd.render.figure import charts, prose, views
 from vlmcd.render.figure.blocks import Block, column, fitted, photo, row
+from vlmcd.render.figure.maps import maps
 from vlmcd.render.figure.sheet import HEADING, SMALL, Type
 from vlmcd.render.figure.text import paragraph
 from vlmcd.render.study import Section
@@ -28,9 +29,8 @@ def heading(section: Section, width: float) -> Block:
 
 
 def body(section: Section, width: float, panels: frozenset[str]) -> Block:
-    if len(section.asked) == 1:
-        return _answer(section, width, panels)
-    return _methods(section, width, panels) if section.asked else _captions(section, width, panels)
+    layout = _answer if len(section.asked) == 1 else _methods if section.asked else _captions
+    return column(layout(section, width, panels), maps(section, width) if "maps" in panels else None)
 
 
 def _beside(left: Block | None, right: list[Panel], width: float) -> Block:
@@ -86,8 +86,8 @@ def _deciding_step(case: AskCase) -> tuple[int | None, str]:
     """The step that is worth a chart, and its title. Long answers that never part have none."""
     steps, place = case.contrasted.steps, passages.parting(case)
     if place:
-        opening = " ".join(verdict.shared_opening(case).split()[-4:])
-        return place, f"Token {place + 1}, where they part" + f": “{opening} …”" * bool(opening)
+        opening = " ".join(verdict.shared_opening(case).split()[-2:])
+        return place, f"Where they part: token {place + 1}" + f", after “{opening}”" * bool(opening)
     if case.about.is_plain or (place is None and passages.is_long([case])):
         return None, ""
     place = place if place == 0 else int(len(steps) > 1 and steps[0].text in verdict.EMPTY_OPENINGS)

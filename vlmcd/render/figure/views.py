@@ -137,7 +137,7 @@ def method_cards(texts: Sequence[Shown], width: float, panels: frozenset[str]) -
     def parts(place: int) -> list[Block | None]:
         case, view, passage = cases[place], used[place], texts[place].passage
         role = "Evidence" if cards.adds_evidence(case) else "Contrast"
-        how = view.note or (f"{role}: {view.name}" if case.selected else "No contrast")
+        how = f"{role}: {view.name}" if case.selected else "No contrast"
         colour = ink.ACCENT if passage.colour == ink.ACCENT else ink.INK
         bars = [Meter(p, hue, percent(p)) for p, hue in zip(finals[place], cards.TOKEN_COLOURS, strict=False)]
         return [
@@ -158,7 +158,12 @@ def method_cards(texts: Sequence[Shown], width: float, panels: frozenset[str]) -
             [replace(part, height=high) for part, high in zip(card, heights, strict=True)] for card in built
         ]
         rows.append(row(*(framed(column(*card, gap=GAP), 1.5 * PAD, ink.SUNKEN) for card in level), gap=0.05))
-    return rigid(column(*rows, gap=0.05))
+    notes = [
+        paragraph(f"{shown.passage.title}: {view.note}", width, SMALL)
+        for shown, view in zip(texts, used, strict=True)
+        if view.note and "views" in panels
+    ]
+    return rigid(column(*rows, column(*notes, gap=0), gap=0.05))
 
 
 def _first_tokens(cases: Sequence[AskCase]) -> tuple[list[str], list[list[float]]]:

@@ -1,0 +1,46 @@
+"""The maps of a section's words, each on its photo, and beside it the test that hid its hot region."""
+
+from PIL import Image
+
+from vlmcd.render import why
+from vlmcd.render.cards import percent
+from vlmcd.render.figure.blocks import GAP, Block, column, fitted, in_lines, photo, row, share
+from vlmcd.render.figure.sheet import HEADING, SMALL, Type
+from vlmcd.render.figure.text import line, paragraph
+from vlmcd.render.study import Section
+
+NARROWEST, WIDEST = 1.0, 1.4
+TITLE = "Where the evidence for a word lies: brighter is more (vlmcd’s own)"
+
+
+def _tiles(section: Section) -> list[tuple[str, Image.Image, str]]:
+    tiles = []
+    for shown in section.texts:
+        picture = shown.case.image
+        for found in shown.case.texts[shown.name].maps:
+            name = "Evidence for yes" if found.for_yes else f"“{found.text}”"
+            chance = f"{shown.passage.title}: “{found.text}” {percent(found.probability)}"
+            tiles.append((name, why.overlay(picture, found.heat), chance))
+            if found.hidden:
+                chance = f"“{found.text}” {percent(found.hidden.probability)}"
+                tiles.append(("With that hidden", why.hidden(picture, found), chance))
+    return tiles
+
+
+def maps(section: Section, width: float) -> Block | None:
+    if not (tiles := _tiles(section)):
+        return None
+    lines = in_lines(tiles, int((width + GAP) / (NARROWEST + GAP)))
+    side = min(share(width, len(lines[0])), WIDEST)
+    _, height = fitted(section.cases[0].image, side, side)
+
+    def tile(name: str, picture: Image.Image, chance: str) -> Block:
+        parts = (
+            line(name, Type(7.5), side, 0.5),
+            photo(picture, side, height),
+            paragraph(chance, side, SMALL, 0.5),
+        )
+        return column(*parts, gap=0.025)
+
+    rows = [row(*(tile(*each) for each in shown)) for shown in lines]
+    return column(paragraph(TITLE, width, HEADING), *rows, gap=0.04)
