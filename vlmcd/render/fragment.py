@@ -42,17 +42,16 @@ def fragment(study: Study, stem: str) -> Fragment:
         r"% Needs \usepackage{graphicx,color}, or xcolor. Define a \vlmcd command first to restyle its mark.",
         *(rf"\providecommand{{\vlmcd{kind}}}[1]{{{_definition(LOOKS[kind])}}}" for kind in kinds),
         rf"\begin{{figure{'*' * wide}}}[tp]",
-        r"\footnotesize\raggedright",
+        r"\footnotesize\raggedright\renewcommand{\arraystretch}{1.3}",
     ]
     for section, drawing in zip(study.sections, drawn, strict=True):
         heading = " ".join(filter(None, (section.letter.strip(), section.title, section.prompt)))
         lines.append(rf"\textbf{{{escape(heading)}}} {escape(section.setup)}\par\smallskip")
+        words = list(_words(section, study.panels))
         if drawing:
-            page = figures.index(drawing.figure) + 1
-            lines.append(
-                rf"\includegraphics[width=\linewidth,page={page}]{{{drawings_name(stem)}}}\par\smallskip"
-            )
-        lines += [*_words(section, study.panels), r"\medskip"]
+            page, part = figures.index(drawing.figure) + 1, drawing.figure.get_figwidth() / study.width
+            words = _with_drawing(words, drawings_name(stem), page, part)
+        lines += [*words, r"\medskip"]
     key = ["Marks: " + "; ".join(_runs([run]) for run in study.key)] * bool(kinds)
     sentences = [escape(study.title.rstrip(".")), *key, *map(escape, study.footnotes)]
     lines += [
@@ -67,12 +66,21 @@ def fragment(study: Study, stem: str) -> Fragment:
     )
 
 
+def _with_drawing(words: list[str], file: str, page: int, part: float) -> list[str]:
+    """A drawing that takes under half of the width has the words beside it."""
+    included = rf"\includegraphics[width={part:.3f}\linewidth,page={page}]{{{file}}}"
+    if part >= 0.5 or not words:
+        return [included + r"\par\smallskip", *words]
+    beside = rf"\begin{{minipage}}[t]{{{0.98 - part:.3f}\linewidth}}\vspace{{0pt}}\raggedright"
+    return [rf"\raisebox{{-\height}}{{{included}}}\hfill", beside, *words, r"\end{minipage}\par"]
+
+
 def _definition(look: Look) -> str:
     body = LINES[look.line]
     if look.ink:
         body = rf"\textcolor[RGB]{{{_rgb(look.ink)}}}{{{body}}}"
     if look.fill:
-        body = rf"\setlength{{\fboxsep}}{{0pt}}\colorbox[RGB]{{{_rgb(look.fill)}}}{{\strut{{}}{body}}}"
+        body = rf"\setlength{{\fboxsep}}{{0pt}}\colorbox[RGB]{{{_rgb(look.fill)}}}{{\vphantom{{(}}{body}}}"
     return rf"\leavevmode{{{body}}}"
 
 

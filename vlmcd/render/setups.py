@@ -23,6 +23,7 @@ def facts(case: AnyCase, shown: Collection[str]) -> Facts:
     else:
         written = [case.captions[name] for name in shown]
         applied = [caption.about for caption in written if not caption.left_alone]
+        found["adapter"] = ""
         if case.adapter and any(caption.variant.adapted for caption in written):
             found["adapter"] = f"adapter {case.adapter.name}, step {case.adapter.step}"
     for name, value in settings:

@@ -39,10 +39,10 @@ def draw(study: Study) -> Drawing:
 
 
 def draw_bodies(study: Study, panels: frozenset[str]) -> list[Drawing | None]:
-    """Each section alone, without its heading, or None where it has none of these panels."""
+    """Each section alone, as wide as it needs and without its heading, or None if it has none of these."""
     with our_style():
         bodies = [sections.body(section, study.width - 2 * MARGIN, panels) for section in study.sections]
-        return [_on_sheet(body, study.width) if body.height else None for body in bodies]
+        return [_on_sheet(body, body.width + 2 * MARGIN) if body.height else None for body in bodies]
 
 
 def _on_sheet(block: Block, width: float) -> Drawing:

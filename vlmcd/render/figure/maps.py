@@ -10,7 +10,7 @@ from vlmcd.render.figure.text import line, paragraph
 from vlmcd.render.study import Section
 
 NARROWEST, WIDEST = 1.0, 1.4
-TITLE = "Where the evidence for a word lies: brighter is more (vlmcd’s own)"
+TITLE = "Where the evidence lies, in bright (vlmcd’s own map)"
 
 
 def _tiles(section: Section) -> list[tuple[str, Image.Image, str]]:

@@ -65,7 +65,7 @@ def _captions(section: Section, width: float, panels: frozenset[str]) -> Block:
     top = _beside(_picture(section, width, panels), _words(section, panels), width)
     if "end" not in panels:
         return top
-    title = "Probability of the end token, before any blocking (★ marks where a caption ended)"
+    title = "p(EOS) before any blocking; ★ is where a caption ended"
     return column(
         top, column(paragraph(title, width, HEADING), charts.end_chart(section.texts, width), gap=0.04)
     )
