@@ -102,7 +102,10 @@ class Study:
             for credit in {case.credit: None for case in section.cases if case.credit}:
                 credits[credit] = credits.get(credit, "") + section.letter
         named = [f"Picture {letters}".strip() + f": {credit}" for credit, letters in credits.items()]
-        return list(filter(None, [self.setup if "settings" in self.panels else rough, *named]))
+        setup = self.setup * ("settings" in self.panels)
+        return list(
+            filter(None, [setup, "" if rough in setup else f"Some or all numbers are {rough}", *named])
+        )
 
 
 def study(
