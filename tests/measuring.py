@@ -42,8 +42,8 @@ def tiny_retriever(folder):
 
 def tiny_embedder(folder):
     tokenizer = _tokenizer(64)
-    config = transformers.BertConfig(vocab_size=len(tokenizer), **SIZES)
-    return _saved(folder, transformers.BertModel, config, tokenizer)
+    config = transformers.MPNetConfig(vocab_size=len(tokenizer), **SIZES)
+    return _saved(folder, transformers.MPNetModel, config, tokenizer)
 
 
 def tiny_parser(folder):

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import huggingface_hub
 import numpy as np
 import pytest
 import transformers
@@ -11,6 +12,7 @@ from typer.testing import CliRunner
 import vlmcd
 from tests import measuring
 from tests.conftest import random_picture
+from tests.hub import COMMIT
 from tests.measuring import PlainEnglish, judge_server, said
 from vlmcd import VlmcdError
 from vlmcd.cli import app
@@ -22,6 +24,7 @@ from vlmcd.evaluate.reports.analysis import Answers
 from vlmcd.evaluate.reports.report import open_report
 from vlmcd.evaluate.reports.sentences import notes
 from vlmcd.evaluate.runs.folder import RunFolder
+from vlmcd.models import download
 
 PICTURES = 4
 OPTIONS = {
@@ -158,6 +161,21 @@ def test_capture_averages_over_the_references(data, helpers, tmp_path, monkeypat
     monkeypatch.setattr(models.Parser, "parse", lambda _, texts, __: {t: f"( {t[2:-1]} )" for t in texts})
     scores = capture.score(items, [["A dog. A couch."], [""]], memo).values["capture"]
     assert scores == [[pytest.approx(100 * 5 / 12 * 2 / 3)], [0]]
+
+
+@pytest.mark.parametrize("other", ["retriever", "parser"])
+def test_another_kind_of_model_is_refused_as_an_embedder(helpers, other):
+    with pytest.raises(VlmcdError, match="not a text encoder"):
+        models.Embedder(helpers[other])
+
+
+def test_a_text_model_in_the_cache_needs_no_request(helpers, tmp_path, monkeypatch):
+    cached = tmp_path / "models--owner--embedder"
+    shutil.copytree(helpers["embedder"], cached / "snapshots" / COMMIT)
+    (cached / "refs").mkdir()
+    (cached / "refs" / "main").write_text(COMMIT)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    assert download.at_hand("owner/embedder").revision == COMMIT
 
 
 def test_an_embedding_does_not_depend_on_its_batch(helpers):

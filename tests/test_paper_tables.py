@@ -2,8 +2,12 @@
 
 import json
 import re
+import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
+import typer
 from typer.testing import CliRunner
 
 from vlmcd import VlmcdError
@@ -82,3 +86,22 @@ def test_the_command_prints_each_form():
     assert list(json.loads(printed("pope", "mme", "--json"))) == ["pope", "mme"]
     with pytest.raises(VlmcdError, match="No run has a metric called 'capture'"):
         printed("pope", "--metrics", "capture")
+
+
+def documented_commands(folder):
+    """The arguments of every command in the papers' tables, as bash expands them."""
+    page = (Path(__file__).parents[1] / "docs" / "papers.md").read_text("utf-8")
+    blocks = re.findall(r"```sh\n(.*?)```", page[page.index("## VSCoDe") : page.index("## Benchmarks")], re.S)
+    script = "\n".join(["set -eu", r"vlmcd() { printf '%s\t' " '"$@"; echo; }', *blocks])
+    lines = subprocess.run(
+        ["bash", "-c", script], cwd=folder, capture_output=True, text=True, check=True
+    ).stdout
+    return [line.split("\t")[:-1] for line in lines.splitlines()]
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="The commands are for bash.")
+def test_the_papers_commands_have_only_options_that_exist(tmp_path):
+    commands, found = typer.main.get_command(app).commands, documented_commands(tmp_path)
+    assert len(found) > 50
+    for name, *arguments in found:
+        assert commands[name].make_context(name, arguments).params

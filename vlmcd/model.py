@@ -145,6 +145,9 @@ class Model(Explaining):
         request = CaptionRequest(listed(variants), opened(adapter) or self.adapter, prompt, chosen, own)
         return caption(self.backend, load_images(images), request, live)
 
+    @keywords(
+        ASKING, images=None, adapter=None, stages=False, prompt=None, style=None, preset="default", cost=True
+    )
     def evaluate(
         self,
         benchmark: str,

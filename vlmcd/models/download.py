@@ -53,7 +53,10 @@ def at_hand(name: str) -> Files | None:
         return None
     folder = Path(config).parent
     # `fetch` takes the weights last, but another program may have cached them without the processor.
-    complete = has_weights(folder) and any(folder.glob("*processor_config.json"))
+    text_only = (
+        b"vision_config" not in Path(config).read_bytes() and (folder / "tokenizer_config.json").exists()
+    )
+    complete = has_weights(folder) and (text_only or any(folder.glob("*processor_config.json")))
     return Files(repo, folder, folder.name) if complete else None
 
 

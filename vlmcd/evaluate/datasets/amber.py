@@ -27,8 +27,6 @@ _CATEGORIES = {
     "generative": "all",
     "discriminative-hallucination": "existence",
     **{f"discriminative-attribute-{name}": name for name in ATTRIBUTES},
-    "discriminative-relation": "relation",
-    "relation": "relation",
 }
 
 
@@ -74,7 +72,7 @@ def _read(data: Path, images: Path | None, other_part: str, in_part: Callable[[I
         annotations = {str(entry["id"]): entry for entry in document}
         for record, picture in zip(records, pictures, strict=True):
             facts = annotations[record.text("id")]
-            category = _CATEGORIES[facts["type"]]
+            category = _CATEGORIES.get(facts["type"], "relation")  # which the file spells in two ways
             truth = tuple(facts["truth"]) if category == "all" else (facts["truth"].lower(),)
             item = Item(record.text("id"), *picture, record.text("query"), category, truth)
             items.append(replace(item, options=tuple(facts.get("hallu", ()))))

@@ -9,8 +9,10 @@ import transformers
 from torch.nn.functional import normalize
 
 from vlmcd import progress
+from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.measures.memo import Memo
+from vlmcd.evaluate.measures.settings import EMBEDDER
 from vlmcd.models import devices
 from vlmcd.models.matcher import Matcher
 from vlmcd.models.pretrained import load_auxiliary
@@ -56,7 +58,9 @@ class Embedder(_TextModel):
     """A text encoder whose tokens are averaged, which is how Sentence Transformers' `all-` models work."""
 
     def __init__(self, name: str) -> None:
-        super().__init__(name, transformers.AutoModelForTextEncoding)
+        super().__init__(name, transformers.AutoModel)
+        if self._model.config.is_encoder_decoder or self._model.config.sub_configs:
+            raise VlmcdError(f"{self.name} is not a text encoder alone: give one such as {EMBEDDER}.")
         self._known: dict[str, np.ndarray] = {}
 
     def __call__(self, phrases: Sequence[str]) -> np.ndarray:
