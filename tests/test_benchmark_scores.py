@@ -4,15 +4,17 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import sacrebleu
 
+from benchmarks.false_verdicts import NAMES, false_verdicts
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets import vqa
 from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
 from vlmcd.evaluate.items import Answer, Item
 from vlmcd.evaluate.metrics.bootstrap import compare
-from vlmcd.evaluate.metrics.scoring import summarise
+from vlmcd.evaluate.metrics.scoring import auc, summarise
 from vlmcd.evaluate.metrics.text_metrics import Cider, tokenize
 
 POPE, MME, MMBENCH, CAPTIONS = (BENCHMARKS[name] for name in ("pope", "mme", "mmbench", "captions"))
@@ -184,7 +186,7 @@ def test_caption_summary():
     }
     assert {name: total[name] for name in expected} == pytest.approx(expected)
     assert [CAPTIONS.judge(answer.item, answer.text).score for answer in answers] == [1, 0]
-    assert set(compare(CAPTIONS, answers, answers).total.values()) == {(0, 0, 0)}
+    assert set(compare(CAPTIONS, answers, answers).total.values()) == {(0, None, None)}
 
 
 def test_captions_without_objects_have_no_chair():
@@ -201,7 +203,6 @@ def yes_answers(right, questions_per_picture=1):
 
 def test_interval_matches_the_binomial_one():
     comparison = compare(POPE, yes_answers(range(200)), yes_answers(range(20, 260))[::-1])
-    assert (comparison.fixed, comparison.broken) == (60, 20)
     margin = 100 * 1.96 * math.sqrt((0.2 - 0.1**2) / 400)  # a fifth of the answers change, by +0.1 on average
     assert comparison.total["accuracy"] == pytest.approx((10, 10 - margin, 10 + margin), abs=0.5)
     assert comparison.categories["all"] == comparison.total
@@ -217,10 +218,46 @@ def test_more_questions_about_the_same_pictures_do_not_narrow_the_interval():
 
 
 def test_every_mme_task_is_in_every_resample():
-    before, after = (
-        mme_pair("count", 1, said, "No") + mme_pair("color", 1, said, "No") for said in ("No", "Yes")
-    )
-    assert compare(MME, before, after).total["score"] == (300, 300, 300)
+    def answers(said, colours):
+        sizes = {"count": 30, "color": colours}
+        return [a for task, size in sizes.items() for n in range(size) for a in mme_pair(task, n, said, "No")]
+
+    assert compare(MME, answers("No", 15), answers("Yes", 15)).total["score"] == (300, 300, 300)
+    for colours in (1, 3):  # half of the score would rest on these few
+        comparison = compare(MME, answers("No", colours), answers("Yes", colours))
+        assert comparison.total["score"] == (300, None, None)
+        assert [comparison.categories[task]["score"].low for task in ("count", "color")] == [150, None]
+
+
+def test_five_changed_pictures_are_not_a_clear_change():
+    lows = [compare(POPE, yes_answers([]), yes_answers(range(n))).total["accuracy"].low for n in (5, 8)]
+    assert lows[0] == 0 < lows[1]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_equal_methods_are_seldom_called_different(name):
+    """At the least size that gets a verdict. `python -m benchmarks.false_verdicts` tries more."""
+    least = {"pope": 40, "mme": 72, "mmbench": 80, "vqav2": 60}.get(name, 20)
+    assert not false_verdicts(name, least - 4, trials=1)
+    shares = false_verdicts(name, least, trials=200, resamples=400)
+    assert shares and np.mean(list(shares.values())) <= 7
+
+
+def test_the_auc_interval_is_that_of_resampling_the_answers_themselves():
+    generator = np.random.default_rng(0)
+    items = [item(n, ("yes", "no")[n % 2], picture=str(n // 4)) for n in range(240)]
+    sides = [
+        [Answer(each, "yes", round(generator.normal(lead * (each.truth == ("yes",))))) for each in items]
+        for lead in (0.5, 1.5)
+    ]
+    differences = [
+        np.diff([auc(a for picture in drawn for a in side[4 * picture : 4 * picture + 4]) for side in sides])[
+            0
+        ]
+        for drawn in [range(60), *generator.integers(60, size=(600, 60))]
+    ]
+    expected = differences[0], *np.percentile(differences[1:], [2.5, 97.5])
+    assert compare(POPE, *sides).total["auc"] == pytest.approx(expected, abs=1.2)
 
 
 def test_refusals():

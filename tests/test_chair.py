@@ -3,7 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.metrics.chair import ChairCounts, Mention, Vocabulary, chair, chair_counts
+from vlmcd.evaluate.metrics.chair import ChairCounts, chair, chair_counts
+from vlmcd.text.vocabulary import Mention, Vocabulary
 
 
 def named(text, vocabulary=None):

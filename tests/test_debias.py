@@ -17,6 +17,7 @@ from tests.tiny import smolvlm
 from vlmcd import VlmcdError
 from vlmcd.adapters.format import INFO_FILE, WEIGHTS_FILE, Adapter, LogRow, Recipe, shipped_adapters
 from vlmcd.adapters.weights import adapted_bridge, difference
+from vlmcd.outputs import claimed_folder
 from vlmcd.tasks.train import monitor
 from vlmcd.tasks.train.trainer import Trainer
 
@@ -232,3 +233,27 @@ def test_the_shipped_adapter_lengthens_real_captions_and_most_still_end():
     base, debiased = ([case.captions[name] for case in cases] for name in ("base", "debiased"))
     assert sum(caption.words for caption in debiased) > 2.5 * sum(caption.words for caption in base)
     assert sum(caption.ended for caption in debiased) >= 0.75 * len(cases)
+
+
+@pytest.mark.parametrize("name", ["work/features/0.pt", WEIGHTS_FILE, "work/checkpoint.pt"])
+def test_a_folder_in_use_is_left_as_it_is(tiny, folder, tmp_path, name):
+    (own := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+    own.write_text("Mine")
+    with pytest.raises(VlmcdError, match=r"holds other files|is damaged"):
+        tiny.debias(folder, tmp_path, **RECIPE)
+    assert [path for path in tmp_path.rglob("[!.]*") if path.is_file()] == [own] and own.read_text() == "Mine"
+
+
+def test_a_run_goes_on_only_alone_and_with_its_own_pictures_and_weights(tiny, folder, adapter, tmp_path):
+    out, photos = shutil.copytree(adapter.folder, tmp_path / "out"), shutil.copytree(folder, tmp_path / "in")
+    (own := out / "work" / "features" / "notes.txt").parent.mkdir()
+    own.write_text("Mine")
+    assert tiny.debias(photos, out, **RECIPE).adapter.digest == adapter.digest and own.exists()
+    with claimed_folder(out, INFO_FILE), pytest.raises(VlmcdError, match="already writing"):
+        tiny.debias(photos, out, **RECIPE)
+    (out / WEIGHTS_FILE).write_text("Mine")
+    with pytest.raises(VlmcdError, match="none of this run's stages"):
+        tiny.debias(photos, out, **RECIPE)
+    random_picture(99).save(next(photos.glob(f"{adapter.info.photos[0]}.*")))
+    with pytest.raises(VlmcdError, match="another picture"):
+        tiny.debias(photos, out, **RECIPE)

@@ -11,7 +11,6 @@ import subprocess
 import sys
 from dataclasses import replace
 
-import numpy as np
 import pytest
 from typer.testing import CliRunner
 
@@ -23,22 +22,21 @@ from vlmcd.adapters.format import Adapter
 from vlmcd.cases import replay
 from vlmcd.cli import app
 from vlmcd.cli.eval import parse_variations
-from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
 from vlmcd.evaluate.datasets.dataset import Dataset, limited
-from vlmcd.evaluate.items import Answer, Item
-from vlmcd.evaluate.metrics import bootstrap
-from vlmcd.evaluate.metrics.scoring import auc
-from vlmcd.evaluate.reports.analysis import Answers, build_report
+from vlmcd.evaluate.items import Item
+from vlmcd.evaluate.reports.analysis import build_report
 from vlmcd.evaluate.reports.files import markdown
 from vlmcd.evaluate.reports.page import report_html
 from vlmcd.evaluate.reports.report import open_report, shipped_reports
 from vlmcd.evaluate.reports.sentences import verdict
+from vlmcd.evaluate.runner import evaluate
 from vlmcd.evaluate.runs import answering
+from vlmcd.evaluate.runs.answers import Answers
 from vlmcd.evaluate.runs.arms import question_arms
-from vlmcd.evaluate.runs.folder import Row, RunFolder
+from vlmcd.evaluate.runs.folder import RunFolder
+from vlmcd.evaluate.runs.journal import JournalLine, Reply, append, read_journal
 from vlmcd.evaluate.runs.mining import Mine
 from vlmcd.evaluate.runs.request import Request
-from vlmcd.evaluate.runs.runner import evaluate
 from vlmcd.models.backend import Backend
 from vlmcd.models.policy import fast_policy
 
@@ -92,9 +90,7 @@ def table(folder):
 
 
 def journal(folder):
-    return sorted(
-        (row.item, row.arm, row.seed, row.text) for e in RunFolder(folder).entries() for row in e.rows
-    )
+    return sorted((row.item, row.arm, row.seed, row.text) for e in read_journal(folder) for row in e.rows)
 
 
 def command(*arguments):
@@ -104,7 +100,7 @@ def command(*arguments):
 
 
 def test_a_row_is_what_ask_gives(run, tiny, data):
-    rows = [row for entry in RunFolder(run).entries() for row in entry.rows if row.item == "popular/4"]
+    rows = [row for entry in read_journal(run) for row in entry.rows if row.item == "popular/4"]
     assert len(rows) == 5 * 2 * 2
     for row in rows:
         settings = {"sample": "sampled" in row.arm, "seed": row.seed, "views": ["color", "flip"]}
@@ -140,7 +136,11 @@ def test_each_view_is_encoded_once_and_a_repeated_question_asked_once(asked, tin
 
 
 def test_several_pictures_at_once_give_the_rows_of_one_by_one(asked, run, tiny, tmp_path, monkeypatch):
-    backend, pictures, answer = Backend(tiny.backend.family, tiny.info), [], answering.answer
+    backend, pictures, answer = (
+        Backend(tiny.backend.family, tiny.info, digest=tiny.backend.digest),
+        [],
+        answering.answer,
+    )
     backend.policy = replace(fast_policy(backend.family), pictures=3)
 
     def counted(backend, questions, **options):
@@ -216,7 +216,7 @@ def test_fixed_broken_gain_and_mining_on_rows_worked_out_by_hand(run, tmp_path):
     fixes, breaks = {"random/1": 0.2, "popular/1": 0.2, "popular/3": 0.7}, {"popular/2": 0.9}
     for item, seed in itertools.product(items[:6] + items[8:14], (0, 1)):
         far = (fixes | breaks).get(item.id, 0.15)
-        plain = Row(item=item.id, arm="plain", seed=seed, text="No", ended=True)
+        plain = Reply(item=item.id, arm="plain", seed=seed, text="No", ended=True)
         update = {
             "arm": "vscode",
             "text": "Yes" if far != 0.15 else "No",
@@ -224,7 +224,7 @@ def test_fixed_broken_gain_and_mining_on_rows_worked_out_by_hand(run, tmp_path):
             "distance": far,
         }
         views = {"color": (0.1, -0.02), "flip": (far, 0.06)}
-        folder.append(0, [plain, plain.model_copy(update=update | {"views": views})], {})
+        append(tmp_path, 0, JournalLine(rows=[plain, replace(plain, **update, views=views)]))
     report = build_report(Answers.read(folder, benchmark, items))
     _, result = report.results
     change = result.against["plain"]
@@ -286,20 +286,6 @@ def test_the_margin_is_taken_before_the_cutoff(tiny, photo):
     assert margin("plain") == margin("cutoff") == pytest.approx(math.log(19), abs=1e-3)
     assert margin("vcd") == pytest.approx(2 * math.log(19) - math.log(1.5), abs=1e-3)
     assert margin("flip") == pytest.approx(2 * 0.9 - 0.2, abs=1e-5)
-
-
-def test_the_auc_interval_equals_resampling_the_answers_themselves():
-    items = [Item(str(n), str(n // 4), "", "?", "all", (("yes", "no")[n % 2],)) for n in range(24)]
-    margins = np.random.default_rng(0).integers(0, 5, (2, 24)).tolist()
-    sides = [
-        [Answer(item, "yes", margin) for item, margin in zip(items, side, strict=True)] for side in margins
-    ]
-    differences = [
-        np.diff([auc([a for a in side for _ in range(int(drawn[int(a.item.picture)]))]) for side in sides])[0]
-        for drawn in np.concatenate(list(bootstrap._weights(np.zeros(6), 50, 0)))
-    ]
-    found = bootstrap.compare(BENCHMARKS["pope"], *sides, resamples=50).total["auc"]
-    assert found == pytest.approx((differences[0], *np.percentile(differences[1:], [2.5, 97.5])))
 
 
 def test_a_limit_spreads_over_categories_and_splits_no_group():

@@ -4,9 +4,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from vlmcd.evaluate.metrics.chair import Vocabulary
 from vlmcd.examples import scenes
 from vlmcd.images import find_images, load_image
+from vlmcd.text.vocabulary import Vocabulary
 
 FOLDER = Path(scenes.__file__).with_name("pictures")
 ENTRIES = json.loads(FOLDER.with_suffix(".json").read_text(encoding="utf-8"))

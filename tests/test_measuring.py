@@ -20,9 +20,9 @@ from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
 from vlmcd.evaluate.measures import models, table
 from vlmcd.evaluate.measures.memo import Memo
 from vlmcd.evaluate.metrics import english
-from vlmcd.evaluate.reports.analysis import Answers
 from vlmcd.evaluate.reports.report import open_report
 from vlmcd.evaluate.reports.sentences import notes
+from vlmcd.evaluate.runs.answers import Answers
 from vlmcd.evaluate.runs.folder import RunFolder
 from vlmcd.models import download
 

@@ -10,9 +10,11 @@ import os
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 from PIL import Image
 
 from vlmcd.errors import VlmcdError
@@ -51,6 +53,30 @@ def write_output(path: Path, data: bytes, kind: str, inputs: Inputs = (), force:
     check_output(path, kind, inputs, force)
     write_atomically(path.resolve() if path.is_symlink() else path, sealed(data, kind))
     return path
+
+
+def check_folder(folder: Path, marker: str) -> None:
+    """For a command that fills a folder. It must be new, empty, or have the file that marks it as ours."""
+    if folder.exists() and not folder.is_dir():
+        raise VlmcdError(f"{folder} is a file: give a new or empty folder.")
+    if folder.is_dir() and not (folder / marker).exists() and any(folder.glob("[!.]*")):
+        raise VlmcdError(f"{folder} holds other files: give a new or empty folder.")
+
+
+@contextmanager
+def claimed_folder(folder: Path, marker: str) -> Iterator[None]:
+    """Checks the folder, and locks it. The system frees the lock when a process is killed."""
+    check_folder(folder, marker)
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise VlmcdError(f"Another vlmcd is already writing to {folder}.") from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _png_text(text: bytes) -> bytes:

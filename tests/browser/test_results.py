@@ -3,8 +3,8 @@ from playwright.sync_api import expect
 
 from tests.browser.conftest import open_tab, unfold
 from vlmcd.evaluate.datasets.dataset import Dataset
+from vlmcd.evaluate.runner import evaluate
 from vlmcd.evaluate.runs.request import Request
-from vlmcd.evaluate.runs.runner import evaluate
 
 pytestmark = pytest.mark.browser
 QUESTION = "Is there a <b>dog</b>?"

@@ -16,6 +16,7 @@ from vlmcd.settings import MAX_CHARACTERS, MAX_NEW_TOKENS, Checked
 
 FORMAT_VERSION = 1
 INFO_FILE, WEIGHTS_FILE = "adapter.json", "adapter.safetensors"
+CHECKPOINT_FILE = "work/checkpoint.pt"  # in a folder that is, or was, being trained into
 MAX_INFO_BYTES = 20 * 2**20
 SHIPPED = Path(__file__).parent / "shipped"
 

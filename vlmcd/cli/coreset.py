@@ -59,8 +59,8 @@ def coreset(
 ) -> None:
     """Find the views that VSCoDe seldom selects on a benchmark, and can do without."""
     from vlmcd.evaluate.datasets.dataset import Dataset
+    from vlmcd.evaluate.runner import count_selections
     from vlmcd.evaluate.runs.request import Request
-    from vlmcd.evaluate.runs.runner import count_selections
 
     if out:
         check_output(out, "coreset", [data], force)
@@ -71,9 +71,9 @@ def coreset(
         model=model,
         precision=cast(Precision, precision),
     )
-    counts, skipped = count_selections(request, track)
-    for item, why in skipped.items():
-        errors.print(printable(f"{item} was not asked. {why}"))
+    counts, notes = count_selections(request, track)
+    for note in notes:
+        errors.print(printable(note))
     kept, total = keep(counts, tau), sum(counts.values())
     result = {
         "coreset": kept,

@@ -6,11 +6,12 @@ from typing import Annotated, cast
 import typer
 
 import vlmcd
-from vlmcd.adapters.format import RECIPES, LogRow
+from vlmcd.adapters.format import CHECKPOINT_FILE, RECIPES, LogRow
 from vlmcd.cli import common
 from vlmcd.cli.common import errors, output, printable
 from vlmcd.errors import VlmcdError
 from vlmcd.images import find_images
+from vlmcd.outputs import check_folder
 from vlmcd.settings import DEFAULT_MODEL, Precision, look_up
 
 
@@ -38,6 +39,7 @@ def debias(
     recipe = look_up("preset", preset, RECIPES).changed(**common.parse_settings(pairs, seed=seed))
     if not find_images(folder):
         raise VlmcdError(f"There are no pictures in {folder}.")
+    check_folder(out, CHECKPOINT_FILE)
     loaded = vlmcd.load(model, cast(Precision, precision))
     with common.progress_bar() as bar:
         task = bar.add_task("Caption length, in tokens", total=recipe.target_tokens)

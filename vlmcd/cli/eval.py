@@ -57,6 +57,11 @@ def evaluate(
     ] = False,
     prompt: Annotated[str | None, typer.Option(help="For captions: instead of the adapter's own.")] = None,
     synonyms: SynonymsOption = None,
+    title: Annotated[str, typer.Option(help="The report's heading.")] = "",
+    notes: Annotated[
+        list[str] | None,
+        typer.Option("--note", help="A caveat to stand beside the figures. It may be repeated."),
+    ] = None,
     cost: Annotated[bool, typer.Option(help="Also measure each method's time and memory alone.")] = True,
     model: common.ModelOption = DEFAULT_MODEL,
     precision: common.PrecisionOption = "auto",
@@ -73,7 +78,7 @@ def evaluate(
     judge: measure.JudgeOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Measure methods on a benchmark, always beside plain greedy decoding and the cutoff alone."""
+    """Measure methods on a benchmark, always beside plain decoding and the cutoff alone."""
     from vlmcd.evaluate.datasets.dataset import Dataset
     from vlmcd.evaluate.runs.request import Request
 
@@ -94,10 +99,12 @@ def evaluate(
         stages=stages,
         prompt=prompt,
         cost=cost,
+        title=title,
+        notes=notes or (),
         measuring=measure.settings_of([measures], retriever, parser, embedder, stop_words, endpoint, judge),
     )
     try:
-        from vlmcd.evaluate.runs import runner
+        from vlmcd.evaluate import runner
 
         result = runner.evaluate(request, out, track)
     except KeyboardInterrupt:

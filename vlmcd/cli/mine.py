@@ -37,7 +37,7 @@ def mine(
     picks = found[:limit]
     rows = [
         {"question": pick.item.prompt, "truth": pick.truth, "before": pick.before, "outcome": pick.outcome}
-        | pick.row.model_dump(include={"item", "arm", "seed", "text", "selected", "distance"})
+        | {name: getattr(pick.row, name) for name in ("item", "arm", "seed", "text", "selected", "distance")}
         for pick in picks
     ]
     if as_json:
@@ -51,6 +51,8 @@ def mine(
             texts = pick.item.id, pick.item.prompt, pick.truth, pick.before, pick.row.text, view
             table.add_row(*map(printable, texts))
         output.print(table if picks else "", f"{len(picks)} of {len(found)} such rows for {arm}.")
+    if caveat := opened.answers.run.setup.model.caveat:
+        errors.print(caveat)
     if not save:
         return
     if not picks:

@@ -51,7 +51,7 @@ def print_report(report: "Report", everything: bool) -> None:
     from vlmcd.evaluate.reports.sections import BRIEF_SECTIONS, sections
     from vlmcd.evaluate.reports.sentences import notes, summary, verdict
 
-    output.print(printable(report.title), style="bold")
+    output.print(printable(report.heading), style="bold")
     output.print(printable(summary(report)))
     for section in sections(report):
         if everything or section.key in BRIEF_SECTIONS:
@@ -59,6 +59,8 @@ def print_report(report: "Report", everything: bool) -> None:
             output.print(section.note, style="dim")
             for table in section.tables:
                 print_table(table)
+            for name, meaning in section.terms.items():
+                output.print(f"{name}: {meaning}", style="dim")
     for note in [verdict(report), *notes(report)]:
         output.print(printable(note))
 

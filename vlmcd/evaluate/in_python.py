@@ -9,10 +9,10 @@ from tqdm import tqdm
 
 from vlmcd.adapters.format import Adapter
 from vlmcd.errors import VlmcdError
+from vlmcd.evaluate import runner
 from vlmcd.evaluate.datasets.dataset import Dataset
 from vlmcd.evaluate.measures.settings import MeasureSettings
 from vlmcd.evaluate.reports.report import Report
-from vlmcd.evaluate.runs import runner
 from vlmcd.evaluate.runs.arms import Changes
 from vlmcd.evaluate.runs.request import Request
 from vlmcd.model import AdapterChoice, Model
@@ -38,6 +38,8 @@ def evaluate_loaded(
     style: str | None = None,
     preset: str = "default",
     cost: bool = True,
+    title: str = "",
+    notes: str | Sequence[str] = (),
     **settings: Any,
 ) -> Report:
     for_measures = {name: settings.pop(name) for name in MeasureSettings.model_fields if name in settings}
@@ -58,6 +60,8 @@ def evaluate_loaded(
         stages=stages,
         prompt=prompt,
         cost=cost,
+        title=title,
+        notes=[notes] if isinstance(notes, str) else notes,
         measuring=MeasureSettings.checked(measures=listed(measures), **for_measures),
     )
     return cast(Report, runner.evaluate(request, out, partial(tqdm, leave=False), model))

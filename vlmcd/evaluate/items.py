@@ -9,6 +9,7 @@ from typing import NamedTuple
 from PIL import Image
 
 from vlmcd.errors import VlmcdError
+from vlmcd.files import file_digest
 from vlmcd.images import load_image, load_image_bytes
 
 
@@ -38,6 +39,13 @@ class Item:
     def references(self) -> tuple[str, ...]:
         """People's captions, for an item of a benchmark of captions."""
         return self.truth
+
+    def picture_digest(self) -> str | None:
+        """None if its file cannot be read."""
+        try:
+            return file_digest(self.source) if isinstance(self.source, Path) else self.source.digest
+        except OSError:
+            return None
 
     def open_picture(self) -> Image.Image:
         if isinstance(self.source, Path):

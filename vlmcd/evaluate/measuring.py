@@ -9,10 +9,10 @@ from vlmcd.evaluate.measures.memo import Memo
 from vlmcd.evaluate.measures.settings import MeasureSettings
 from vlmcd.evaluate.measures.table import MEASURES, Measure, Scores, Tools
 from vlmcd.evaluate.metrics.scoring import Benchmark
-from vlmcd.evaluate.reports.analysis import Answers
 from vlmcd.evaluate.reports.publish import publish
 from vlmcd.evaluate.reports.report import Report
 from vlmcd.evaluate.runs import measured
+from vlmcd.evaluate.runs.answers import Answers
 from vlmcd.evaluate.runs.folder import RunFolder
 from vlmcd.evaluate.runs.measured import Measured, MeasureNote
 from vlmcd.files import write_atomically

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from torch.overrides import TorchFunctionMode
 
 from vlmcd.errors import VlmcdError
 from vlmcd.models.backend import Backend
+from vlmcd.models.content import loaded_digest
 from vlmcd.models.cpu import stand_ins
 from vlmcd.models.download import HUB_ID
 from vlmcd.models.loading import backend_for, dtype_name
@@ -65,4 +67,7 @@ def borrow_backend(model: Any, processor: Any, precision: Precision, device: obj
     size, _ = measure(family_class, copy.deepcopy(twin.config))
     needs = estimate(size, "full" if twin.dtype == torch.float32 else "half", kind)
     # No revision: the user may have changed the weights since they were read.
-    return backend_for(family, needs, id=name, precision=precision, arithmetic=arithmetic, device=kind)
+    digest = partial(loaded_digest, model, processor)
+    return backend_for(
+        family, needs, digest, id=name, precision=precision, arithmetic=arithmetic, device=kind
+    )

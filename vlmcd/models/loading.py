@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from importlib.metadata import version
 from typing import Any
@@ -13,6 +14,7 @@ from vlmcd.cases.types import ModelInfo
 from vlmcd.errors import VlmcdError
 from vlmcd.models import devices
 from vlmcd.models.backend import Backend
+from vlmcd.models.content import files_digest
 from vlmcd.models.cpu import stand_ins
 from vlmcd.models.download import fetch
 from vlmcd.models.family import Family
@@ -62,14 +64,14 @@ def quantisation(plan: LoadPlan) -> dict[str, Any]:
     return {"quantization_config": config}
 
 
-def backend_for(family: Family, needs: Estimate, **facts: Any) -> Backend:
+def backend_for(family: Family, needs: Estimate, digest: Callable[[], str], **facts: Any) -> Backend:
     """`facts` are the fields of `ModelInfo` that the family does not tell."""
     for layer in family.model.modules():
         if hasattr(layer, "support_avx512bf16_for_cpu"):
             layer.support_avx512bf16_for_cpu = False  # that bitsandbytes kernel has no gradient
     versions = {"vlmcd": __version__} | {package: version(package) for package in PACKAGES}
     return Backend(
-        family, ModelInfo(family=family.name, versions=versions, **facts), needs.cache, needs.working
+        family, ModelInfo(family=family.name, versions=versions, **facts), needs.cache, needs.working, digest
     )
 
 
@@ -94,6 +96,7 @@ def assemble(plan: LoadPlan) -> Backend:
     return backend_for(
         plan.family(model, processor),
         plan.estimate,
+        files_digest(plan.files.folder, plan.files.revision),
         id=plan.files.name,
         revision=plan.files.revision,
         precision=plan.precision,

@@ -65,7 +65,11 @@ def _embedded(name: str, picture: Image.Image) -> Tensor:
     return load_matcher(name).pictures([picture])[0]
 
 
+def matcher_name() -> str:
+    return os.environ.get("VLMCD_MATCHER") or DEFAULT_MATCHER
+
+
 def match(picture: Image.Image, texts: Sequence[str]) -> list[float]:
     """HALC's score of each text. VLMCD_MATCHER names another model."""
-    name = os.environ.get("VLMCD_MATCHER") or DEFAULT_MATCHER
+    name = matcher_name()
     return (load_matcher(name).texts(texts) @ _embedded(name, picture)).tolist()

@@ -16,6 +16,8 @@ def captions_benchmark(vocabulary: Vocabulary | None = None) -> Benchmark:
     """The captions row, for our own object vocabulary or for another."""
     return Benchmark(
         title="Captions",
+        about="The model describes each picture. Its captions are checked against the objects that people "
+        "found there, and against people's own captions.",
         read=partial(captions.read, vocabulary=vocabulary),
         style="free",
         max_new_tokens=CAPTION_PRESETS["default"].max_new_tokens,
@@ -28,12 +30,18 @@ def captions_benchmark(vocabulary: Vocabulary | None = None) -> Benchmark:
 
 
 def _detailed(title: str, read: Callable[[Path, Path | None], list[Item]]) -> Benchmark:
-    return replace(captions_benchmark(), title=title, read=read, headline=("unigram_recall", "cider"))
+    about = "The model describes each picture, and is compared with a long, detailed description of it."
+    return replace(
+        captions_benchmark(), title=title, about=about, read=read, headline=("unigram_recall", "cider")
+    )
 
 
 BENCHMARKS: dict[str, Benchmark] = {
     "pope": Benchmark(
         title="POPE",
+        about="Yes-or-no questions such as “Is there a dog in the image?”, in the form of the POPE "
+        "benchmark. Half ask about an absent object: a random one, a popular one, or (adversarial) "
+        "one that often goes with those present.",
         read=pope.read,
         style="yes-no",
         max_new_tokens=4,
@@ -44,6 +52,8 @@ BENCHMARKS: dict[str, Benchmark] = {
     ),
     "mme": Benchmark(
         title="MME",
+        about="The MME benchmark asks two yes-or-no questions about each picture, one true and one false, "
+        "in tasks such as counting, colour and position.",
         read=mme.read,
         style="yes-no",
         max_new_tokens=4,
@@ -55,6 +65,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     ),
     "mmbench": Benchmark(
         title="MMBench",
+        about="Multiple-choice questions about pictures. Each is asked again with its options rotated.",
         read=mmbench.read,
         style="letter",
         max_new_tokens=8,
@@ -65,6 +76,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     ),
     "vqav2": Benchmark(
         title="VQAv2",
+        about="Open questions about photos. A short answer is scored against ten people's answers.",
         read=vqa.read,
         style="one-word",
         max_new_tokens=10,
@@ -75,6 +87,8 @@ BENCHMARKS: dict[str, Benchmark] = {
     ),
     "amber": Benchmark(
         title="AMBER",
+        about="Yes-or-no questions about which objects a picture has, what they are like, and how they "
+        "relate.",
         read=amber.read_questions,
         style="yes-no",
         max_new_tokens=4,
@@ -85,6 +99,8 @@ BENCHMARKS: dict[str, Benchmark] = {
     ),
     "amber-generative": Benchmark(
         title="AMBER generative",
+        about="The model describes each picture, and the objects that it names are checked against people's"
+        " lists.",
         read=amber.read_scenes,
         style="free",
         max_new_tokens=MAX_NEW_TOKENS,
@@ -102,6 +118,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "urban1k": _detailed("Urban-1k", detailed.read_urban1k),
     "custom": Benchmark(
         title="Your own questions",
+        about="Questions from your own table. Case, articles and punctuation do not count.",
         read=custom.read,
         style="one-word",
         max_new_tokens=16,

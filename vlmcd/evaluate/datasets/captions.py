@@ -18,7 +18,7 @@ from vlmcd.evaluate.datasets.files import (
 from vlmcd.evaluate.datasets.pictures import locate
 from vlmcd.evaluate.datasets.records import IMAGE_NAMES, TABLE_PATTERNS, Record
 from vlmcd.evaluate.items import Answer, Item, checked
-from vlmcd.evaluate.metrics.chair import chair_counts
+from vlmcd.evaluate.metrics.chair import chair_counts, chair_metrics
 from vlmcd.evaluate.metrics.scoring import Figures, Tally, percent, percent_or_zero
 from vlmcd.evaluate.metrics.text_metrics import (
     Cider,
@@ -168,11 +168,7 @@ def tally(answers: Sequence[Answer], vocabulary: Vocabulary | None = None) -> It
 def metrics(counts: Figures) -> Figures:
     figures: Figures = {}
     if "objects" in counts:
-        figures |= {
-            "chair_s": percent(counts["false_captions"], counts["captions"]),
-            "chair_i": percent_or_zero(counts["false_mentions"], counts["mentions"]),
-            "recall": percent_or_zero(counts["named_objects"], counts["objects"]),
-        }
+        figures |= chair_metrics(counts)
     if "cider" in counts:
         figures |= {
             "unigram_recall": percent(counts["recalled_words"], counts["reference_words"]),

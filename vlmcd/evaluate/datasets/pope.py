@@ -1,5 +1,6 @@
 """POPE (Li et al., 2023): is this object in the picture?"""
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -96,11 +97,16 @@ def judge(item: Item, text: str) -> Verdict:
 
     So a text with neither yes nor no is scored as a yes; we also report it as unparsable.
     """
+    return _verdict(text, item.truth[0])
+
+
+@functools.lru_cache(maxsize=10_000)
+def _verdict(text: str, truth: str) -> Verdict:
     sentence = text.strip().partition(".")[0]
     says_no = not {"No", "no", "not"}.isdisjoint(sentence.replace(",", "").split(" "))
     said = "no" if says_no else "yes"
     is_clear = says_no or re.search(r"\byes\b", sentence, re.IGNORECASE)
-    return Verdict(said if is_clear else None, float(said == item.truth[0]))
+    return Verdict(said if is_clear else None, float(said == truth))
 
 
 def tally(answers: Sequence[Answer]) -> Iterator[Tally]:

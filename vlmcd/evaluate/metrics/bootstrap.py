@@ -1,41 +1,37 @@
 """Does a difference between two methods hold? A paired bootstrap over pictures.
 
 Questions about one picture are not independent, so whole pictures are drawn, the same for both methods.
+A plain bootstrap is too sure of itself on a small sample. So it draws one picture fewer than there are
+(Rao and Wu, 1988), takes Student's percentiles (Hesterberg, 2015), and gives no interval below a least size.
 """
 
-from collections import defaultdict
+import math
 from collections.abc import Iterator, Sequence
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.items import Answer
-from vlmcd.evaluate.metrics.scoring import Benchmark, CountTable, Figures, apply_metrics, count_table, percent
+from vlmcd.evaluate.metrics.scoring import Benchmark, CountTable, Figures, apply_metrics, count_table
 
-_RESAMPLES_AT_ONCE = 250
+FEWEST_PICTURES = 20
+FEWEST_CHANGED = 6  # five tosses of a coin all fall alike more often than 1 time in 20
+_WEIGHTS_AT_ONCE = 4_000_000
 
 
 class Difference(NamedTuple):
-    """The method's metric minus the baseline's, and its 95% percentile interval."""
+    """The method's metric minus the baseline's, and its 95% interval if the sample can bear one."""
 
     value: float
-    low: float
-    high: float
+    low: float | None
+    high: float | None
 
 
 class Comparison(NamedTuple):
     total: dict[str, Difference]
     categories: dict[str, dict[str, Difference]]
-    fixed: int  # answers that score higher than the baseline's
-    broken: int
-
-
-class _Ranking(NamedTuple):
-    yes_pictures: np.ndarray  # of the answers whose truth is yes
-    no_pictures: np.ndarray  # of those whose truth is no, by rising margin
-    below: np.ndarray  # for each yes: how many noes have a smaller margin,
-    up_to: np.ndarray  # and how many have no larger one
 
 
 def compare(
@@ -47,88 +43,103 @@ def compare(
     seed: int = 0,
 ) -> Comparison:
     """Every metric's difference. Both sides answer the same items under the same seeds, in any order."""
-    before, after = _scores(benchmark, baseline), _scores(benchmark, method)
-    if before.keys() != after.keys() or not len(before) == len(baseline) == len(method):
+    before, after = ({(answer.item.id, answer.seed) for answer in side} for side in (baseline, method))
+    if before != after or not len(before) == len(baseline) == len(method):
         raise VlmcdError("Two methods can only be compared if each answers the same questions once a seed.")
     tables = [count_table(benchmark, answers) for answers in (baseline, method)]
-    strata = _strata(benchmark, tables[0])
-    sums: list[list[np.ndarray]] = [[], []]
-    rankings = [_rankings(answers) for answers in (baseline, method)]
-    areas = defaultdict(list)
-    for weights in _weights(strata, resamples, seed):
-        for part in rankings[0].keys() & rankings[1].keys():
-            areas[part].append(_auc(rankings[1][part], weights) - _auc(rankings[0][part], weights))
-        for side, table in zip(sums, tables, strict=True):
-            side.append(np.tensordot(weights, table.counts, axes=1))  # [resample, category, name]
-    old_total, old_categories = apply_metrics(benchmark, tables[0], np.concatenate(sums[0]))
-    new_total, new_categories = apply_metrics(benchmark, tables[1], np.concatenate(sums[1]))
-
-    def differences(part: str | None, old: Figures, new: Figures) -> dict[str, Difference]:
-        auc = {"auc": np.concatenate(areas[part])} if part in areas else {}
-        return _intervals({name: new[name] - old[name] for name in old} | auc)
-
-    return Comparison(
-        total=differences(None, old_total, new_total),
-        categories={
-            name: differences(name, old, new_categories[name]) for name, old in old_categories.items()
-        },
-        fixed=sum(after[key] > before[key] for key in before),
-        broken=sum(after[key] < before[key] for key in before),
-    )
+    return Resampled(benchmark, tables, resamples, seed).compare(0, 1)
 
 
-def _scores(benchmark: Benchmark, answers: Sequence[Answer]) -> dict[tuple[str, int], float]:
-    return {
-        (answer.item.id, answer.seed): benchmark.judge(answer.item, answer.text).score for answer in answers
-    }
+def degrees_of_freedom(sizes: Sequence[int]) -> float:
+    """Of a sum of means, each over that many pictures (Satterthwaite). One picture shows no variance."""
+    if min(sizes) < 2:
+        return 0
+    return round(sum(1 / n for n in sizes) ** 2 / sum(1 / (n * n * (n - 1)) for n in sizes), 6)
 
 
-def _strata(benchmark: Benchmark, table: CountTable) -> np.ndarray:
-    """For each picture, the pool that it is drawn from. A sum of categories needs all in every resample."""
-    if benchmark.sum_categories:
-        return table.counts.any(axis=2).argmax(axis=1)
-    return np.zeros(len(table.counts), dtype=int)
+def bears_interval(sizes: Sequence[int]) -> bool:
+    return degrees_of_freedom(sizes) >= FEWEST_PICTURES - 1
+
+
+class Resampled:
+    """Several methods' metrics on the same resamples. Their tables are of the same questions."""
+
+    def __init__(
+        self, benchmark: Benchmark, tables: Sequence[CountTable], resamples: int = 2000, seed: int = 0
+    ) -> None:
+        self.benchmark, self.tables, first = benchmark, tables, tables[0]
+        # A sum of categories needs each of them in every resample.
+        strata = np.zeros(first.pictures.max() + 1, dtype=int)
+        if benchmark.sum_categories:
+            for number, cells in enumerate(first.categories.values()):
+                strata[first.pictures[cells]] = number
+        self.sizes = [int(size) for size in np.bincount(strata) if size]
+        counts = np.hstack([table.counts for table in tables])
+        sums = np.concatenate(  # [sample, category, each table's columns]
+            [
+                np.stack([drawn[first.pictures[c]].T @ counts[c] for c in first.categories.values()], axis=1)
+                for drawn in _weights(strata, resamples, seed)
+            ]
+        )
+        parts = np.split(sums, np.cumsum([table.counts.shape[1] for table in tables])[:-1], axis=2)
+        self.figures = [apply_metrics(benchmark, t, own) for t, own in zip(tables, parts, strict=True)]
+
+    def compare(self, baseline: int, method: int) -> Comparison:
+        (old_total, old), (new_total, new) = self.figures[baseline], self.figures[method]
+        changed = self._changed(self.tables[baseline], self.tables[method])
+        categories = {}
+        for name, cells in self.tables[0].categories.items():
+            counts = {metric: int(moved[cells].sum()) for metric, moved in changed.items()}
+            categories[name] = _differences(old[name], new[name], [cells.stop - cells.start], counts)
+        pictures = self.tables[0].pictures
+        counts = {metric: len(np.unique(pictures[moved])) for metric, moved in changed.items()}
+        return Comparison(_differences(old_total, new_total, self.sizes, counts), categories)
+
+    def _changed(self, old: CountTable, new: CountTable) -> dict[str, np.ndarray]:
+        """For each metric, the cells that would move it if they alone came from the other method."""
+        names = [name for name in old.names if name in new.names]
+        before, after = ({n: t.counts[:, t.names.index(n)] for n in names} for t in (old, new))
+        whole = {name: column.sum(keepdims=True) for name, column in before.items()}
+        figures = self.benchmark.metrics(whole)
+        swapped = self.benchmark.metrics({name: whole[name] + after[name] - before[name] for name in names})
+        return {name: abs(values - figures[name]) > 1e-9 for name, values in swapped.items()}
 
 
 def _weights(strata: np.ndarray, resamples: int, seed: int) -> Iterator[np.ndarray]:
-    """Batches of [resample, picture]: how often each picture is drawn. The first is the data as it stands."""
-    yield np.ones((1, len(strata)))
-    generator = np.random.default_rng(seed)
-    for done in range(0, resamples, _RESAMPLES_AT_ONCE):
-        weights = np.zeros((min(_RESAMPLES_AT_ONCE, resamples - done), len(strata)))
-        for stratum, size in zip(*np.unique(strata, return_counts=True), strict=True):
-            weights[:, strata == stratum] = generator.multinomial(size, np.full(size, 1 / size), len(weights))
+    """Batches of [picture, resample]: how much each picture counts. The first is the data as they stand."""
+    yield np.ones((len(strata), 1))
+    generator, step = np.random.default_rng(seed), max(1, _WEIGHTS_AT_ONCE // len(strata))
+    for done in range(0, resamples, step):
+        count = min(step, resamples - done)
+        weights = np.ones((len(strata), count))
+        for stratum, size in enumerate(np.bincount(strata).tolist()):
+            if size > 1:
+                drawn = generator.integers(size, size=(count, size - 1)) + size * np.arange(count)[:, None]
+                times = np.bincount(drawn.ravel(), minlength=count * size).reshape(count, size)
+                weights[strata == stratum] = times.T * (size / (size - 1))
         yield weights
 
 
-def _rankings(answers: Sequence[Answer]) -> dict[str | None, _Ranking]:
-    """For all answers (None) and for each category, where there are margins for both truths."""
-    numbers = {picture: n for n, picture in enumerate(sorted({answer.item.picture for answer in answers}))}
-    parts: dict[str | None, tuple[list[tuple[float, int]], ...]] = defaultdict(lambda: ([], []))
-    for item, _, margin, *_ in answers:
-        if margin is not None and not np.isnan(margin) and item.truth in (("yes",), ("no",)):
-            for part in (None, item.category):
-                parts[part][item.truth == ("no",)].append((margin, numbers[item.picture]))
-    rankings = {}
-    for part, sides in parts.items():
-        if all(sides):
-            yes, no = (np.array(sorted(side)) for side in sides)
-            below, up_to = np.searchsorted(no[:, 0], yes[:, 0]), np.searchsorted(no[:, 0], yes[:, 0], "right")
-            rankings[part] = _Ranking(yes[:, 1].astype(int), no[:, 1].astype(int), below, up_to)
-    return rankings
+def _tail(freedom: float) -> float:
+    """In percent: the normal tail beyond Student's 97.5th percentile, by the Cornish-Fisher series."""
+    z = NormalDist().inv_cdf(0.975)
+    student = z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
+    return 100 * NormalDist().cdf(-student)
 
 
-def _auc(ranking: _Ranking, weights: np.ndarray) -> np.ndarray:
-    """`scoring.auc` for each resample, where an answer counts as often as its picture is drawn."""
-    yes = weights[:, ranking.yes_pictures]
-    no = np.pad(weights[:, ranking.no_pictures].cumsum(axis=1), ((0, 0), (1, 0)))
-    wins = (yes * (no[:, ranking.below] + no[:, ranking.up_to])).sum(axis=1) / 2
-    return percent(wins, yes.sum(axis=1) * no[:, -1])
-
-
-def _intervals(differences: Figures) -> dict[str, Difference]:
-    return {
-        name: Difference(float(values[0]), *np.nanpercentile(values[1:], [2.5, 97.5]).tolist())
-        for name, values in differences.items()
-        if not np.isnan(values[0])
-    }
+def _differences(
+    old: Figures, new: Figures, sizes: Sequence[int], changed: dict[str, int]
+) -> dict[str, Difference]:
+    found = {}
+    for name in (name for name in old if name in new):
+        values = new[name] - old[name]
+        if math.isnan(value := values[0]):
+            continue
+        low = high = None
+        if bears_interval(sizes):
+            tail = _tail(degrees_of_freedom(sizes))
+            low, high = np.nanpercentile(values[1:], [tail, 100 - tail]).round(9).tolist()
+            if changed.get(name, FEWEST_CHANGED) < FEWEST_CHANGED:
+                low, high = min(low, 0.0), max(high, 0.0)
+        found[name] = Difference(float(value), low, high)
+    return found

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vlmcd.errors import VlmcdError
-from vlmcd.text.vocabulary import Mention, Vocabulary
-
-__all__ = ["ChairCounts", "Mention", "Vocabulary", "chair", "chair_counts"]
+from vlmcd.evaluate.metrics.scoring import Figures, percent, percent_or_zero
+from vlmcd.text.vocabulary import Vocabulary
 
 
 class ChairCounts(NamedTuple):
@@ -35,16 +34,21 @@ def chair_counts(caption: str, objects: Collection[str], vocabulary: Vocabulary 
     return ChairCounts(1, int(false > 0), len(named), false, len(present), len(present.intersection(named)))
 
 
+def chair_metrics(counts: Figures) -> Figures:
+    """`chair_s`, `chair_i` and `recall` in percent, from summed `ChairCounts`."""
+    return {
+        "chair_s": percent(counts["false_captions"], counts["captions"]),
+        "chair_i": percent_or_zero(counts["false_mentions"], counts["mentions"]),
+        "recall": percent_or_zero(counts["named_objects"], counts["objects"]),
+    }
+
+
 def chair(
     rows: Iterable[tuple[str, Collection[str]]], vocabulary: Vocabulary | None = None
 ) -> dict[str, float]:
-    """`chair_s`, `chair_i` and `recall` in percent, over rows of (caption, objects in its picture)."""
+    """The metrics over rows of (caption, objects in its picture)."""
     counts = [chair_counts(caption, objects, vocabulary) for caption, objects in rows]
     if not counts:
         raise VlmcdError("There are no captions to score.")
-    total = ChairCounts(*np.sum(counts, axis=0).tolist())
-    return {
-        "chair_s": 100 * total.false_captions / total.captions,
-        "chair_i": 100 * total.false_mentions / max(total.mentions, 1),
-        "recall": 100 * total.named_objects / max(total.objects, 1),
-    }
+    sums = dict(zip(ChairCounts._fields, np.sum(counts, axis=0), strict=True))
+    return {name: float(value) for name, value in chair_metrics(sums).items()}

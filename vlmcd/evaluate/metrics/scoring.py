@@ -5,7 +5,7 @@ a category, the total, and thousands of resamples at once.
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,10 +15,13 @@ import numpy as np
 
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.items import Answer, Item
+from vlmcd.evaluate.metrics.placements import AUC_COLUMNS, auc_counts, auc_of
 from vlmcd.text.judging import Verdict
 
 Tally = tuple[Item, Mapping[str, float]]  # counts, filed under the item's picture and category
-Figures = dict[str, np.ndarray]  # by name; each a scalar, or one value per resample
+Figures = dict[str, np.ndarray]  # by name; one value per sample
+
+_YES_NO = ("yes",), ("no",)
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Benchmark:
     headline: tuple[str, ...]
     # For totals that add up the categories' metrics instead of pooling their answers.
     sum_categories: Callable[[Mapping[str, Figures]], Figures] | None = None
+    about: str = ""  # what it asks, for a newcomer
     captions: bool = False  # the model describes each picture, and is asked no question
     prompt: str | None = None  # for captions; None leaves it to the adapter
 
@@ -45,54 +49,84 @@ class Summary(NamedTuple):
 
 
 class CountTable(NamedTuple):
-    categories: list[str]
+    """Counts by cell. A cell is one picture within one category, and the cells are sorted by both."""
+
+    categories: dict[str, slice]  # of the cells
+    pictures: np.ndarray  # [cell]: the number of its picture
     names: list[str]
-    counts: np.ndarray  # [picture, category, name], pictures in the order of their keys
+    counts: np.ndarray  # [cell, the names and then AUC's counts: within the category, and among all]
 
 
 def summarise(benchmark: Benchmark, answers: Sequence[Answer]) -> Summary:
     """The benchmark's metrics. Answers from several seeds are pooled."""
-    table = count_table(benchmark, answers)
-    total, categories = apply_metrics(benchmark, table, table.counts.sum(axis=0))
+    verdicts = [benchmark.judge(answer.item, answer.text) for answer in answers]
+    return summary_of(benchmark, count_table(benchmark, answers), answers, verdicts)
 
-    def report(figures: Figures, answers: Sequence[Answer]) -> dict[str, float]:
-        unparsable = sum(benchmark.judge(answer.item, answer.text).parsed is None for answer in answers)
-        values = {name: float(value) for name, value in figures.items()} | {"auc": auc(answers)}
-        defined = {name: value for name, value in values.items() if not math.isnan(value)}
-        return defined | {"answers": len(answers), "unparsable": unparsable}
+
+def summary_of(
+    benchmark: Benchmark, table: CountTable, answers: Sequence[Answer], verdicts: Sequence[Verdict]
+) -> Summary:
+    sums = np.stack([table.counts[cells].sum(axis=0) for cells in table.categories.values()])
+    total, categories = apply_metrics(benchmark, table, sums[None])
+    sizes = Counter(answer.item.category for answer in answers)
+    unparsable = Counter(a.item.category for a, v in zip(answers, verdicts, strict=True) if v.parsed is None)
+
+    def plain(figures: Figures, size: int, unparsed: int) -> dict[str, float]:
+        defined = {name: float(values[0]) for name, values in figures.items() if not math.isnan(values[0])}
+        return defined | {"answers": size, "unparsable": unparsed}
 
     return Summary(
-        report(total, answers),
-        {
-            category: report(figures, [answer for answer in answers if answer.item.category == category])
-            for category, figures in categories.items()
-        },
+        plain(total, len(answers), unparsable.total()),
+        {name: plain(figures, sizes[name], unparsable[name]) for name, figures in categories.items()},
     )
 
 
 def count_table(benchmark: Benchmark, answers: Sequence[Answer]) -> CountTable:
-    tallies = list(benchmark.tally(answers)) if answers else []
-    if not tallies:
+    if not answers:
         raise VlmcdError("There are no answers to score.")
-    pictures = _numbered(item.picture for item, _ in tallies)
-    categories = _numbered(item.category for item, _ in tallies)
-    names = list(_numbered(name for _, counts in tallies for name in counts))
-    table = np.zeros((len(pictures), len(categories), len(names)))
-    for item, counts in tallies:
-        table[pictures[item.picture], categories[item.category]] += [counts.get(name, 0) for name in names]
-    return CountTable(list(categories), names, table)
+    pictures = _numbered(answer.item.picture for answer in answers)
+    categories = _numbered(answer.item.category for answer in answers)
+
+    def keys(items: Iterable[Item]) -> np.ndarray:
+        return np.array([categories[i.category] * len(pictures) + pictures[i.picture] for i in items])
+
+    cells, places = np.unique(keys(answer.item for answer in answers), return_inverse=True)
+    kinds = defaultdict(list)  # tallies with the same names make one array
+    for tally in benchmark.tally(answers):
+        kinds[tuple(tally[1])].append(tally)
+    names = sorted({name for kind in kinds for name in kind})
+    counts = np.zeros((len(cells), len(names) + 2 * AUC_COLUMNS))
+    for kind, tallies in kinds.items():
+        values = np.array([tuple(own.values()) for _, own in tallies], dtype=float)
+        rows = np.searchsorted(cells, keys(item for item, _ in tallies))
+        np.add.at(counts, (rows[:, None], np.array([names.index(name) for name in kind], dtype=int)), values)
+    np.add.at(counts[:, len(names) :], places, _auc_counts(answers, cells[places] // len(pictures)))
+    starts = np.searchsorted(cells, np.arange(len(categories) + 1) * len(pictures)).tolist()
+    slices = {name: slice(starts[n], starts[n + 1]) for name, n in categories.items()}
+    return CountTable(slices, cells % len(pictures), names, counts)
+
+
+def _auc_counts(answers: Sequence[Answer], categories: np.ndarray) -> np.ndarray:
+    margins = np.array([a.margin if a.item.truth in _YES_NO else None for a in answers], dtype=float)
+    is_yes = np.array([answer.item.truth == _YES_NO[0] for answer in answers], dtype=bool)
+    within = np.zeros((len(answers), AUC_COLUMNS))
+    for category in np.unique(categories):
+        own = categories == category
+        within[own] = auc_counts(margins[own], is_yes[own])
+    return np.hstack([within, auc_counts(margins, is_yes)])
 
 
 def apply_metrics(
     benchmark: Benchmark, table: CountTable, sums: np.ndarray
 ) -> tuple[Figures, dict[str, Figures]]:
-    """Metrics in total and by category, from counts summed over pictures: [..., category, name]."""
+    """Metrics in total and by category, from counts summed over pictures: [sample, category, column]."""
 
-    def metrics(counts: np.ndarray) -> Figures:
-        return benchmark.metrics({name: counts[..., index] for index, name in enumerate(table.names)})
+    def metrics(counts: np.ndarray, auc_start: int) -> Figures:
+        figures = benchmark.metrics({name: counts[:, index] for index, name in enumerate(table.names)})
+        return figures | {"auc": auc_of(counts[:, auc_start : auc_start + AUC_COLUMNS])}
 
-    categories = {category: metrics(sums[..., index, :]) for index, category in enumerate(table.categories)}
-    total = metrics(sums.sum(axis=-2))
+    categories = {name: metrics(sums[:, n], len(table.names)) for n, name in enumerate(table.categories)}
+    total = metrics(sums.sum(axis=1), len(table.names) + AUC_COLUMNS)
     if benchmark.sum_categories:
         total |= benchmark.sum_categories(categories)
     return total, categories
@@ -127,17 +161,9 @@ def groups(answers: Iterable[Answer]) -> Iterable[list[Answer]]:
 
 
 def auc(answers: Iterable[Answer]) -> float:
-    """The chance, in percent, that a true yes has a larger margin than a true no; NaN without both.
-
-    A method that only says yes more often changes accuracy, but not this.
-    """
-    margins: dict[tuple[str, ...], list[float]] = {("yes",): [], ("no",): []}
-    for answer in answers:
-        if answer.margin is not None and not math.isnan(answer.margin) and answer.item.truth in margins:
-            margins[answer.item.truth].append(answer.margin)
-    yes, no = margins["yes",], np.sort(margins["no",])
-    wins = (np.searchsorted(no, yes, "left") + np.searchsorted(no, yes, "right")) / 2  # a tie is half a win
-    return float(percent(wins.sum(), np.array(len(yes) * len(no))))
+    """Of the answers that have a margin, in percent. NaN without both truths."""
+    listed = list(answers)
+    return float(auc_of(_auc_counts(listed, np.zeros(len(listed)))[:, :AUC_COLUMNS].sum(axis=0)[None])[0])
 
 
 def _numbered(keys: Iterable[str]) -> dict[str, int]:

@@ -1,10 +1,13 @@
 """A report's charts, in the form of `vlmcd.render.charts`."""
 
+from vlmcd.evaluate.reports import labels
 from vlmcd.evaluate.reports.report import Report, Result
 from vlmcd.evaluate.reports.sentences import label
 from vlmcd.evaluate.reports.tables import metric_title
 from vlmcd.methods.variants import BASES
 from vlmcd.render.charts import ACCENT, CONTRAST, NEUTRAL, Figure, plain_text
+
+MOST_LABELS = 16
 
 
 def charts(report: Report) -> dict[str, dict[str, Figure]]:
@@ -16,9 +19,9 @@ def charts(report: Report) -> dict[str, dict[str, Figure]]:
 
     if have("yes_share", "accuracy", "auc"):
         rivals = [r for r in results[1:] if not (r.arm.changes or r.arm.about.is_control)]
-        greedy = [results[0], *rivals]  # another control would hide the first
-        scores["A better score, or only more yes?"] = _scatter(greedy, "yes_share", "accuracy")
-        scores["A better score, or better sight?"] = _scatter(greedy, "auc", "accuracy")
+        shown = [results[0], *rivals]  # another control would hide the first
+        scores["A better score, or only more yes?"] = _scatter(shown, "yes_share", "accuracy")
+        scores["A better score, or better sight?"] = _scatter(shown, "auc", "accuracy")
     if have("recall", "chair_i", "words", "ended"):
         scores["More objects found, more invented?"] = _scatter(results, "recall", "chair_i")
         scores["Do longer captions still end by themselves?"] = _scatter(results, "words", "ended")
@@ -27,7 +30,7 @@ def charts(report: Report) -> dict[str, dict[str, Figure]]:
 
 
 def _scatter(results: list[Result], x: str, y: str) -> Figure:
-    """Single views and the adapter's earlier stages are unnamed dots. A line follows the training."""
+    """Single views and earlier stages are named only on hovering. A line follows the training."""
     if not results:
         return {"data": [], "layout": {}}
 
@@ -44,15 +47,12 @@ def _scatter(results: list[Result], x: str, y: str) -> Figure:
     minor = [result for result in results if result.arm.about.single_view or result.arm.stage is not None]
     named = [result for result in results if result not in minor]
     path = [r for r in results if r.arm.variant in BASES.values() and not r.arm.changes]
-    sides = _label_sides(named, results, x, y)
     data = [
         points(path if len(path) > 2 else []) | {"mode": "lines", "line": {"color": NEUTRAL, "dash": "dot"}},
         points(minor) | {"mode": "markers", "marker": {"color": NEUTRAL, "size": 7}},
         points(named)
         | {
-            "mode": "markers+text",
-            "text": [plain_text(label(r)) if side else "" for r, side in zip(named, sides, strict=True)],
-            "textposition": [f"{side or 'top'} center" for side in sides],
+            "mode": "markers",
             "marker": {"color": [CONTRAST if r is results[0] else ACCENT for r in named], "size": 10},
         },
     ]
@@ -60,7 +60,7 @@ def _scatter(results: list[Result], x: str, y: str) -> Figure:
         axis: {"title": {"text": metric_title(metric)}, "range": _padded(results, metric)}
         for axis, metric in (("xaxis", x), ("yaxis", y))
     }
-    return {"data": data, "layout": axes}
+    return {"data": data, "layout": axes | {"annotations": _annotations(named[:MOST_LABELS], results, x, y)}}
 
 
 def _padded(results: list[Result], metric: str) -> tuple[float, float]:
@@ -69,22 +69,20 @@ def _padded(results: list[Result], metric: str) -> tuple[float, float]:
     return min(values) - margin, max(values) + margin
 
 
-def _label_sides(named: list[Result], results: list[Result], x: str, y: str) -> list[str | None]:
-    """Above its dot or else below. A label that would still cover another is left to the hover text."""
+def _annotations(named: list[Result], results: list[Result], x: str, y: str) -> list[Figure]:
+    """A line joins each label to its dot."""
     (left, right), (bottom, top) = _padded(results, x), _padded(results, y)
-    taken: list[tuple[float, float]] = []
-    sides: list[str | None] = []
-    for result in named:
-        across, up = result.total[x] / (right - left), result.total[y] / (top - bottom)
-        heights = {"top": up + 0.06, "bottom": up - 0.06}
-        free = (
-            s
-            for s, h in heights.items()
-            if all(abs(across - a) > 0.16 or abs(h - b) > 0.07 for a, b in taken)
-        )
-        sides.append(side := next(free, None))
-        taken += [(across, heights[side])] if side else []
-    return sides
+
+    def dot(result: Result) -> labels.Dot:
+        return (result.total[x] - left) / (right - left), (top - result.total[y]) / (top - bottom)
+
+    placed = labels.place([(dot(result), label(result)) for result in named], [dot(r) for r in results])
+    line = {"arrowhead": 0, "arrowwidth": 1, "arrowcolor": "var(--vl-muted)", "standoff": 5, "borderpad": 0}
+    return [
+        {"x": result.total[x], "y": result.total[y], "ax": own.across, "ay": own.down, **line}
+        | {"text": plain_text(label(result)), "font": {"size": labels.FONT_SIZE, "color": "var(--vl-ink)"}}
+        for result, own in zip(named, placed, strict=True)
+    ]
 
 
 _GAIN_AXIS = {"title": {"text": "Mean Gain, in points"}, "zeroline": True, "rangemode": "tozero"}

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from vlmcd.evaluate.reports.report import Report
 from vlmcd.evaluate.reports.sections import sections
-from vlmcd.evaluate.reports.sentences import notes, summary, verdict
+from vlmcd.evaluate.reports.sentences import introduction, notes, summary, verdict
 from vlmcd.evaluate.reports.tables import Table
 from vlmcd.render.table import as_cell
 
@@ -22,7 +22,8 @@ def sheet(rows: Iterable[Sequence[object]]) -> bytes:
 
 def figures_csv(report: Report) -> bytes:
     """A line for each arm, category, metric and baseline. The total has no category."""
-    return sheet([FIGURE_COLUMNS, *figure_lines(report)])
+    precision = report.setup.model.label
+    return sheet([(*FIGURE_COLUMNS, "precision"), *((*line, precision) for line in figure_lines(report))])
 
 
 def figure_lines(report: Report) -> Iterator[Sequence[object]]:
@@ -45,11 +46,14 @@ def figure_lines(report: Report) -> Iterator[Sequence[object]]:
 
 
 def markdown(report: Report) -> str:
-    lines = [f"## {_plain(report.title)}", "", _plain(summary(report)), ""]
-    for note in [verdict(report), *notes(report)]:
+    lines = [f"## {_plain(report.heading)}", ""]
+    for note in filter(None, [introduction(report), summary(report), verdict(report), *notes(report)]):
         lines += [_plain(note), ""]
     for section in sections(report):
         lines += [f"### {section.title}", "", _plain(section.note), "", *map(table_markdown, section.tables)]
+        methods = {row[0].text: row[0].meaning for t in section.tables for row in t.rows if row[0].meaning}
+        if terms := section.terms | methods:
+            lines += [*(f"- {_plain(name)}: {_plain(text)}" for name, text in terms.items()), ""]
     return "\n".join(lines)
 
 

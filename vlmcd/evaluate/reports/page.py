@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 
 from vlmcd.evaluate.reports.charts import charts
+from vlmcd.evaluate.reports.glossary import SCORE_MEANINGS
 from vlmcd.evaluate.reports.report import Report
 from vlmcd.evaluate.reports.sections import BRIEF_SECTIONS, sections
-from vlmcd.evaluate.reports.sentences import notes, summary, verdict
-from vlmcd.evaluate.reports.tables import Cell, Section, Table
+from vlmcd.evaluate.reports.sentences import introduction, run_notes, summary, verdicts
+from vlmcd.evaluate.reports.tables import Cell, Section, Table, metric_title
 from vlmcd.render import html
 from vlmcd.render.notebook import embedded
 
@@ -26,13 +27,17 @@ def _style() -> str:
 
 
 def _drawn(report: Report, shown: list[Section], figures: Mapping[str, object], style: str) -> str:
-    texts = summary(report), verdict(report), notes(report)
+    found = [
+        (sentence, metric_title(metric or ""), SCORE_MEANINGS.get(metric or "", ""))
+        for sentence, metric in verdicts(report)
+    ]
+    texts = introduction(report), summary(report), found, run_notes(report)
     return html.macro("report", "whole", report, *texts, shown, figures, _whisker, style)
 
 
 def report_page(report: Report) -> str:
     parts = report_html(report), html.stylesheet(), html.plotly_script(), html.script()
-    return html.macro("report", "page", report.title, *parts)
+    return html.macro("report", "page", report.heading, *parts)
 
 
 def _whisker(table: Table, column: int, cell: Cell) -> str:

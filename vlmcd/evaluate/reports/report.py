@@ -1,9 +1,9 @@
 """A run's report as plain data. It holds no picture, question or path, so it can be shared and shipped."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.runs.arms import Arm
@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 SHIPPED = Path(__file__).parent / "results"
 MAX_BYTES = 20_000_000
 
-Interval = tuple[float, float, float]  # a difference, and the ends of its 95% interval
+# A difference, and the ends of its 95% interval if the sample can bear one.
+Interval = tuple[float, float | None, float | None]
 
 
 class Change(Stored):
@@ -34,7 +35,8 @@ class Result(Stored):
     title: str
     total: dict[str, float]
     categories: dict[str, dict[str, float]]
-    # By baseline: the report's first arm, and that with this arm's settings.
+    # By baseline: the report's first arm, that with this arm's settings, and for an adapter's captions
+    # the blocked and the debiased ones.
     against: dict[str, Change] = Field(default={})
     selections: dict[str, dict[str, int]] = Field(default={})  # category -> view -> count
     left_alone: int = 0  # answers to which the method did not apply
@@ -53,12 +55,14 @@ class Unparsable(Stored):
 
 
 class Report(Versioned):
-    title: str
+    title: str  # the benchmark's
+    own_title: str = ""
+    own_notes: tuple[str, ...] = ()
     setup: Setup
     headline: tuple[str, ...] = Field(min_length=1)
     questions: int = Field(ge=1)  # that were scored
     pictures: int
-    results: list[Result] = Field(min_length=1)  # plain greedy first
+    results: list[Result] = Field(min_length=1)  # plain decoding first
     gain_by_distance: list[GainBin] = Field(default=[])
     gain_by_rank: list[GainBin] = Field(default=[])  # each question's farthest view first
     costs: dict[str, Cost] = Field(default={})
@@ -67,6 +71,17 @@ class Report(Versioned):
     measures: list[MeasureNote] = Field(default=[])
     skipped: dict[str, str] = Field(default={})  # item -> why
     unparsable: list[Unparsable] = Field(default=[])  # the first ones: rows.csv has them all
+
+    @property
+    def heading(self) -> str:
+        return self.own_title or self.title
+
+    @model_validator(mode="after")
+    def _credit_only_an_adapter_that_ran(self) -> Self:
+        """A run's setup also has an adapter that only lent its prompt and length to other captions."""
+        if self.setup.adapter and not any(r.arm.variant and r.arm.variant.adapted for r in self.results):
+            self.__dict__.update(setup=self.setup.model_copy(update={"adapter": None}), seen_in_training=0)
+        return self
 
     # The modules that draw a report import this one, hence the imports inside these methods.
     def to_pandas(self) -> "DataFrame":

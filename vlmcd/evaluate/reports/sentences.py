@@ -1,16 +1,29 @@
 """What a report says in words."""
 
+import itertools
 from collections import defaultdict
+from collections.abc import Iterator
 
+from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
+from vlmcd.evaluate.metrics.bootstrap import FEWEST_PICTURES
 from vlmcd.evaluate.reports.report import Report, Result
-from vlmcd.evaluate.reports.tables import difference, metric_title
+from vlmcd.evaluate.reports.tables import Cell, difference, metric_title, number
 from vlmcd.settings import Settings
-
-FEW_PICTURES = 20
 
 
 def label(result: Result) -> str:
     return f"{result.title} ({result.arm.variation})" if result.arm.variation else result.title
+
+
+def search(report: Report) -> str:
+    """How the arms without a variation choose their tokens."""
+    beams = report.setup.settings.beams
+    return f"beam search with {beams} beams" if beams > 1 else "greedy decoding"
+
+
+def introduction(report: Report) -> str:
+    benchmark = BENCHMARKS.get(report.setup.benchmark)
+    return benchmark.about if benchmark else ""
 
 
 def summary(report: Report) -> str:
@@ -24,37 +37,47 @@ def summary(report: Report) -> str:
     ]
     seeds = f"seed{'s' * (len(setup.seeds) > 1)} {', '.join(map(str, setup.seeds))}"
     adapter = f", adapter {setup.adapter.name} at step {setup.adapter.step}" if setup.adapter else ""
-    return (
-        f"{size}; {model.id} ({model.arithmetic}, {model.device}){adapter}; {', '.join([seeds, *changed])}."
-    )
+    return f"{size}; {model.id} ({model.label}, {model.device}){adapter}; {', '.join([seeds, *changed])}."
 
 
 def notes(report: Report) -> list[str]:
     """What a reader must know before trusting the figures."""
-    found, answers = [], report.questions * max(1, len(report.setup.seeds))
+    caveats = {
+        f"{result.title}: {text}": None for result in report.results if (text := caveat(report, result))
+    }
+    return [*run_notes(report), *caveats]
+
+
+def caveat(report: Report, result: Result) -> str:
+    """What a reader of one method's figures must know."""
+    answers, parts = report.questions * max(1, len(report.setup.seeds)), [result.arm.about.caveat]
+    first = next(each for each in report.results if each.arm.method == result.arm.method)
+    share = f"{first.left_alone:,} of {answers:,} answers ({first.left_alone / answers:.0%})"
+    if first.left_alone and result.arm.about.detects and report.detector:
+        parts.append(f"The detector, {report.detector}, had no box for {share}, which are plain.")
+    elif first.left_alone:
+        parts.append(f"It left {share} alone.")
+    return " ".join(filter(None, parts))
+
+
+def run_notes(report: Report) -> list[str]:
+    """Those of `notes` that are about no single method."""
+    found = [*report.own_notes, report.setup.model.caveat]
+    if report.setup.is_format_1:
+        found.append("This run is from an earlier vlmcd, which gave every picture the same random views.")
     if report.skipped:
         found.append(
             f"{len(report.skipped):,} of the questions could not be asked, and no score counts them."
         )
     if unparsable := sum(result.total.get("unparsable", 0) for result in report.results):
         rule = "as a yes, by POPE's own rule" if report.setup.benchmark == "pope" else "as wrong"
-        total = answers * len(report.results)
+        total = report.questions * max(1, len(report.setup.seeds)) * len(report.results)
         found.append(
             f"{unparsable:,.0f} of all {total:,} answers could not be parsed, and are scored {rule}."
         )
-    for result in {result.arm.method: result for result in reversed(report.results)}.values():
-        share = f"{result.left_alone:,} of {answers:,} answers ({result.left_alone / answers:.0%})"
-        if result.arm.about.detects and result.left_alone and report.detector:
-            found.append(
-                f"{result.title}'s detector, {report.detector}, had no box for {share}, which are plain."
-            )
-        elif result.left_alone:
-            found.append(f"{result.title} left {share} alone.")
-    if report.pictures < FEW_PICTURES:
-        found.append(f"With fewer than {FEW_PICTURES} pictures, the intervals are too narrow to be trusted.")
     if report.seen_in_training:
         found.append(f"The adapter was trained on {report.seen_in_training:,} of these pictures.")
-    return found + [measure.note for measure in report.measures]
+    return list(filter(None, found + [measure.note for measure in report.measures]))
 
 
 def main_metrics(report: Report) -> list[str]:
@@ -64,33 +87,69 @@ def main_metrics(report: Report) -> list[str]:
     return known[: 3 if report.setup.captions else 1] + ["auc"] * ("auc" in total)
 
 
+def change_cell(result: Result, baseline: Result, metric: str) -> Cell:
+    change = result.against.get(baseline.arm.name)
+    return difference(metric, change.total.get(metric) if change else None)
+
+
 def verdict(report: Report) -> str:
-    """Which methods clearly differ from the first, for each of the main metrics."""
-    first, sentences = report.results[0], []
+    return " ".join(sentence for sentence, _ in verdicts(report))
+
+
+def verdicts(report: Report) -> list[tuple[str, str | None]]:
+    """Which methods clearly differ from the first: a sentence, and its metric if it is about just one."""
+    first, metrics = report.results[0], main_metrics(report)
     rivals = [result for result in report.results[1:] if result.arm.stage is None]
-    greedy = [result for result in rivals if not result.arm.changes.get("sample")]
-    if any(result.arm.variant or not result.arm.about.is_control for result in greedy):
-        rivals = greedy  # sampling's loss to greedy would drown what the methods do
-    for metric in main_metrics(report):
-        moved = defaultdict(list)
-        for result in rivals:
-            change = result.against.get(first.arm.name)
-            cell = difference(metric, change.total.get(metric) if change else None)
-            moved[cell.tone].append(
-                (abs(cell.interval[0]) if cell.interval else 0, f"{label(result)} ({cell.text})")
-            )
-        parts = [
-            f"{tone} with {_listed([name for _, name in sorted(moved[tone], reverse=True)])}"
-            for tone in ("better", "worse")
-            if moved[tone]
-        ]
-        outcome = f"is clearly {'; and '.join(parts)}" if parts else "does not clearly change with any method"
-        sentences.append(
-            f"{metric_title(metric)}, {first.total[metric]:.1f} for {first.title.lower()}, {outcome}."
+    unsampled = [result for result in rivals if not result.arm.changes.get("sample")]
+    if any(result.arm.variant or not result.arm.about.is_control for result in unsampled):
+        rivals = unsampled  # what sampling loses would drown what the methods do
+    judged = any(change_cell(result, first, metric).interval for result in rivals for metric in metrics)
+    found: list[tuple[str, str | None]] = []
+    for metric in metrics:
+        name, value = (
+            metric_title(metric),
+            f"{number(first.total[metric], metric).text} for {first.title.lower()}",
         )
-    return " ".join(sentences)
+        sentence = f"{name}, {value}, {_outcome(rivals, first, metric)}." if judged else f"{name} is {value}."
+        found.append((sentence, metric))
+    if rivals and not judged:
+        more = " and several in each task" * (report.setup.benchmark == "mme")
+        found.append(
+            (
+                f"The sample is too small for a verdict: it takes at least {FEWEST_PICTURES} pictures{more}.",
+                None,
+            )
+        )
+    return found + [(sentence, None) for sentence in _against_blocking(report) if judged]
+
+
+def _outcome(rivals: list[Result], first: Result, metric: str) -> str:
+    moved = defaultdict(list)
+    for result in rivals:
+        cell = change_cell(result, first, metric)
+        moved[cell.tone].append(
+            (abs(cell.interval[0]) if cell.interval else 0, f"{label(result)} ({cell.text})")
+        )
+    parts = [
+        f"{tone} with {_listed([name for _, name in sorted(moved[tone], reverse=True)])}"
+        for tone in ("better", "worse")
+        if moved[tone]
+    ]
+    return f"is clearly {'; and '.join(parts)}" if parts else "does not clearly change with any method"
+
+
+def _against_blocking(report: Report) -> Iterator[str]:
+    usual = [r for r in report.results if r.arm.variant and r.arm.about.is_plain and not r.arm.variation]
+    for blocked, adapted in itertools.product(usual, usual):
+        if blocked.arm.variant and blocked.arm.variant.blocked and blocked.arm.name in adapted.against:
+            parts = []
+            for metric in main_metrics(report):
+                cell = change_cell(adapted, blocked, metric)
+                outcome = f"clearly {cell.tone}" if cell.tone else "not clearly different"
+                parts.append(f"{metric_title(metric)} is {outcome} ({cell.text})")
+            yield f"{adapted.title} against {blocked.title}: {_listed(parts)}."
 
 
 def _listed(names: list[str], most: int = 4) -> str:
     names = names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1} others"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -130,7 +130,8 @@ def _short_name(report: Report) -> str:
 
 def _whole_name(report: Report) -> str:
     model = report.setup.model
-    return f"{model.id}@{model.revision[:7]}" if model.revision else model.id
+    content = model.revision or report.setup.model_digest
+    return f"{model.id}@{content[:7]}" if content else model.id
 
 
 def _conditions(report: Report) -> dict[str, str]:

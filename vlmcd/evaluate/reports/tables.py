@@ -1,6 +1,6 @@
 """What every form of a report is drawn from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from vlmcd.evaluate.reports.report import Interval
@@ -34,8 +34,10 @@ class Cell:
     text: str
     detail: str = ""
     tone: Literal["", "better", "worse"] = ""
-    interval: Interval | None = None  # for forms that can draw it
+    interval: tuple[float, float, float] | None = None  # for forms that can draw it
     shade: float = 0.0  # from -1 to 1
+    meaning: str = ""  # of a method, where it first appears
+    caveat: str = ""
 
     @property
     def full(self) -> str:
@@ -56,6 +58,7 @@ class Section:
     title: str
     note: str
     tables: list[Table]
+    terms: dict[str, str] = field(default_factory=dict)  # what its columns mean, if none before has said
 
 
 def metric_title(name: str) -> str:
@@ -74,9 +77,12 @@ def difference(metric: str, interval: Interval | None) -> Cell:
     """Marked as better or worse only if its interval leaves out zero."""
     if interval is None:
         return Cell("")
-    value, low, high = interval
+    (value, low, high), digits = interval, DIGITS.get(metric, 1)
+    if low is None or high is None:
+        return Cell(signed(value, digits))
     tone: Literal["", "better", "worse"] = ""
     if low > 0 or high < 0:
         tone = "better" if (low > 0) != (metric in LOWER_IS_BETTER) else "worse"
-    digits = DIGITS.get(metric, 1)
-    return Cell(signed(value, digits), f"[{signed(low, digits)}, {signed(high, digits)}]", tone, interval)
+    return Cell(
+        signed(value, digits), f"[{signed(low, digits)}, {signed(high, digits)}]", tone, (value, low, high)
+    )

@@ -3,7 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from PIL import Image
 
@@ -14,7 +14,8 @@ from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets.dataset import by_picture
 from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.runs.arms import Arm
-from vlmcd.evaluate.runs.folder import Row, Setup
+from vlmcd.evaluate.runs.folder import Setup
+from vlmcd.evaluate.runs.journal import Reply
 from vlmcd.model import Model, last
 from vlmcd.settings import checked_text
 from vlmcd.tasks.ask import Question, answer
@@ -59,7 +60,7 @@ class Answerer:
     adapter: Adapter | None = None
     candidates: bool = False  # a row has no use for them, and a case has
 
-    def rows(self, opened: Opened, arms: Sequence[Arm]) -> list[Row]:
+    def rows(self, opened: Opened, arms: Sequence[Arm]) -> list[Reply]:
         answer_all = self._caption_rows if self.setup.captions else self._question_rows
         return answer_all(opened, arms) if opened else []
 
@@ -81,7 +82,7 @@ class Answerer:
         request = CaptionRequest([arm.method for arm in arms], adapter, self.setup.prompt, settings)
         return last(caption(self.model.backend, pictures, request, False, self.candidates))
 
-    def _question_rows(self, opened: Opened, arms: Sequence[Arm]) -> list[Row]:
+    def _question_rows(self, opened: Opened, arms: Sequence[Arm]) -> list[Reply]:
         jobs = list(itertools.product(arms, self.setup.seeds))
         pictures = {item.picture: picture for item, picture in opened}
         alike: dict[str, dict[object, list[Item]]] = defaultdict(dict)  # POPE's splits repeat many questions
@@ -94,7 +95,7 @@ class Answerer:
             for ((item, *repeats), (arm, seed)), case in zip(
                 itertools.product(asked, jobs), cases, strict=True
             ):
-                row = Row(
+                row = Reply(
                     item=item.id,
                     arm=arm.name,
                     seed=seed,
@@ -104,12 +105,12 @@ class Answerer:
                     distance=next((view.distance for view in case.views if view.name == case.selected), None),
                     margin=replay.margin(case) if item.truth in (("yes",), ("no",)) else None,
                     applied=case.selected is not None or not case.notice,
-                    views=view_figures(case, item) if _weighs_every_view(arm) else {},
+                    views=view_figures(case, item) if _weighs_every_view(arm) else None,
                 )
-                rows += [row, *(row.model_copy(update={"item": repeat.id}) for repeat in repeats)]
+                rows += [row, *(replace(row, item=repeat.id) for repeat in repeats)]
         return rows
 
-    def _caption_rows(self, opened: Opened, arms: Sequence[Arm]) -> list[Row]:
+    def _caption_rows(self, opened: Opened, arms: Sequence[Arm]) -> list[Reply]:
         together = defaultdict(list)
         for arm in arms:
             together[arm.variation].append(arm)
@@ -120,7 +121,7 @@ class Answerer:
                 text = case.captions[arm.method]
                 view, applied = text.steps[0].view, not text.left_alone
                 rows.append(
-                    Row(
+                    Reply(
                         item=item.id,
                         arm=arm.name,
                         seed=seed,

@@ -1,13 +1,11 @@
-"""A run's folder. Answers are appended a picture at a time, so a kill costs at most the picture in hand."""
+"""A run's folder: what the run is of, and whether a command may continue it."""
 
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from filelock import FileLock, Timeout
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic_core import from_json
 
 from vlmcd.adapters.format import AdapterIdentity
 from vlmcd.cases.types import ModelInfo
@@ -16,11 +14,14 @@ from vlmcd.evaluate.datasets.dataset import Dataset, digest
 from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.metrics.scoring import Benchmark
 from vlmcd.evaluate.runs.arms import Arm, unique
+from vlmcd.evaluate.runs.fingerprints import first_changed
+from vlmcd.evaluate.runs.migration import from_format_1
 from vlmcd.files import write_atomically
+from vlmcd.outputs import claimed_folder
 from vlmcd.settings import Settings, Style
 
-FORMAT_VERSION = 1
-RUN, SOURCES, REPORT, JOURNALS = "run.json", "sources.json", "report.json", "journal"
+FORMAT_VERSION = 2
+RUN, SOURCES, REPORT = "run.json", "sources.json", "report.json"
 
 
 class Stored(BaseModel):
@@ -43,21 +44,20 @@ class Setup(Stored):
     prompt: str | None = None  # for captions
     adapter: AdapterIdentity | None = None
     model: ModelInfo
+    model_digest: str | None = None  # of its content; format 1 had none
+
+    @property
+    def is_format_1(self) -> bool:
+        """Its random views, its ICD and its arithmetic were not today's."""
+        return self.model_digest is None
 
     @property
     def captions(self) -> bool:
         return self.style is None
 
     def identity(self) -> dict[str, Any]:
-        model = self.model
-        facts = {
-            "model": model.id,
-            "model revision": model.revision,
-            "precision": f"{model.precision} ({model.arithmetic})",
-            "adapter": self.adapter and self.adapter.digest[:12],
-        }
-        named = self.model_dump(mode="json", exclude={"model", "adapter", "settings"})
-        return facts | named | self.settings.model_dump(mode="json")
+        named = self.model_dump(mode="json", exclude={"model", "model_digest", "adapter", "settings"})
+        return {"arithmetic": self.model.label} | named | self.settings.model_dump(mode="json")
 
 
 class Cost(Stored):
@@ -68,7 +68,10 @@ class Cost(Stored):
 class Run(Versioned):
     setup: Setup
     arms: list[Arm]
-    detector: str | None = None  # CRG's
+    fingerprints: dict[str, str] = {}
+    title: str = ""
+    notes: tuple[str, ...] = ()  # the user's caveats
+    detector: str | None = None
     seen_in_training: int = 0  # pictures that the adapter was trained on
     costs: dict[str, Cost] = {}  # by method
 
@@ -81,37 +84,16 @@ class Sources(Versioned):
     adapter: Path | None = None
 
 
-class Row(Stored):
-    """One arm's answer to one item under one seed."""
-
-    item: str
-    arm: str
-    seed: int
-    text: str
-    ended: bool
-    selected: str | None = None
-    distance: float | None = None  # of the selected view
-    margin: float | None = None  # yes over no, before the cutoff
-    applied: bool = True  # False if the method left the answer alone, as CRG does without a box
-    views: dict[str, tuple[float, float | None]] = {}  # for VSCoDe: each view's distance and Gain
-
-
-class Entry(Stored):
-    """A line of a journal."""
-
-    rows: list[Row] = []
-    skipped: dict[str, str] = {}  # item -> why
-
-
 Document = TypeVar("Document", bound=Versioned)
 
 
 def parse(kind: type[Document], text: bytes, name: str) -> Document:
     try:
-        if Versioned.model_validate_json(text).format_version > FORMAT_VERSION:
+        version = Versioned.model_validate_json(text).format_version
+        if version > FORMAT_VERSION:
             raise VlmcdError(f"{name} was written by a newer vlmcd: upgrade to open it.")
-        return kind.model_validate_json(text)
-    except ValidationError:
+        return kind.model_validate(from_format_1(from_json(text)) if version == 1 else from_json(text))
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError):
         raise VlmcdError(f"{name} is damaged, or was not written by `vlmcd eval`.") from None
 
 
@@ -141,57 +123,41 @@ class RunFolder:
     def save(self, run: Run) -> None:
         write_atomically(self.path / RUN, run.model_dump_json(indent=1).encode())
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """The system frees this lock when a process is killed."""
-        if self.path.is_dir() and not (self.path / RUN).exists() and any(self.path.glob("[!.]*")):
-            raise VlmcdError(f"{self.path} holds other files: give --out a new or empty folder.")
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            with FileLock(self.path / ".lock", timeout=0):
-                yield
-        except Timeout:
-            raise VlmcdError(f"Another `vlmcd eval` is already writing to {self.path}.") from None
+    def locked(self) -> AbstractContextManager[None]:
+        return claimed_folder(self.path, RUN)
+
+    def check_resumable(self) -> None:
+        """As far as can be told before the model is loaded."""
+        if (self.path / RUN).exists() and self.run().setup.is_format_1:
+            raise VlmcdError(
+                f"The run in {self.path} is from an earlier vlmcd, whose random views, ICD and arithmetic "
+                "differ, so it opens but cannot be continued: change --out."
+            )
+
+    def continued(self, run: Run) -> Run:
+        """The run that is here, if there is one, with this run's further arms."""
+        if not (self.path / RUN).exists():
+            return run
+        old = self.run()
+        before, now = old.setup.identity(), run.setup.identity()
+        if old.setup.model_digest != run.setup.model_digest:
+            change = f"another model (called {old.setup.model.id})"
+        elif name := next((name for name in now if now[name] != before[name]), None):
+            change = "other questions" if name == "questions" else f"{name} {before[name]}, not {now[name]}"
+        elif bool(old.setup.adapter) != bool(run.setup.adapter):
+            change = "an adapter" if old.setup.adapter else "no adapter"
+        elif name := first_changed(old.fingerprints, run.fingerprints):
+            change = f"another {name}"
+        else:
+            update = {
+                "arms": unique([*old.arms, *run.arms]),
+                "fingerprints": old.fingerprints | run.fingerprints,
+                **{name: getattr(run, name) or getattr(old, name) for name in ("title", "notes", "detector")},
+                "seen_in_training": run.seen_in_training,
+            }
+            return old.model_copy(update=update)
+        raise VlmcdError(f"The run in {self.path} has {change}: repeat its command, or change --out.")
 
     def begin(self, run: Run, sources: Sources) -> None:
-        """Starts the run, or continues the one that is here, perhaps with more arms."""
-        if (self.path / RUN).exists():
-            old = self.run()
-            before, now = old.setup.identity(), run.setup.identity()
-            if old.detector and run.detector:
-                before["detector"], now["detector"] = old.detector, run.detector
-            if name := next((name for name in now if now[name] != before[name]), None):
-                change = (
-                    "other questions" if name == "questions" else f"{name} {before[name]}, not {now[name]}"
-                )
-                raise VlmcdError(f"The run in {self.path} has {change}: repeat its command, or change --out.")
-            update = {"arms": unique([*old.arms, *run.arms]), "detector": old.detector or run.detector}
-            run = old.model_copy(update=update)
         self.save(run)
         write_atomically(self.path / SOURCES, sources.model_dump_json(indent=1).encode())
-
-    def entries(self) -> Iterator[Entry]:
-        for journal in sorted((self.path / JOURNALS).glob("*.jsonl")):
-            with journal.open("rb") as lines:
-                for line in lines:
-                    try:
-                        yield Entry.model_validate_json(line)
-                    except ValidationError:
-                        continue  # cut short by a kill or a full disk, so its picture is asked again
-
-    def append(self, process: int, rows: Sequence[Row], skipped: dict[str, str]) -> None:
-        line = Entry(rows=list(rows), skipped=skipped).model_dump_json(exclude_defaults=True).encode() + b"\n"
-        try:
-            (self.path / JOURNALS).mkdir(exist_ok=True)
-            with (self.path / JOURNALS / f"{process}.jsonl").open("a+b") as file:
-                if file.tell():
-                    file.seek(-1, os.SEEK_END)
-                    line = line if file.read(1) == b"\n" else b"\n" + line
-                file.write(line)
-                file.flush()
-                os.fsync(file.fileno())
-        except OSError as error:
-            raise VlmcdError(
-                f"Could not write to {self.path} ({str(error.strerror).lower()}): "
-                "earlier answers are kept, and the same command resumes."
-            ) from None

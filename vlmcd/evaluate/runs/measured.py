@@ -8,7 +8,8 @@ from pathlib import Path
 
 from vlmcd.evaluate.items import Answer
 from vlmcd.evaluate.metrics.scoring import Benchmark, Figures, Tally, percent
-from vlmcd.evaluate.runs.folder import Row, Stored, Versioned, parse
+from vlmcd.evaluate.runs.folder import Stored, Versioned, parse
+from vlmcd.evaluate.runs.journal import Reply
 
 MEASURES = "measures"  # a folder in the run's
 
@@ -25,12 +26,12 @@ class Measured(Versioned):
     values: dict[str, list[dict[str, float]]]  # by arm, and then in the order of its rows
 
 
-def captions_digest(rows: Mapping[str, Sequence[Row]]) -> str:
+def captions_digest(rows: Mapping[str, Sequence[Reply]]) -> str:
     facts = [(row.arm, row.item, row.seed, row.text) for own in rows.values() for row in own]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
 
 
-def read_measured(run: Path, rows: Mapping[str, Sequence[Row]]) -> Iterator[Measured]:
+def read_measured(run: Path, rows: Mapping[str, Sequence[Reply]]) -> Iterator[Measured]:
     """A measure that has not seen just these captions comes without values."""
     for file in sorted((run / MEASURES).glob("[!.]*.json")):
         found = parse(Measured, file.read_bytes(), file.name)

@@ -9,9 +9,10 @@ from vlmcd.adapters.format import Adapter
 from vlmcd.cases.types import AskCase, CaptionCase
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.items import Item
-from vlmcd.evaluate.reports.analysis import Answers
+from vlmcd.evaluate.runs.answers import Answers
 from vlmcd.evaluate.runs.arms import Arm
-from vlmcd.evaluate.runs.folder import Row, RunFolder, Setup, Sources
+from vlmcd.evaluate.runs.folder import RunFolder, Setup, Sources
+from vlmcd.evaluate.runs.journal import Reply
 from vlmcd.settings import look_up
 
 if TYPE_CHECKING:
@@ -25,9 +26,10 @@ _USUAL_METHODS = ("vscode", "debiased")
 class Pick:
     item: Item
     arm: Arm
-    row: Row
+    row: Reply
     before: str  # the answer without the method
     outcome: str  # fixed, broken or unchanged
+    picture_digest: str | None  # of what the run saw
 
     @property
     def truth(self) -> str:
@@ -49,11 +51,11 @@ class Mine:
 
     def _picks(self, arm: Arm) -> Iterator[Pick]:
         answers, control = self.answers, self.answers.control(arm)
+        shown = {answers.items[i].picture: d for i, d in answers.pictures.items() if i in answers.items}
         moves = answers.moves(arm.name, control).tolist()
         for row, before, move in zip(answers.rows[arm.name], answers.rows[control], moves, strict=True):
-            yield Pick(
-                answers.items[row.item], arm, row, before.text, ("broken", "unchanged", "fixed")[move + 1]
-            )
+            item, outcome = answers.items[row.item], ("broken", "unchanged", "fixed")[move + 1]
+            yield Pick(item, arm, row, before.text, outcome, shown.get(item.picture))
 
     def find(self, kind: str, arm: str | None = None) -> list[Pick]:
         """The largest distance first. A question that the benchmark repeats is listed once."""
@@ -77,6 +79,13 @@ def as_case(model: "Model", setup: Setup, sources: Sources, pick: Pick) -> Itera
     from vlmcd.evaluate.runs.answering import Answerer  # here, so that listing rows does not wait for torch
 
     adapter = Adapter.open(sources.adapter) if sources.adapter else model.adapter if setup.adapter else None
+    same = {
+        "model": setup.model_digest in (None, model.backend.digest()),
+        "adapter": not setup.adapter or setup.adapter.digest == (adapter and adapter.digest),
+        "picture": pick.picture_digest in (None, pick.item.picture_digest() or pick.picture_digest),
+    }
+    if changed := [name for name, is_same in same.items() if not is_same]:
+        raise VlmcdError(f"The {changed[0]} has changed since this run, so its answer cannot be made again.")
     answerer, picture = Answerer(model, setup, adapter, candidates=True), pick.item.open_picture()
     case: AskCase | CaptionCase
     facts: dict[str, object]
@@ -95,6 +104,8 @@ def as_case(model: "Model", setup: Setup, sources: Sources, pick: Pick) -> Itera
     notes = (
         f"Picked from a {setup.benchmark} run: item {pick.item.id}, {pick.arm.name}, seed {pick.row.seed}."
     )
+    if setup.is_format_1:
+        notes += " That run is from an earlier vlmcd, whose random views, ICD and arithmetic differ."
     if text != pick.row.text:
         notes += f" In the run it said {pick.row.text!r}."
     yield case.model_copy(update=facts | {"notes": notes, "tags": (setup.benchmark, pick.outcome)})

@@ -31,6 +31,8 @@ class Request:
     stages: bool = False
     prompt: str | None = None
     cost: bool = True
+    title: str = ""
+    notes: Sequence[str] = ()
     measuring: MeasureSettings = field(default_factory=MeasureSettings)
 
     @property

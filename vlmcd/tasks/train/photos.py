@@ -3,12 +3,14 @@
 import io
 import random
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import torch
 
 from vlmcd.errors import VlmcdError
-from vlmcd.files import write_atomically
+from vlmcd.files import file_digest, write_atomically
 from vlmcd.images import find_images, load_image
 from vlmcd.methods.views import derive_seed
 from vlmcd.models.backend import Backend
@@ -28,6 +30,7 @@ class Photos:
         self.backend, self.work = backend, work
         self.paths = find_images(folder)[:limit]
         self.names = [path.relative_to(folder).with_suffix("").as_posix() for path in self.paths]
+        self.digest = cache(lambda index: file_digest(self.paths[index]))
         if not self.paths:
             raise VlmcdError(f"There are no pictures in {folder}.")
 
@@ -58,6 +61,17 @@ class Photos:
         return faults
 
     def features(self, index: int) -> Features:
+        stored = self.work / f"{index}.pt"
+        with suppress(Exception):  # it is not there yet, or is damaged
+            return Features(*torch.load(stored, weights_only=True))
+        stored.unlink(missing_ok=True)
         if faults := self.encode([index]):
             raise VlmcdError(faults[index])
-        return Features(*torch.load(self.work / f"{index}.pt", weights_only=True))
+        return Features(*torch.load(stored, weights_only=True))
+
+    def remove_features(self) -> None:
+        """Those files only, and not whatever else has been put beside them."""
+        for index in range(len(self.paths)):
+            (self.work / f"{index}.pt").unlink(missing_ok=True)
+        with suppress(OSError):
+            self.work.rmdir()

@@ -1,8 +1,8 @@
 """EOS debiasing: the model captions pictures, and its bridge learns to make each ending less likely."""
 
 import copy
-import shutil
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
@@ -13,14 +13,23 @@ from accelerate.utils import gather_object
 from safetensors.torch import save
 from torch import Tensor
 
-from vlmcd.adapters.format import INFO_FILE, WEIGHTS_FILE, Adapter, AdapterInfo, LogRow, Recipe
+from vlmcd.adapters.format import (
+    CHECKPOINT_FILE,
+    INFO_FILE,
+    WEIGHTS_FILE,
+    Adapter,
+    AdapterInfo,
+    LogRow,
+    Recipe,
+)
 from vlmcd.adapters.weights import difference
 from vlmcd.errors import VlmcdError
-from vlmcd.files import write_atomically
+from vlmcd.files import file_digest, write_atomically
 from vlmcd.methods.views import derive_seed
 from vlmcd.models.backend import Backend
 from vlmcd.models.guard import as_memory_allows
 from vlmcd.models.streams import Prompt
+from vlmcd.outputs import claimed_folder
 from vlmcd.settings import CAPTION_PRESETS, checked_text
 from vlmcd.tasks.train import monitor
 from vlmcd.tasks.train.explore import Rollout, explore, prefill, write
@@ -55,7 +64,7 @@ class Trainer:
         self.history: list[LogRow] = []
         self.used: list[int] = []
         self.unreadable: dict[int, str] = {}
-        self.checkpoint = out / "work" / "checkpoint.pt"
+        self.checkpoint = out / CHECKPOINT_FILE
         self.identity = {
             "recipe": recipe.model_dump(exclude=FREE_TO_CHANGE),
             "model": backend.signature,
@@ -150,23 +159,37 @@ class Trainer:
             "optimizer": self.optimizer.state_dict(),
             "history": [row.model_dump() for row in self.history],
             "used": self.used,
+            "contents": self.contents(),
             "unreadable": self.unreadable,
         }
         save_tensors(self.checkpoint, state)
 
+    def contents(self) -> dict[str, str]:
+        """Digests of what the steps so far were made from, as names do not tell."""
+        pictures = {f"picture {self.photos.names[index]}": self.photos.digest(index) for index in self.used}
+        return {"model": self.backend.digest(), **pictures}
+
     def resume(self) -> None:
         if not self.checkpoint.exists():
-            if any(self.out.rglob(INFO_FILE)):
-                raise VlmcdError(f"{self.out} already holds an adapter: choose another folder for this one.")
             return
-        state = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
-        for name, value in self.identity.items():
-            if state["identity"][name] != value:
-                raise VlmcdError(f"{self.out} holds a run with another {name}: choose another folder.")
-        self.bridge.load_state_dict(state["bridge"])
-        self.optimizer.load_state_dict(state["optimizer"])
-        self.history = [LogRow(**row) for row in state["history"]]
-        self.used, self.unreadable = state["used"], state["unreadable"]
+        try:
+            state = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
+            other = [name for name, value in self.identity.items() if state["identity"][name] != value]
+            if not other:
+                self.bridge.load_state_dict(state["bridge"])
+                self.optimizer.load_state_dict(state["optimizer"])
+                self.history = [LogRow(**row) for row in state["history"]]
+                self.used, self.unreadable = state["used"], state["unreadable"]
+        except Exception as error:  # torch raises almost any type on damaged bytes
+            raise VlmcdError(
+                f"{self.checkpoint} is damaged, or is not from `vlmcd debias`: choose another folder."
+            ) from error
+        now = self.contents()
+        if other := other or [name for name, was in state.get("contents", {}).items() if now[name] != was]:
+            raise VlmcdError(f"{self.out} holds a run with another {other[0]}: choose another folder.")
+        own, stages = self.out / WEIGHTS_FILE, self.out.glob(f"step-*/{WEIGHTS_FILE}")
+        if own.exists() and file_digest(own) not in map(file_digest, stages):
+            raise VlmcdError(f"{own} is from none of this run's stages: move it away to go on.")
 
     def finished(self) -> bool:
         return monitor.reached_target(self.history, self.recipe) or len(self.history) >= self.recipe.max_steps
@@ -183,7 +206,7 @@ class Trainer:
         if self.accelerator.is_main_process:
             for name in (WEIGHTS_FILE, INFO_FILE):
                 write_atomically(self.out / name, (self.stage(good[-1]) / name).read_bytes())
-            shutil.rmtree(self.photos.work, ignore_errors=True)
+            self.photos.remove_features()
         self.accelerator.wait_for_everyone()
         length = f"{monitor.recent(self.history, 'tokens'):.0f} tokens"
         if fault:
@@ -195,6 +218,10 @@ class Trainer:
         return Outcome(Adapter.open(self.out), message, bool(fault), tuple(self.unreadable.values()))
 
     def run(self, on_step: Callable[[LogRow], None] | None = None) -> Outcome:
+        with claimed_folder(self.out, CHECKPOINT_FILE) if self.accelerator.is_main_process else nullcontext():
+            return self.train(on_step)
+
+    def train(self, on_step: Callable[[LogRow], None] | None) -> Outcome:
         self.resume()
         self.accelerator.wait_for_everyone()
         main = self.accelerator.is_main_process

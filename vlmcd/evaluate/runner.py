@@ -1,7 +1,7 @@
 """Runs a benchmark into a folder: resumes what is there, and shards over `accelerate launch`'s processes."""
 
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -21,7 +21,9 @@ from vlmcd.evaluate.reports.report import Report
 from vlmcd.evaluate.runs import cost
 from vlmcd.evaluate.runs.answering import Answerer, open_unit, units
 from vlmcd.evaluate.runs.arms import Arm, unique
+from vlmcd.evaluate.runs.fingerprints import check_pictures, fingerprints, picture_digests
 from vlmcd.evaluate.runs.folder import Run, RunFolder, Setup, Sources
+from vlmcd.evaluate.runs.journal import JournalLine, append, read_journal
 from vlmcd.evaluate.runs.request import Request
 from vlmcd.model import Model
 from vlmcd.models.detector import detector_name
@@ -65,6 +67,7 @@ def prepare(
         prompt=benchmark.prompt if request.prompt is None else request.prompt,
         adapter=adapter.identity if adapter else None,
         model=model.info,
+        model_digest=model.backend.digest(),
     )
     return Answerer(model, setup, adapter)
 
@@ -77,6 +80,7 @@ def evaluate(
     first, folder = processes.is_main_process, RunFolder(out)
     benchmark, items = request.dataset.read()
     with folder.locked() if first else nullcontext():
+        folder.check_resumable()
         measures = prepare_measures(request.measuring, benchmark, items) if first else {}
         answerer = prepare(request, benchmark, items, model)
         arms = request.arms(answerer.setup.settings, answerer.adapter)
@@ -91,7 +95,9 @@ def evaluate(
         with backend.filling_the_device():
             for unit, missing in (track if first else untracked)(own, "Batches"):
                 opened, skipped = open_unit(unit)
-                folder.append(processes.process_index, answerer.rows(opened, missing), skipped)
+                pictures = picture_digests(item for item, _ in opened)
+                line = JournalLine(rows=answerer.rows(opened, missing), skipped=skipped, pictures=pictures)
+                append(folder.path, processes.process_index, line)
         processes.wait_for_everyone()
         processes.destroy_process_group()
         if not first:
@@ -111,12 +117,18 @@ def _begin(
         arms=arms,
         detector=_without_path(detector_name()) if detects else None,
         seen_in_training=sum(Path(item.picture).stem in trained_on for item in items),
+        fingerprints=fingerprints(arms, answerer.adapter),
+        title=request.title,
+        notes=tuple(request.notes),
     )
     sources = Sources(
         dataset=request.dataset.absolute(),
         model=str(Path(request.model).resolve()) if Path(request.model).is_dir() else request.model,
         adapter=request.adapter and request.adapter.resolve(),
     )
+    run = folder.continued(run)
+    shown = {item: digest for line in read_journal(folder.path) for item, digest in line.pictures.items()}
+    check_pictures(folder.path, shown, items)
     folder.begin(run, sources)
 
 
@@ -128,10 +140,14 @@ def _waiting(
     folder: RunFolder, work: list[list[Item]], arms: list[Arm]
 ) -> list[tuple[list[Item], list[Arm]]]:
     """What is still to do. An item that was skipped is tried again, as its picture may have been mended."""
-    done = {(row.item, row.arm) for entry in folder.entries() for row in entry.rows}
+    done = defaultdict(set)
+    for line in read_journal(folder.path):
+        for row in line.rows:
+            done[row.arm].add(row.item)
+    named = [(arm, done[arm.name]) for arm in arms]
     waiting = []
     for unit in work:
-        missing = [(item, arm) for arm in arms for item in unit if (item.id, arm.name) not in done]
+        missing = [(item, arm) for arm, answered in named for item in unit if item.id not in answered]
         if missing:
             waiting.append((list(dict.fromkeys(item for item, _ in missing)), unique(a for _, a in missing)))
     return waiting
@@ -167,8 +183,8 @@ def _add_costs(
         folder.save(run)
 
 
-def count_selections(request: Request, track: Track = untracked) -> tuple[dict[str, int], dict[str, str]]:
-    """How often VSCoDe selects each view, and the items that could not be asked."""
+def count_selections(request: Request, track: Track = untracked) -> tuple[dict[str, int], list[str]]:
+    """How often VSCoDe selects each view, and what the user must know of that count."""
     benchmark, items = request.dataset.read()
     answerer = prepare(request, benchmark, items)
     # The selection is made at the first token, so no more is written.
@@ -182,4 +198,8 @@ def count_selections(request: Request, track: Track = untracked) -> tuple[dict[s
         all_skipped |= skipped
     if not counts:
         raise VlmcdError(f"No question could be asked. {next(iter(all_skipped.values()))}")
-    return {view: counts[view] for view in answerer.setup.settings.views}, all_skipped
+    notes = [
+        *(f"{item} was not asked. {why}" for item, why in all_skipped.items()),
+        answerer.setup.model.caveat,
+    ]
+    return {view: counts[view] for view in answerer.setup.settings.views}, list(filter(None, notes))

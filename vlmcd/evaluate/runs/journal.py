@@ -1,0 +1,64 @@
+"""A run's answers on disk. They are appended a picture at a time, so a kill costs at most the one in hand."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from vlmcd.errors import VlmcdError
+
+JOURNALS = "journal"  # a folder in the run's, with a file for each process
+
+
+@dataclass(frozen=True, slots=True)  # and no pydantic model, as a run may have a million
+class Reply:
+    """One arm's answer to one item under one seed."""
+
+    item: str
+    arm: str
+    seed: int
+    text: str
+    ended: bool
+    selected: str | None = None
+    distance: float | None = None  # of the selected view
+    margin: float | None = None  # yes over no, before the cutoff
+    applied: bool = True  # False if the method left the answer alone, as CRG does without a box
+    views: dict[str, tuple[float, float | None]] | None = None  # for VSCoDe: each view's distance and Gain
+
+
+class JournalLine(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    rows: list[Reply] = []
+    skipped: dict[str, str] = {}  # item -> why
+    pictures: dict[str, str] = {}  # for the first item of each picture, a digest of what was shown
+
+
+def read_journal(run: Path) -> Iterator[JournalLine]:
+    for journal in sorted((run / JOURNALS).glob("*.jsonl")):
+        with journal.open("rb") as lines:
+            for line in lines:
+                try:
+                    yield JournalLine.model_validate_json(line)
+                except ValidationError:
+                    continue  # cut short by a kill or a full disk, so its picture is asked again
+
+
+def append(run: Path, process: int, line: JournalLine) -> None:
+    data = line.model_dump_json(exclude_defaults=True).encode() + b"\n"
+    try:
+        (run / JOURNALS).mkdir(exist_ok=True)
+        with (run / JOURNALS / f"{process}.jsonl").open("a+b") as file:
+            if file.tell():
+                file.seek(-1, os.SEEK_END)
+                data = data if file.read(1) == b"\n" else b"\n" + data
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise VlmcdError(
+            f"Could not write to {run} ({str(error.strerror).lower()}): "
+            "earlier answers are kept, and the same command resumes."
+        ) from None
