@@ -25,6 +25,7 @@ from vlmcd.models.family import Message
 from vlmcd.models.planning import measure
 from vlmcd.models.policy import Policy, fast_policy
 from vlmcd.tasks.train.trainer import Trainer
+from vlmcd.tasks.verify import verify
 
 QUESTION = "Is there a dog?"
 PICTURE = random_picture(size=(140, 112))
@@ -238,6 +239,11 @@ def test_tiles_equal_transformers(model, reference, monkeypatch):
     else:
         with pytest.raises(vlmcd.VlmcdError, match="no high-resolution tiling"):
             model.backend.encode(source.view)
+
+
+def test_verify_passes(reference):
+    _, _, checks = verify(str(reference.folder), "full", PICTURE)
+    assert [check for check in checks if not check.passed] == []
 
 
 def test_end_tokens(model, reference):

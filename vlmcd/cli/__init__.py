@@ -17,6 +17,7 @@ from vlmcd.cli import (
     report,
     score,
     serve,
+    verify,
     why,
 )
 from vlmcd.cli.common import errors
@@ -45,6 +46,7 @@ app.command()(report.report)
 app.command()(mine.mine)
 app.command()(coreset.coreset)
 app.command()(score.score)
+app.command()(verify.verify)
 app.command()(deploy.deploy)
 
 

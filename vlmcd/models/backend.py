@@ -17,6 +17,7 @@ from vlmcd.methods.views import View
 from vlmcd.models.beam_search import beam_search
 from vlmcd.models.encoding import Encoded
 from vlmcd.models.family import Family
+from vlmcd.models.feature_store import FeatureStore
 from vlmcd.models.fixed_cache import FixedBatch, FixedCaches
 from vlmcd.models.guard import OutOfMemory, as_memory_allows, finite, guarded
 from vlmcd.models.keys_values import numbers_per_token
@@ -46,6 +47,7 @@ class Backend:
         self.signature = signature(family.bridge, family.model.get_input_embeddings())
         self.cache_bytes, self.working_bytes = cache_bytes, working_bytes
         self.digest = digest  # of the model's content, or empty if that is not known
+        self.store: FeatureStore | None = None  # without one, nothing of a picture reaches the disk
         self._lock, self._pictures = threading.RLock(), 1
 
     @cached_property
@@ -92,9 +94,19 @@ class Backend:
             self._pictures = pictures
             self.clear_caches()
 
+    @contextmanager
+    def storing(self, store: FeatureStore | None) -> Iterator[None]:
+        """Uses this store meanwhile. It holds the lock, so that no other thread's picture gets into it."""
+        with self._lock:
+            before, self.store = self.store, store
+            try:
+                yield
+            finally:
+                self.store = before
+
     def encode(self, view: View) -> Encoded:
         with self.running():
-            return self._reader.encode([view])[0]
+            return self._reader.encode([view], self.store)[0]
 
     def bridge(self, adapter: Adapter | None) -> nn.Module:
         """The model's own, or a copy with this adapter."""
@@ -127,7 +139,7 @@ class Backend:
 
         def read(batch: Sequence[Source]) -> dict[Source, Ready]:
             with self.running():
-                return self._reader.read(batch, self.batch_size)
+                return self._reader.read(batch, self.batch_size, self.store)
 
         return as_memory_allows(
             read, [*dict.fromkeys(sources)], self._pictures * STREAMS_PER_PICTURE, fitting

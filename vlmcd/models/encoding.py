@@ -13,6 +13,7 @@ from torch import Tensor
 from vlmcd.errors import VlmcdError
 from vlmcd.methods.views import View, add_noise
 from vlmcd.models.family import Family, Features, Pixels
+from vlmcd.models.feature_store import FeatureStore
 
 Item = TypeVar("Item")
 
@@ -63,11 +64,22 @@ def prepare(family: Family, views: Sequence[View]) -> list[tuple[Pixels, Image.I
         return list(pool.map(normalise, views, (view.draw() for view in views)))
 
 
-def encode_views(family: Family, views: Sequence[View]) -> list[Encoded]:
+def encode_views(family: Family, views: Sequence[View], store: FeatureStore | None = None) -> list[Encoded]:
     start, prepared = time.perf_counter(), prepare(family, views)
-    all_hidden = encode_together(family, [pixels for pixels, _ in prepared])
-    seconds = (time.perf_counter() - start) / len(views)
+    preparing = (time.perf_counter() - start) / len(views)
+    inputs = [[pixels[name] for name in family.encoder_inputs] for pixels, _ in prepared]
+    paths = {row: path for row, view in enumerate(views) if store and (path := store.path(view, inputs[row]))}
+    found = {row: stored for row, path in paths.items() if store and (stored := store.read(path))}
+    missing, start = [row for row in range(len(views)) if row not in found], time.perf_counter()
+    all_hidden = encode_together(family, [prepared[row][0] for row in missing])
+    seconds = preparing + (time.perf_counter() - start) / max(1, len(missing))
+    for row, hidden in zip(missing, all_hidden, strict=True):
+        found[row] = hidden, seconds
+        if store and row in paths:
+            store.write(paths[row], hidden, seconds)
     return [
-        Encoded(Features(hidden, family.layout(pixels)), picture, seconds)
-        for hidden, (pixels, picture) in zip(all_hidden, prepared, strict=True)
+        Encoded(
+            Features(found[row][0].to(family.encoder.device), family.layout(pixels)), picture, found[row][1]
+        )
+        for row, (pixels, picture) in enumerate(prepared)
     ]

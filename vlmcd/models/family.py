@@ -49,6 +49,7 @@ class Family:
     system_place: ClassVar[str] = "as the system message, before the picture"  # for a card
     bridge_reads_text: ClassVar[bool] = False
     tokens_have_places: ClassVar[bool] = True  # or else `places` are those of the encoder's patches
+    untiled: ClassVar[dict[str, bool]] = {}  # the processor's options for a view without tiling
     can_tile: ClassVar[bool] = False
     encoder_inputs: ClassVar[tuple[str, ...]] = (
         "pixel_values",
@@ -188,14 +189,22 @@ class Family:
         """What the processor puts in place of the template's one image token."""
         return self.processor.image_token * self.view_tokens(self.model.config)
 
+    def lacks_start(self, prompt: str) -> bool:
+        """Some templates write the start token, which the tokenizer would then double."""
+        return not (self.tokenizer.bos_token and prompt.startswith(self.tokenizer.bos_token))
+
+    def processed(self, picture: Image.Image, text: str) -> Any:
+        """The whole model's inputs as its own processor makes them, to check ours against."""
+        prompt = self.chat(Message(text))
+        options = {} if self.lacks_start(prompt) else {"add_special_tokens": False}
+        return self.processor(images=[picture], text=[prompt], return_tensors="pt", **options, **self.untiled)
+
     def token_ids(self, message: Message) -> list[int]:
         """The whole prompt, with one placeholder for each image token."""
-        prompt, start = self.chat(message), self.tokenizer.bos_token
+        prompt = self.chat(message)
         if message.has_picture:
             prompt = prompt.replace(self.processor.image_token, self.placeholders(message.layout))
-        return self.tokenizer(prompt, add_special_tokens=not (start and prompt.startswith(start)))[
-            "input_ids"
-        ]
+        return self.tokenizer(prompt, add_special_tokens=self.lacks_start(prompt))["input_ids"]
 
     @cached_property
     def end_tokens(self) -> list[int]:

@@ -75,8 +75,9 @@ def backend_for(family: Family, needs: Estimate, digest: Callable[[], str], **fa
     )
 
 
-def assemble(plan: LoadPlan) -> Backend:
-    model, processor = read_model(
+def read_plain(plan: LoadPlan) -> tuple[Any, Any]:
+    """The model and its processor, as transformers gives them."""
+    return read_model(
         plan.files,
         transformers.AutoModelForImageTextToText,
         dtype=dtype_of(plan),
@@ -84,6 +85,10 @@ def assemble(plan: LoadPlan) -> Backend:
         **devices.placement(plan.estimate.total, plan.device),
         **quantisation(plan),
     )
+
+
+def assemble(plan: LoadPlan) -> Backend:
+    model, processor = read_plain(plan)
     kind, precision, arithmetic = (
         devices.kind(plan.device),
         plan.estimate.precision,
@@ -122,8 +127,13 @@ def build(plan: LoadPlan) -> Backend:
     )
 
 
-def load_backend(name: str, precision: str, device: str | torch.device | None = None) -> Backend:
+def prepared_plan(name: str, precision: str, device: str | torch.device | None = None) -> LoadPlan:
+    """A plan whose files are all on this machine."""
     device = devices.checked(device)
     chosen = plan(name, precision, devices.budget(budget_variable(), device), device)
     fetch(chosen.files)
-    return build(chosen)
+    return chosen
+
+
+def load_backend(name: str, precision: str, device: str | torch.device | None = None) -> Backend:
+    return build(prepared_plan(name, precision, device))

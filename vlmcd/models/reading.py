@@ -16,6 +16,7 @@ from vlmcd.errors import VlmcdError
 from vlmcd.methods.views import View
 from vlmcd.models.encoding import Encoded, encode_views, grouped
 from vlmcd.models.family import Family, Message
+from vlmcd.models.feature_store import FeatureStore
 from vlmcd.models.guard import finite
 from vlmcd.models.keys_values import KeysValues, size_of
 from vlmcd.models.streams import Prompt, Stream
@@ -74,10 +75,10 @@ class Reader:
         if entry.size() <= self.cache.maxsize:
             self.cache[key] = entry
 
-    def encode(self, views: Sequence[View]) -> list[Encoded]:
+    def encode(self, views: Sequence[View], store: FeatureStore | None) -> list[Encoded]:
         found = {view.identity: self.cache.get(view.identity) for view in views}
         if new := {view.identity: view for view in views if found[view.identity] is None}:
-            for identity, encoded in zip(new, encode_views(self.family, [*new.values()]), strict=True):
+            for identity, encoded in zip(new, encode_views(self.family, [*new.values()], store), strict=True):
                 found[identity] = encoded
                 self.remember(identity, encoded)
         return [found[view.identity] for view in views]  # type: ignore[misc]
@@ -104,12 +105,12 @@ class Reader:
     def has_read(self, source: Source) -> bool:
         return self.context_key(source) in self.cache
 
-    def contexts(self, sources: Sequence[Source]) -> dict[Hashable, Context]:
+    def contexts(self, sources: Sequence[Source], store: FeatureStore | None) -> dict[Hashable, Context]:
         """Each source's context, by its key. A new one has no prefix yet."""
         by_key = {self.context_key(source): source for source in sources}
         contexts = {key: self.cache.get(key, Context()) for key in by_key}
         views = {key: s.view for key, s in by_key.items() if s.view and contexts[key].encoded is None}
-        encoded = dict(zip(views, self.encode([*views.values()]), strict=True))
+        encoded = dict(zip(views, self.encode([*views.values()], store), strict=True))
 
         def way_through_bridge(key: Hashable) -> tuple[Adapter | None, str, Hashable]:
             return by_key[key].adapter, self.bridge_text(by_key[key]), encoded[key].features.hidden.shape
@@ -133,10 +134,16 @@ class Reader:
         return prompt
 
     def read(
-        self, sources: Sequence[Source], batch_size: Callable[[Sequence[Prompt]], int]
+        self,
+        sources: Sequence[Source],
+        batch_size: Callable[[Sequence[Prompt]], int],
+        store: FeatureStore | None,
     ) -> dict[Source, Ready]:
         """`batch_size` says how many of some prompts, from the first on, to read in one call."""
-        contexts, keys = self.contexts(sources), {source: self.context_key(source) for source in sources}
+        contexts, keys = (
+            self.contexts(sources, store),
+            {source: self.context_key(source) for source in sources},
+        )
         done = {s: ready for s in sources if (ready := contexts[keys[s]].recent.get((s.prompt, s.opening)))}
         waiting = {
             s: self.prompt(s, contexts[keys[s]].layout, contexts[keys[s]].image_tokens)

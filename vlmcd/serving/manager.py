@@ -88,6 +88,7 @@ class ModelManager:
     def _load(self, name: str, precision: str) -> tuple["Model", Loaded]:
         progress.report("Getting the model ready")
         from vlmcd.model import Model
+        from vlmcd.models.feature_store import FeatureStore, shows_an_example
         from vlmcd.models.loading import build
         from vlmcd.models.planning import plan
 
@@ -96,6 +97,7 @@ class ModelManager:
         while sum(loaded.bytes for _, loaded in self._models.values()) + chosen.estimate.total > self.budget:
             self._free(next(iter(self._models)))
         model = Model(build(chosen))
+        model.backend.store = FeatureStore(model.info, model.backend.digest, shows_an_example)
         return model, Loaded(name, model.info, chosen.estimate.total)
 
     def _free(self, key: Key) -> None:

@@ -14,10 +14,10 @@ class Blip2(QFormerFamily):
     detail_prompt = "a detailed description of the photo:"
     system_place = "before the text"
 
-    def token_ids(self, message: Message) -> list[int]:
+    def chat(self, message: Message) -> str:
         if "?" in message.text and "answer:" not in message.text.lower():
             message = replace(message, text=f"Question: {message.text} Answer:")
-        return super().token_ids(replace(message, text=message.text_after_system))
+        return message.text_after_system
 
 
 class Blip2OPT(Blip2):

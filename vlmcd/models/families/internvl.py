@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, ClassVar
 
 from PIL import Image
 from torch import Tensor
@@ -16,6 +16,7 @@ class InternVL(Family):
     name = "InternVL"
     model_types = ("internvl",)
     can_tile = True
+    untiled: ClassVar = {"crop_to_patches": False}
     turn_end = "<|im_end|>"
 
     @classmethod

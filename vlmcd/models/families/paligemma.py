@@ -15,10 +15,13 @@ class PaliGemma(Family):
     detail_prompt = "describe en"
     system_place = "before the text"
 
-    def token_ids(self, message: Message) -> list[int]:
+    def chat(self, message: Message) -> str:
         if "?" in message.text and not message.text.startswith("answer "):
             message = replace(message, text=f"answer en {message.text}")
-        words = self.tokenizer(f"{message.text_after_system}\n", add_special_tokens=False)["input_ids"]
+        return message.text_after_system
+
+    def token_ids(self, message: Message) -> list[int]:
+        words = self.tokenizer(f"{self.chat(message)}\n", add_special_tokens=False)["input_ids"]
         image_tokens = self.view_tokens(self.model.config) * message.has_picture
         return [self.placeholder] * image_tokens + [self.tokenizer.bos_token_id, *words]
 

@@ -68,9 +68,12 @@ class QFormerFamily(Family):
     def two_way(self, picture: tuple[int, int], length: int) -> tuple[int, int]:
         return 0, length if self.is_t5 else 0
 
+    def chat(self, message: Message) -> str:
+        return message.text
+
     def token_ids(self, message: Message) -> list[int]:
         image_tokens = self.view_tokens(self.model.config) * message.has_picture
-        return [self.placeholder] * image_tokens + self.tokenizer(message.text)["input_ids"]
+        return [self.placeholder] * image_tokens + self.tokenizer(self.chat(message))["input_ids"]
 
     @cached_property
     def end_tokens(self) -> list[int]:

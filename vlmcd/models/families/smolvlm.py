@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 from PIL import Image
 from torch import Tensor, nn
@@ -17,6 +17,7 @@ class SmolVLM(Family):
     model_types = ("idefics3", "smolvlm")
     caption_prompt = "Write a very short caption."  # without "very", debiasing tips it into long essays
     can_tile = True
+    untiled: ClassVar = {"do_image_splitting": False}
     turn_end = "<end_of_utterance>"
 
     @property

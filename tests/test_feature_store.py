@@ -1,0 +1,118 @@
+"""Vision features on disk."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+
+import vlmcd
+from tests.conftest import random_picture
+from vlmcd.examples.gallery import example
+from vlmcd.methods.views import BLANK
+from vlmcd.models.feature_store import FeatureStore
+from vlmcd.serving.config import ServerConfig
+from vlmcd.serving.manager import ModelManager
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("VLMCD_FEATURES_DIR", str(tmp_path / "features"))
+    monkeypatch.setenv("VLMCD_FEATURES_GB", "1")
+    return tmp_path / "features"
+
+
+@pytest.fixture
+def encoded(tiny, monkeypatch):
+    """Grows by one for each call of any tiny model's encoder."""
+    calls, kind = [], type(tiny.backend.family)
+    encode = kind.encode
+    monkeypatch.setattr(kind, "encode", lambda *args: calls.append(1) or encode(*args))
+    return calls
+
+
+def ask(tiny, digest="weights", info=None, **settings):
+    """As in a new process."""
+    tiny.backend.clear_caches()
+    with tiny.backend.storing(FeatureStore(info or tiny.info, lambda: digest)):
+        case = tiny.ask(random_picture(11), "Which?", max_new_tokens=3, **settings)
+    return case.answer, [view.distances for view in case.views]
+
+
+def test_features_are_found_by_pixels_weights_and_arithmetic(tiny, encoded):
+    first = ask(tiny)
+    assert ask(tiny) == first and len(encoded) == 8
+    ask(tiny, noise_step=10)
+    assert len(encoded) == 9
+    ask(tiny, "other weights")
+    ask(tiny, info=tiny.info.model_copy(update={"arithmetic": "bfloat16"}))
+    assert len(encoded) == 9 + 16
+
+
+def test_damaged_files_are_replaced(tiny, encoded, folder):
+    first = ask(tiny)
+    empty, cut, flipped, *_ = folder.iterdir()
+    empty.write_bytes(b"")
+    cut.write_bytes(cut.read_bytes()[:-9])
+    flipped.write_bytes(flipped.read_bytes()[:-1] + bytes([flipped.read_bytes()[-1] ^ 1]))
+    assert ask(tiny) == ask(tiny) == first and len(encoded) == 8 + 3
+
+
+def test_without_a_folder_or_known_weights_it_only_costs_time(tiny, folder):
+    first = ask(tiny, digest="")
+    assert not folder.exists()
+    folder.write_text("a file is in the way")
+    assert ask(tiny) == first
+
+
+def test_a_bad_bound_is_named(tiny, monkeypatch):
+    monkeypatch.setenv("VLMCD_FEATURES_GB", "lots")
+    with pytest.raises(vlmcd.VlmcdError, match="VLMCD_FEATURES_GB"):
+        ask(tiny)
+
+
+def run(tiny, numbers):
+    """Meets these pictures as an evaluation does, and gives those that it found."""
+    store, found = FeatureStore(tiny.info, lambda: "weights"), []
+    for number in numbers:
+        path = store.path(BLANK, [torch.tensor(number)])
+        if stored := store.read(path):
+            assert stored[0].unique().tolist() == [number]
+            found.append(number)
+        else:
+            store.write(path, torch.full((2400,), float(number)), 1.0)
+    return found
+
+
+def test_a_run_that_is_too_large_keeps_its_start_and_a_new_one_makes_room(tiny, folder, monkeypatch):
+    monkeypatch.setenv("VLMCD_FEATURES_GB", "0.0001")  # ten files
+    folder.mkdir()
+    (folder / "mine.features").write_text("the user's")
+    os.utime(folder / "mine.features", (0, 0))
+    assert run(tiny, range(30)) == []
+    assert run(tiny, range(30)) == run(tiny, range(30)) == list(range(10))
+    run(tiny, [0, 40, 41, 42])
+    assert run(tiny, [0, 40, 41, 42, 9, 1]) == [0, 40, 41, 42, 9]
+    assert len(list(folder.iterdir())) == 11 and (folder / "mine.features").exists()
+
+
+def test_stores_at_one_time_share_the_folder(tiny, folder, monkeypatch):
+    monkeypatch.setenv("VLMCD_FEATURES_GB", "0.0002")
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda start: run(tiny, range(start, start + 15)), [0, 0, 5, 5, 20, 30, 20, 0]))
+    assert 15 <= len(list(folder.iterdir())) <= 20 + 3  # each of the others may have been writing one
+
+
+def test_a_server_keeps_the_examples_and_nothing_of_a_visitor(tiny_folder, folder, encoded):
+    manager, cat = (
+        ModelManager(ServerConfig(model=str(tiny_folder), precision="full")),
+        example("cat.jpg").picture,
+    )
+    manager.get().ask(random_picture(12), "Which?", max_new_tokens=1)
+    assert not folder.exists()
+    manager.get().ask(cat, "Which?", views=["own", "flip"], contrast=random_picture(13), max_new_tokens=1)
+    assert len(list(folder.iterdir())) == 2
+    manager.unload()
+    encoded.clear()
+    manager.get().ask(cat, "What?", "flip", max_new_tokens=1)
+    assert not encoded
