@@ -19,6 +19,10 @@ def build(folder, seed=0):
     )
     images = transformers.Gemma3ImageProcessor(size=parts.SQUARE)
     layers = ["sliding_attention", "full_attention"]
+    rope = {
+        "sliding_attention": {"rope_type": "default", "rope_theta": 10.0},
+        "full_attention": {"rope_type": "linear", "factor": 8.0, "rope_theta": 100.0},
+    }
     config = transformers.Gemma3Config(
         vision_config={**parts.VISION, "vision_use_head": False},
         text_config=parts.language(
@@ -28,6 +32,7 @@ def build(folder, seed=0):
             query_pre_attn_scalar=8,
             sliding_window=6,
             layer_types=layers,
+            rope_parameters=rope,
         ),
         mm_tokens_per_image=4,
         image_token_index=parts.IMAGE_TOKEN,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from vlmcd.models.catalogue import CATALOGUE, Entry
+from vlmcd.models.catalogue import CATALOGUE, CatalogueModel
 from vlmcd.models.download import at_hand
 from vlmcd.models.memory import AUTOMATIC, SMALL_MODEL, Size, fitting, gigabytes, least
 from vlmcd.serving.config import ServerConfig
@@ -37,7 +37,7 @@ def fit(size: Size, precision: Precision, status: Status) -> tuple[int, bool, st
     return least(size, precision, status.kind), False, f"Needs {lower.precision}" if lower else "Too large"
 
 
-def row(name: str, entry: Entry | None, precision: Precision, status: Status) -> Row:
+def row(name: str, entry: CatalogueModel | None, precision: Precision, status: Status) -> Row:
     copies = (one for one in status.loaded if one.name == name)
     loaded, files = max(copies, key=lambda one: one.info.precision == precision, default=None), at_hand(name)
     memory, fits, advice = (loaded.bytes, True, "Fits") if loaded else (0, None, "")

@@ -1,0 +1,94 @@
+"""Logits stay on a GPU, so nothing that reads them may assume the CPU."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+import vlmcd
+from tests.conftest import random_picture
+from tests.second_device import DEVICE, SecondDevice, put_there
+from tests.tiny import blip, llava, qwen
+from vlmcd.adapters.format import Recipe
+from vlmcd.methods.table import METHODS
+from vlmcd.models.policy import fast_policy
+from vlmcd.tasks.train.trainer import Trainer
+
+PICTURE, QUESTION = random_picture(size=(112, 84)), "Is there a dog?"
+BUILDERS = {
+    "llava": llava.build,
+    "next": llava.build_next,
+    "qwen3": lambda folder: qwen.build(folder, kind="Qwen3VL"),
+    "t5": blip.build_t5,
+}
+
+
+def moved(folder):
+    model = vlmcd.load(folder, precision="full", device="cpu")
+    family = model.backend.family
+    for tensor in (*family.model.parameters(), *family.model.buffers()):
+        put_there(tensor)
+    model.backend.policy = replace(fast_policy(family), pictures=2)
+    return model
+
+
+@pytest.fixture(scope="module")
+def model(tiny_folder):
+    return moved(tiny_folder)
+
+
+@pytest.fixture(autouse=True)
+def device(model):
+    with SecondDevice() as mode:
+        yield mode
+
+
+@pytest.mark.parametrize("method", [name for name, method in METHODS.items() if not method.revise])
+def test_every_method_answers(model, method):
+    settings = {"boxes": [(0, 0, 0.5, 0.5)], "sample": True, "repetition_penalty": 1.2, "no_repeat_ngram": 2}
+    assert model.ask(PICTURE, QUESTION, method, max_new_tokens=3, **settings).done
+
+
+@pytest.mark.parametrize("explore", ["sampling", "contrastive-search"])
+def test_training_and_captions(model, tmp_path, monkeypatch, explore):
+    monkeypatch.setattr(model.backend.family, "end_tokens", list(range(40, 340, 3)))
+    for seed in range(2):
+        random_picture(seed).save(tmp_path / f"{seed}.png")
+    recipe = Recipe(batch_size=2, max_steps=1, max_new_tokens=8, explore=explore)
+    adapter = Trainer(model.backend, tmp_path, tmp_path / "out", recipe).run().adapter
+    assert model.caption(
+        PICTURE, ["base", "blocked", "debiased"], adapter=adapter, beams=2, max_new_tokens=4
+    ).done
+
+
+@pytest.mark.parametrize("name", BUILDERS)
+def test_other_families(name, tmp_path):
+    model = moved(BUILDERS[name](tmp_path))
+    assert all(
+        case.done for case in model.compare(PICTURE, QUESTION, ["vcd", "icd", "m3id"], max_new_tokens=3)
+    )
+    assert model.backend.family.decoder.embed([1]).device == DEVICE
+
+
+def test_a_token_waits_for_the_device_only_a_few_times(model, device):
+    def waits(tokens):
+        before, case = device.waits, model.ask(PICTURE, QUESTION, max_new_tokens=tokens)
+        assert len(case.contrasted.tokens) == len(case.plain.tokens) == tokens
+        return device.waits - before
+
+    waits(2)
+    assert (
+        0 < waits(8) - waits(4) <= 4 * 9
+    )  # for each text a choice and its record, and one check of the logits
+
+
+def test_the_stand_in_refuses_what_a_gpu_does(model):
+    there = model.backend.family.decoder.embed([1])[0]
+    for mistake in (
+        lambda: there + torch.ones(len(there)),
+        there.numpy,
+        lambda: torch.ones(40)[there.argsort()],
+    ):
+        with pytest.raises(AssertionError):
+            mistake()
+    assert (there.cpu() + torch.ones(len(there))).numpy().any()
