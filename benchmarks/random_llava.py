@@ -17,7 +17,7 @@ def main(out: Path, layers: int = 32) -> None:
     with torch.device(devices.kind()):
         model = transformers.AutoModelForImageTextToText.from_config(config, dtype=torch.bfloat16)
     model.lm_head.weight.data[model.generation_config.eos_token_id] = 0  # some other token always beats it
-    parts.save(out, model, llava.processor(side=336, patch=14))
+    parts.save(out, model, llava.full_size_processor())
 
 
 if __name__ == "__main__":

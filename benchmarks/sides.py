@@ -92,7 +92,7 @@ class Ours:
 
     def short_answers(self, photo: Path) -> Seconds:
         """As the page gets them: after every view and token."""
-        self.model.backend.clear_caches()
+        self.model.backend.forget_views()
         family, seconds = self.model.backend.family, {"encoder": 0.0}
         encode = family.encode
 
@@ -113,7 +113,7 @@ class Ours:
         return seconds
 
     def long_answer(self, photo: Path, prompt: str) -> Seconds:
-        self.model.backend.clear_caches()
+        self.model.backend.forget_views()
         return {"long answer": timed(self.model.ask, photo, prompt, max_new_tokens=TOKENS)}
 
     def token(self, photo: Path) -> Seconds:
@@ -125,11 +125,11 @@ class Ours:
         return {"token": median(b - a for a, b in pairwise(moments.values()))}
 
     def captions(self, photo: Path) -> Seconds:
-        self.model.backend.clear_caches()
+        self.model.backend.forget_views()
         return {"captions": timed(self.model.caption, photo)} if self.model.adapter else {}
 
     def pope(self, photo: Path, questions: list[str]) -> Seconds:
-        self.model.backend.clear_caches()
+        self.model.backend.forget_views()
         return {"pope": sum(timed(self.model.ask, photo, q, max_new_tokens=SHORT_TOKENS) for q in questions)}
 
 

@@ -24,16 +24,17 @@ def test_a_llava_of_full_size_answers_within_its_estimate():
     config = transformers.LlavaConfig(image_token_index=parts.IMAGE_TOKEN)  # the defaults are the 7B's
     expected = estimate(measure(Llava, config)[0], "half", "cuda")
     if torch.cuda.mem_get_info()[0] < expected.total:
-        pytest.skip("needs 21 GB of free GPU memory")
+        pytest.skip("needs 22 GB of free GPU memory")
     before = torch.cuda.memory_allocated()
     torch.cuda.reset_peak_memory_stats()
     with torch.device("cuda"):
         network = transformers.AutoModelForImageTextToText.from_config(config, dtype=torch.bfloat16)
-    family = Llava(network.eval().requires_grad_(False), llava.processor(side=336, patch=14))
+    family = Llava(network.eval().requires_grad_(False), llava.full_size_processor())
     info = ModelInfo(id="random", family=family.name, precision="half", arithmetic="bfloat16", device="cuda")
-    model = Model(Backend(family, info, expected.cache))
+    model = Model(Backend(family, info, expected.cache, expected.working))
 
     for question, method in (("Is there a dog?", "vscode"), ("Is there a cat?", "vscode-e")):
         case = model.ask(random_picture(), question, method, max_new_tokens=16)
         assert len(case.views) == 8 and case.contrasted.tokens
+    assert not model.backend.fixed_caches.capturer.failed
     assert torch.cuda.max_memory_allocated() - before == pytest.approx(expected.total, rel=0.15)

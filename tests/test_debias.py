@@ -98,7 +98,9 @@ def test_features_are_computed_once_and_a_damaged_picture_is_listed(tiny, folder
     shutil.copytree(folder, tmp_path / "photos")
     (tmp_path / "photos" / "broken.jpg").write_text("not a picture")
     calls, encode = [], tiny.backend.family.encode
-    monkeypatch.setattr(tiny.backend.family, "encode", lambda pixels: calls.append(1) or encode(pixels))
+    monkeypatch.setattr(
+        tiny.backend.family, "encode", lambda pixels: calls.extend(pixels["pixel_values"]) or encode(pixels)
+    )
     outcome = tiny.debias(tmp_path / "photos", tmp_path / "out", **RECIPE)
     assert len(calls) == len(outcome.adapter.info.photos) == 7
     assert ["broken.jpg" in reason for reason in outcome.unreadable] == [True]

@@ -98,7 +98,9 @@ def test_sampling_follows_the_seed_and_both_answers_share_it(tiny, photo):
 def test_each_view_is_encoded_once_and_a_new_alpha_reads_no_prompt(tiny, monkeypatch):
     family, calls, picture = tiny.backend.family, [], random_picture(7)
     encode = family.encode
-    monkeypatch.setattr(family, "encode", lambda pixels: calls.append(1) or encode(pixels))
+    monkeypatch.setattr(
+        family, "encode", lambda pixels: calls.extend(pixels["pixel_values"]) or encode(pixels)
+    )
     for question in (QUESTION, "What is this?"):
         tiny.ask(picture, question, max_new_tokens=2)
     assert len(calls) == 8

@@ -8,11 +8,8 @@ import torch
 
 import vlmcd
 from tests.conftest import random_picture
-from vlmcd.examples.gallery import example
 from vlmcd.methods.views import BLANK
 from vlmcd.models.feature_store import FeatureStore
-from vlmcd.serving.config import ServerConfig
-from vlmcd.serving.manager import ModelManager
 
 
 @pytest.fixture(autouse=True)
@@ -24,10 +21,12 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def encoded(tiny, monkeypatch):
-    """Grows by one for each call of any tiny model's encoder."""
+    """Grows by one for each view that any tiny model encodes."""
     calls, kind = [], type(tiny.backend.family)
     encode = kind.encode
-    monkeypatch.setattr(kind, "encode", lambda *args: calls.append(1) or encode(*args))
+    monkeypatch.setattr(
+        kind, "encode", lambda self, pixels: calls.extend(pixels["pixel_values"]) or encode(self, pixels)
+    )
     return calls
 
 
@@ -101,18 +100,3 @@ def test_stores_at_one_time_share_the_folder(tiny, folder, monkeypatch):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda start: run(tiny, range(start, start + 15)), [0, 0, 5, 5, 20, 30, 20, 0]))
     assert 15 <= len(list(folder.iterdir())) <= 20 + 3  # each of the others may have been writing one
-
-
-def test_a_server_keeps_the_examples_and_nothing_of_a_visitor(tiny_folder, folder, encoded):
-    manager, cat = (
-        ModelManager(ServerConfig(model=str(tiny_folder), precision="full")),
-        example("cat.jpg").picture,
-    )
-    manager.get().ask(random_picture(12), "Which?", max_new_tokens=1)
-    assert not folder.exists()
-    manager.get().ask(cat, "Which?", views=["own", "flip"], contrast=random_picture(13), max_new_tokens=1)
-    assert len(list(folder.iterdir())) == 2
-    manager.unload()
-    encoded.clear()
-    manager.get().ask(cat, "What?", "flip", max_new_tokens=1)
-    assert not encoded

@@ -274,6 +274,7 @@ def test_a_model_too_large_is_refused_before_its_download_with_what_would_fit(hu
 def test_auto_takes_the_best_precision_that_fits():
     chosen = [fitting(LLAVA.size, "auto", "cuda", budget * GB).precision for budget in (80, 22, 15, 11)]
     assert chosen == ["half", "half", "8bit", "4bit"]
+    assert fitting(LLAVA.size, "auto", "cuda", 0.9 * 23.6 * GB).precision == "half"  # an L4
     assert fitting(LLAVA.size, "auto", "cpu", 80 * GB).precision == "full"
     assert fitting(CATALOGUE[0].size, "auto", "cuda", 8 * GB).precision == "full"
 

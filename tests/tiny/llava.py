@@ -1,6 +1,7 @@
 import transformers
 
 from tests.tiny import parts
+from vlmcd.models.families.llava import SYSTEM
 
 TEMPLATE = "USER: <image>\n{{ messages[0].content[-1].text }} ASSISTANT:"
 
@@ -12,6 +13,13 @@ def processor(side=64, patch=16):
     return transformers.LlavaProcessor(
         images, parts.tokenizer("<s> $A"), patch, "default", TEMPLATE, num_additional_image_tokens=1
     )
+
+
+def full_size_processor():
+    """The system prompt takes a token for each word, as it does in the real tokenizer."""
+    made = processor(side=336, patch=14)
+    made.tokenizer.add_tokens([f" {word}" for word in SYSTEM.split()[1:]])
+    return made
 
 
 def build(folder, seed=0):

@@ -1,6 +1,5 @@
 """How much memory a model takes at each precision, from its dimensions alone."""
 
-import math
 import os
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -18,7 +17,9 @@ WEIGHT_BYTES: dict[Precision, float] = {"full": 4, "half": 2, "8bit": 1, "4bit":
 QUANTISED = {"8bit": "int8 language weights", "4bit": "NF4 language weights"}
 AUTOMATIC = "auto", "fast"  # these take the best precision that fits
 STREAMS = 1 + len(VIEWS)
-TEXT_TOKENS = 64  # a generous question with its answer
+# The tokens of a question with its answer, and the rows of fixed cache that stay while new views are read.
+USUAL_ROOM = 64, 4
+CUDA_ROOMS = (256, 8), USUAL_ROOM, (64, 0)  # less room costs some captures, where fewer bits cost the numbers
 PICTURE_BYTES = 4 * 1024**2
 SMALLEST_CACHE = 512 * 2**20
 SCRATCH_BYTES = 256 * 2**20  # one layer's activations, logits and the libraries' workspaces
@@ -41,7 +42,7 @@ class Estimate:
     precision: Precision  # never auto or fast
     weights: int
     cache: int  # enough for the original and its seven views, with two questions on each
-    working: int  # a batch of all eight and, on CUDA, the fixed cache that an answer is written on
+    working: int  # a batch of all eight and, on CUDA, the fixed caches that answers are written on
 
     @property
     def total(self) -> int:
@@ -70,17 +71,14 @@ def fixed_shape(streams: int, tokens: int) -> tuple[int, int]:
     return streams // 4 * 4 + 4, (tokens + 32) // 256 * 256 + 256
 
 
-def estimate(size: Size, precision: Precision, device: str) -> Estimate:
-    number = 4 if is_float32(precision, device) else 2
+def estimate(size: Size, precision: Precision, device: str, room: tuple[int, int] = USUAL_ROOM) -> Estimate:
+    number, (text_tokens, fixed_rows) = 4 if is_float32(precision, device) else 2, room
     weights = size.quantisable * WEIGHT_BYTES[precision] + (size.parameters - size.quantisable) * number
-    stream = (size.view_tokens + TEXT_TOKENS) * size.keys_values * number
-    view = (
-        stream + TEXT_TOKENS * size.keys_values * number + 2 * (size.view_features * number + PICTURE_BYTES)
-    )
-    cache = max(SMALLEST_CACHE, STREAMS * view)
-    fixed = math.prod(fixed_shape(3, size.view_tokens + TEXT_TOKENS)) * size.keys_values * number
-    working = STREAMS * stream + SCRATCH_BYTES + (fixed if device == "cuda" else 0)
-    return Estimate(precision, round(weights), cache, working)
+    token, tokens = size.keys_values * number, size.view_tokens + text_tokens
+    view = (tokens + text_tokens) * token + 2 * (size.view_features * number + PICTURE_BYTES)
+    fixed = fixed_rows * fixed_shape(1, tokens)[1] * token if device == "cuda" else 0
+    working = STREAMS * tokens * token + fixed + SCRATCH_BYTES
+    return Estimate(precision, round(weights), max(SMALLEST_CACHE, STREAMS * view), working)
 
 
 def can_quantise() -> bool:
@@ -90,12 +88,12 @@ def can_quantise() -> bool:
 
 def candidates(size: Size, precision: Precision, device: str) -> list[Estimate]:
     """What a precision may come to, the best first."""
-    if precision not in AUTOMATIC:
-        return [estimate(size, precision, device)]
-    order = [name for name in WEIGHT_BYTES if name not in QUANTISED or can_quantise()]
-    if device != "cpu" and size.parameters > SMALL_MODEL:
-        order.remove("full")
-    return [estimate(size, name, device) for name in order]
+    order, rooms = [precision], CUDA_ROOMS if device == "cuda" else [USUAL_ROOM]
+    if precision in AUTOMATIC:
+        order = [name for name in WEIGHT_BYTES if name not in QUANTISED or can_quantise()]
+        if device != "cpu" and size.parameters > SMALL_MODEL:
+            order.remove("full")
+    return [estimate(size, name, device, room) for name in order for room in rooms]
 
 
 def fitting(size: Size, precision: Precision, device: str, budget: float) -> Estimate | None:
