@@ -10,6 +10,7 @@ from vlmcd.cases import replay
 from vlmcd.images import load_image
 from vlmcd.methods.views import add_noise, make_views
 from vlmcd.models.family import Message
+from vlmcd.models.policy import Policy
 from vlmcd.settings import DISTANCE_NAMES, VIEWS
 
 QUESTION = "Is there a dog in the image?"
@@ -110,7 +111,8 @@ def test_each_view_is_encoded_once_and_a_new_alpha_reads_no_prompt(tiny, monkeyp
     assert tiny.ask(picture, "What is this?", alpha=2, distance="kl", max_new_tokens=2).answer
 
 
-def test_the_plain_answer_comes_first_and_then_the_cards_one_by_one(tiny):
+def test_the_plain_answer_comes_first_and_then_the_cards_one_by_one(tiny, monkeypatch):
+    monkeypatch.setattr(tiny.backend, "policy", Policy())  # a GPU reads them all at once
     updates = [case for (case,) in tiny.stream_answers(random_picture(8), QUESTION, max_new_tokens=3)]
     assert list(dict.fromkeys(len(case.views) for case in updates)) == list(range(9))
     assert [case.plain for case in updates if len(case.views) == 1][-1] == updates[-1].plain

@@ -8,8 +8,11 @@ import torch
 
 import vlmcd
 from tests.conftest import random_picture
+from vlmcd.examples.gallery import example
 from vlmcd.methods.views import BLANK
 from vlmcd.models.feature_store import FeatureStore
+from vlmcd.serving.config import ServerConfig
+from vlmcd.serving.manager import ModelManager
 
 
 @pytest.fixture(autouse=True)
@@ -100,3 +103,40 @@ def test_stores_at_one_time_share_the_folder(tiny, folder, monkeypatch):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda start: run(tiny, range(start, start + 15)), [0, 0, 5, 5, 20, 30, 20, 0]))
     assert 15 <= len(list(folder.iterdir())) <= 20 + 3  # each of the others may have been writing one
+
+
+def test_a_server_keeps_the_examples_and_nothing_of_a_visitor(tiny_folder, folder, encoded):
+    manager, cat = (
+        ModelManager(ServerConfig(model=str(tiny_folder), precision="full")),
+        example("cat.jpg").picture,
+    )
+    manager.get().ask(random_picture(12), "Which?", max_new_tokens=1)
+    assert not folder.exists()
+    manager.get().ask(cat, "Which?", views=["own", "flip"], contrast=random_picture(13), max_new_tokens=1)
+    assert len(list(folder.iterdir())) == 2
+    manager.unload()
+    encoded.clear()
+    manager.get().ask(cat, "What?", "flip", max_new_tokens=1)
+    assert not encoded
+
+
+def test_another_method_on_the_same_photos_encodes_only_for_its_cost(tiny, tmp_path, encoded):
+    for seed in range(2):
+        random_picture(20 + seed).save(tmp_path / f"{seed}.png")
+    (tmp_path / "q.csv").write_text(
+        "image,question,answer\n0.png,Is there a dog?,yes\n1.png,Is there a cat?,no\n"
+    )
+
+    def encodings(method, cost=False):
+        tiny.backend.clear_caches()
+        encoded.clear()
+        tiny.evaluate(
+            "custom", tmp_path / "q.csv", tmp_path / method, methods=[method], cost=cost, max_new_tokens=1
+        )
+        return len(encoded)
+
+    assert encodings("vscode") == 16
+    assert encodings("vcd") == 0
+    # One call that is not timed, and both photos for each of two controls and for the two streams of flip.
+    assert encodings("flip", cost=True) == 1 + 2 * (1 + 1 + 2)
+    assert tiny.backend.store is None

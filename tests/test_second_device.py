@@ -92,3 +92,9 @@ def test_the_stand_in_refuses_what_a_gpu_does(model):
         with pytest.raises(AssertionError):
             mistake()
     assert (there.cpu() + torch.ones(len(there))).numpy().any()
+
+
+def test_maps_scores_and_checks(model):
+    assert model.look(PICTURE, QUESTION).shape == model.look(PICTURE, QUESTION, "dog", text="a dog").shape
+    assert len(model.score(PICTURE, "a red dog")) == 3
+    assert [claim.text for claim in model.check(PICTURE, "A dog.")] == ["dog"]

@@ -4,6 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 from PIL import Image
 
@@ -17,6 +18,8 @@ from vlmcd.evaluate.runs.arms import Arm
 from vlmcd.evaluate.runs.folder import Setup
 from vlmcd.evaluate.runs.journal import Reply
 from vlmcd.model import Model, last
+from vlmcd.models.feature_store import FeatureStore
+from vlmcd.models.guard import as_memory_allows
 from vlmcd.settings import checked_text
 from vlmcd.tasks.ask import Question, answer
 from vlmcd.tasks.caption import CaptionRequest, caption
@@ -60,9 +63,15 @@ class Answerer:
     adapter: Adapter | None = None
     candidates: bool = False  # a row has no use for them, and a case has
 
+    @cached_property
+    def store(self) -> FeatureStore:
+        """For rows only, so that what times `ask` or `caption` never finds features on disk."""
+        return FeatureStore(self.model.info, lambda: self.setup.model_digest or "")
+
     def rows(self, opened: Opened, arms: Sequence[Arm]) -> list[Reply]:
         answer_all = self._caption_rows if self.setup.captions else self._question_rows
-        return answer_all(opened, arms) if opened else []
+        with self.model.backend.storing(self.store):
+            return answer_all(opened, arms) if opened else []
 
     def ask(self, opened: Opened, jobs: Sequence[tuple[Arm, int]]) -> list[AskCase]:
         """For each item in turn, a case for each arm and seed."""
@@ -116,7 +125,8 @@ class Answerer:
             together[arm.variation].append(arm)
         rows = []
         for batch, seed in itertools.product(together.values(), self.setup.seeds):
-            cases = self.caption([picture for _, picture in opened], batch, seed)
+            caption_some, pictures = partial(self.caption, arms=batch, seed=seed), [one for _, one in opened]
+            cases = itertools.chain(*as_memory_allows(caption_some, pictures, len(pictures)))
             for ((item, _), case), arm in itertools.product(zip(opened, cases, strict=True), batch):
                 text = case.captions[arm.method]
                 view, applied = text.steps[0].view, not text.left_alone
