@@ -8,12 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.measuring import PlainEnglish
-from vlmcd import VlmcdError
+from vlmcd import VlmcdError, progress
 from vlmcd.evaluate.extra import extra_module
 from vlmcd.evaluate.measures.table import ABSTRACT_NOUNS, _stop_words
 from vlmcd.evaluate.metrics import retrieval
 from vlmcd.evaluate.metrics.aloha import aloha
 from vlmcd.evaluate.metrics.capture import SceneGraph, capture, f1, facts, scene_graph
+from vlmcd.evaluate.tracking import tracking_reports
 
 ENGLISH = PlainEnglish()
 DEGREES = {"dog": 0, "cat": 60, "wolf": 30, "sofa": 90, "couch": 80, "lamp": 85}
@@ -108,6 +109,23 @@ def test_aloha_matches_one_to_one_as_well_as_any_pairing(count, seed):
     )
     found = aloha([[n] for n in range(count)], [3, 4, 5, 6], lambda rows: vectors[rows])
     assert found == pytest.approx(min(max(pairings, key=sum)))
+
+
+def test_reported_shares_advance_one_bar_at_a_time():
+    drawn = []
+
+    def track(steps, title):
+        try:
+            for step in steps:
+                drawn.append((title, step))
+                yield step
+        finally:
+            drawn.append((title, "closed"))
+
+    with tracking_reports(track):
+        for status, share in [("a", 0.01), ("a", 0.02), ("b", None), ("b", 1.0), ("b", 1.0)]:
+            progress.report(status, share)
+    assert drawn == [("a", 0), ("a", 1), ("a", "closed"), *(("b", n) for n in range(100)), ("b", "closed")]
 
 
 def test_a_missing_library_names_the_extra():

@@ -104,6 +104,16 @@ def test_retrieval_is_added_to_a_finished_run_and_equals_plain_transformers(run,
     assert len(frame) == len(report.results) - 1 and frame["difference"].notna().all()
 
 
+def test_a_picture_that_has_changed_is_not_measured(run, data):
+    original = (data / "0.png").read_bytes()
+    try:
+        random_picture(99).save(data / "0.png")
+        with pytest.raises(VlmcdError, match="another picture"):
+            measure(run, "retrieval")
+    finally:
+        (data / "0.png").write_bytes(original)
+
+
 def test_new_captions_take_a_measure_out_until_it_is_repeated(tiny, run, data, helpers):
     measure(run, "retrieval", "--retriever", helpers["retriever"])
     assert "text_to_image" in tiny.evaluate("captions", data, run, **OPTIONS).results[0].total

@@ -67,8 +67,8 @@ def amber(tmp_path, monkeypatch):
 def test_ambers_questions_are_scored_with_no_as_the_answer_to_find(amber):
     answers = [Answer(item, text) for item, (*_, text) in zip(read("amber", amber), QUESTIONS, strict=True)]
     total, categories = summarise(BENCHMARKS["amber"], answers)
-    expected = {"accuracy": 400 / 7, "precision": 75, "recall": 75, "f1": 75, "unparsable": 1}
-    expected |= {"attribute_accuracy": 200 / 3, "attribute_precision": 50, "attribute_recall": 100}
+    expected = {"accuracy": 400 / 7, "no_precision": 75, "no_recall": 75, "f1": 75, "unparsable": 1}
+    expected |= {"attribute_accuracy": 200 / 3, "attribute_no_precision": 50, "attribute_no_recall": 100}
     assert {name: total[name] for name in expected} == pytest.approx(expected)
     accuracies = {name: figures["accuracy"] for name, figures in categories.items()}
     assert accuracies == {"existence": 50, "state": 100, "number": 100, "action": 0, "relation": 50}

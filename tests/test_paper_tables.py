@@ -15,6 +15,7 @@ from vlmcd.cli import app
 from vlmcd.evaluate.reports.latex import side_by_side_latex
 from vlmcd.evaluate.reports.report import open_report, shipped_reports
 from vlmcd.evaluate.reports.side_by_side import Column, side_by_side
+from vlmcd.evaluate.runs.measured import MeasureNote
 
 HOSTILE = "50%_a&b <img src=x> $\\input{x}$\n#1"
 
@@ -64,6 +65,21 @@ def test_runs_that_differ_never_share_a_cell_a_row_or_a_column(shipped):
         assert len(side_by_side({"a": pope, "b": changed(mme, model)}).blocks) == 2
     groups = {c.group for c in side_by_side({"a": pope, "b": changed(pope, questions="other")}).columns}
     assert groups == {"POPE (a)", "POPE (b)"}
+
+
+def test_two_judges_get_two_columns_and_two_adapters_of_one_name_two_rows(shipped):
+    captions = shipped["captions"]
+    judged = {
+        by: captions.model_copy(
+            update={"measures": [MeasureNote(name="x", metrics=("cider",), by=by, note="")]}
+        )
+        for by in "ab"
+    }
+    titles = [column.title for column in side_by_side(judged, ["cider"], changes=True).columns]
+    assert titles == ["CIDEr (a)", "Change", "CIDEr (b)", "Change"]
+    retrained = captions.setup.adapter.model_copy(update={"digest": "other"})
+    runs = {"a": captions, "b": changed(captions, adapter=retrained, questions="other")}
+    assert len(side_by_side(runs).blocks) == 2
 
 
 def test_latex_escapes_text_and_has_as_many_cells_as_columns(shipped):

@@ -1,14 +1,12 @@
 """`vlmcd measure`, and the options that it shares with `eval`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from vlmcd import progress
 from vlmcd.cli import common
+from vlmcd.cli.coreset import track
 from vlmcd.cli.report import print_report, words
 from vlmcd.evaluate.measures.settings import EMBEDDER, PARSER, RETRIEVER, MeasureSettings
 
@@ -55,18 +53,6 @@ def settings_of(
     )
 
 
-@contextmanager
-def showing_progress() -> Iterator[None]:
-    with common.progress_bar() as bar:
-        task = bar.add_task("", total=100)
-
-        def show(status: str, share: float | None) -> None:
-            bar.update(task, description=status, completed=100 * (share or 0))
-
-        with progress.listening(show):
-            yield
-
-
 def measure(
     run: Annotated[Path, typer.Argument(help="The folder of a run of captions.")],
     measures: Annotated[list[str], typer.Argument(help=f"Any of {NAMES}.")],
@@ -82,8 +68,7 @@ def measure(
     from vlmcd.evaluate.measuring import measure_run
 
     settings = settings_of(measures, retriever, parser, embedder, stop_words, endpoint, judge)
-    with showing_progress():
-        report = measure_run(run, settings)
+    report = measure_run(run, settings, track)
     if as_json:
         print(report.model_dump_json())
     else:

@@ -1,7 +1,8 @@
 """Adds further measures to a run's captions, and publishes its report with them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.items import Item
@@ -13,8 +14,10 @@ from vlmcd.evaluate.reports.publish import publish
 from vlmcd.evaluate.reports.report import Report
 from vlmcd.evaluate.runs import measured
 from vlmcd.evaluate.runs.answers import Answers
+from vlmcd.evaluate.runs.fingerprints import check_pictures
 from vlmcd.evaluate.runs.folder import RunFolder
 from vlmcd.evaluate.runs.measured import Measured, MeasureNote
+from vlmcd.evaluate.tracking import Track, tracking_reports, untracked
 from vlmcd.files import write_atomically
 from vlmcd.settings import look_up
 
@@ -35,7 +38,11 @@ def prepare_measures(
 
 
 def publish_measured(
-    folder: RunFolder, benchmark: Benchmark, items: Sequence[Item], measures: Mapping[str, Measure]
+    folder: RunFolder,
+    benchmark: Benchmark,
+    items: Sequence[Item],
+    measures: Mapping[str, Measure],
+    track: Track,
 ) -> Report:
     """The report is written after each measure, so that a fault in the next one loses nothing."""
     report = publish(folder, benchmark, items)
@@ -45,9 +52,9 @@ def publish_measured(
         captions = [
             [row.text for row in rows[n::seeds]] for rows in answers.rows.values() for n in range(seeds)
         ]
-        scores = measure.score(
-            list(answers.items.values()), captions, Memo(folder.path / measured.MEASURES / REPLIES)
-        )
+        memo = Memo(folder.path / measured.MEASURES / REPLIES)
+        with tracking_reports(track):
+            scores = measure.score(list(answers.items.values()), captions, memo)
         file = folder.path / measured.MEASURES / f"{name}.json"
         write_atomically(file, _paired(name, scores, answers).model_dump_json().encode())
         report = publish(folder, benchmark, items)
@@ -66,27 +73,23 @@ def _paired(name: str, scores: Scores, answers: Answers) -> Measured:
     if gaps:
         note += f" No method counts the {len(gaps):,} of {pictures:,} pictures where a caption has no score."
 
-    def rows(arm: int) -> Iterator[dict[str, float | None]]:
-        for picture in range(pictures):
-            for own in range(arm * seeds, (arm + 1) * seeds):
-                yield (
-                    {}
-                    if picture in gaps
-                    else {metric: sets[own][picture] for metric, sets in scores.values.items()}
-                )
+    def found(own: int, picture: int) -> dict[str, Any]:
+        return (
+            {} if picture in gaps else {metric: sets[own][picture] for metric, sets in scores.values.items()}
+        )
 
-    return Measured.model_validate(
-        {
-            "about": MeasureNote(name=name, metrics=tuple(scores.values), note=note),
-            "captions": measured.captions_digest(answers.rows),
-            "values": {arm: list(rows(number)) for number, arm in enumerate(answers.rows)},
-        }
-    )
+    values = {
+        arm: [found(n * seeds + seed, picture) for picture in range(pictures) for seed in range(seeds)]
+        for n, arm in enumerate(answers.rows)
+    }
+    about = MeasureNote(name=name, metrics=tuple(scores.values), by=", ".join(scores.by), note=note)
+    return Measured(about=about, captions=measured.captions_digest(answers.rows), values=values)
 
 
-def measure_run(path: Path, settings: MeasureSettings) -> Report:
+def measure_run(path: Path, settings: MeasureSettings, track: Track = untracked) -> Report:
     """For a finished run. Its captions are not written again, and their model is not loaded."""
     folder = RunFolder(path)
     benchmark, items = folder.read_dataset()
+    check_pictures(path, items)
     with folder.locked():
-        return publish_measured(folder, benchmark, items, prepare_measures(settings, benchmark, items))
+        return publish_measured(folder, benchmark, items, prepare_measures(settings, benchmark, items), track)

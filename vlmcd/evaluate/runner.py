@@ -2,10 +2,9 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
 
 import torch
 from accelerate import PartialState
@@ -25,11 +24,10 @@ from vlmcd.evaluate.runs.fingerprints import check_pictures, fingerprints, pictu
 from vlmcd.evaluate.runs.folder import Run, RunFolder, Setup, Sources
 from vlmcd.evaluate.runs.journal import JournalLine, append, read_journal
 from vlmcd.evaluate.runs.request import Request
+from vlmcd.evaluate.tracking import Track, untracked
 from vlmcd.model import Model
 from vlmcd.models.detector import detector_name
 from vlmcd.settings import STYLE_SUFFIXES, look_up
-
-Track = Callable[[Sequence[Any], str], Iterable[Any]]  # wraps a loop in a progress bar with this title
 
 
 class _Alone:
@@ -40,10 +38,6 @@ class _Alone:
     def wait_for_everyone(self) -> None: ...
 
     def destroy_process_group(self) -> None: ...
-
-
-def untracked(steps: Sequence[Any], title: str) -> Iterable[Any]:
-    return steps
 
 
 def prepare(
@@ -104,7 +98,7 @@ def evaluate(
             return None
         if request.cost:
             _add_costs(folder, answerer, arms, items, track)
-        return publish_measured(folder, benchmark, items, measures)
+        return publish_measured(folder, benchmark, items, measures, track)
 
 
 def _begin(
@@ -127,8 +121,7 @@ def _begin(
         adapter=request.adapter and request.adapter.resolve(),
     )
     run = folder.continued(run)
-    shown = {item: digest for line in read_journal(folder.path) for item, digest in line.pictures.items()}
-    check_pictures(folder.path, shown, items)
+    check_pictures(folder.path, items)
     folder.begin(run, sources)
 
 

@@ -110,8 +110,8 @@ def question_metrics(counts: Figures) -> Figures:
         if_any = np.where(questions > 0, 1, np.nan)
         return {
             f"{part}accuracy": percent(right, questions),
-            f"{part}precision": if_any * percent_or_zero(right_no, said_no),
-            f"{part}recall": percent(right_no, true_no),
+            f"{part}no_precision": if_any * percent_or_zero(right_no, said_no),
+            f"{part}no_recall": percent(right_no, true_no),
             f"{part}f1": if_any * percent_or_zero(2 * right_no, said_no + true_no),
         }
 

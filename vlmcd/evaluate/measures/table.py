@@ -30,6 +30,7 @@ Captions = Sequence[Sequence[str]]  # a set for each arm and seed, with a captio
 
 class Scores(NamedTuple):
     values: Mapping[str, Sequence[Sequence[float | None]]]  # by metric, set and item; None has no score
+    by: tuple[str, ...]  # the models
     note: str
 
 
@@ -78,7 +79,7 @@ class Retrieval:
             f"{retriever.matcher.most_tokens} tokens of a caption, and {cut:,} of the "
             f"{len(captions) * len(items):,} captions are longer."
         )
-        return Scores({"text_to_image": to_image, "image_to_text": to_text}, note)
+        return Scores({"text_to_image": to_image, "image_to_text": to_text}, (retriever.name,), note)
 
 
 class Capture:
@@ -111,7 +112,7 @@ class Capture:
             )
         words = f"the stop words in {self.word_list.name}" if self.word_list else "vlmcd's own stop words"
         note = f"CAPTURE's graphs are from {self.parser.name}, less {words}, matched by {self.embedder.name}."
-        return Scores({"capture": values}, note)
+        return Scores({"capture": values}, (self.parser.name, self.embedder.name, words), note)
 
 
 def _stop_words(file: Path) -> frozenset[str]:
@@ -151,7 +152,7 @@ class Aloha:
             f"ALOHa's objects were listed by {self.judge.model} and matched by {self.embedder.name} with the "
             f"references' and {seen}. A caption has no score if it names no object, or got no usable reply."
         )
-        return Scores({"aloha": values}, note)
+        return Scores({"aloha": values}, (self.judge.model, self.embedder.name), note)
 
 
 def _objects_in_picture(item: Item) -> frozenset[str]:
@@ -173,7 +174,8 @@ class Coherence:
             [grades.get(prompts.coherence_prompt(text)) if text.strip() else 1 for text in texts]
             for texts in captions
         ]
-        return Scores({"coherence": values}, f"Coherence, from 1 to 5, was graded by {self.judge.model}.")
+        note = f"Coherence, from 1 to 5, was graded by {self.judge.model}."
+        return Scores({"coherence": values}, (self.judge.model,), note)
 
 
 MEASURES: dict[str, Callable[[Tools], Measure]] = {

@@ -29,6 +29,8 @@ SCORE_MEANINGS = {
     "cover": "The percentage of a picture's objects that its description names.",
     "hal": "The percentage of descriptions that name an object that is not there. Lower is better.",
     "cog": "The percentage of the absent objects that people expect, and that get named. Lower is better.",
+    "no_precision": "Of the answers that say no, the percentage that are right.",
+    "no_recall": "Of the questions whose truth is no, the percentage answered no.",
     "attribute_f1": "F1 on the questions about an object's state, number or action.",
     "text_to_image": "The percentage of captions that find their own picture first, among all of the run's.",
     "image_to_text": "The percentage of pictures that find their own caption first, among all of the run's.",

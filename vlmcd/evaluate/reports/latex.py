@@ -55,4 +55,4 @@ def _tabular(table: Table, lines: Sequence[str], notes: Sequence[str]) -> str:
         ", and XeLaTeX or LuaLaTeX." if needs_unicode_engine(body) else "."
     )
     comments = [needs, *notes, MARK_MEANS * (MARK in body)]
-    return "\n".join([*(f"% {' '.join(comment.split())}" for comment in comments if comment), body])
+    return "\n".join([*(f"% {' '.join(comment.split())}" for comment in comments if comment), body, ""])

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from vlmcd.adapters.format import AdapterIdentity
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.reports.report import Report, Result
 from vlmcd.evaluate.reports.sentences import label, main_metrics, notes, summary
@@ -26,10 +27,14 @@ class Column(NamedTuple):
     group: str  # a benchmark
     metric: str
     category: str | None = None
+    by: str = ""  # the measure's models, where the runs differ in them
+    is_change: bool = False
 
     @property
     def title(self) -> str:
-        return self.category or metric_title(self.metric) + " ↓" * (self.metric in (*LOWER_IS_BETTER, *COSTS))
+        arrow = " ↓" * (self.metric in (*LOWER_IS_BETTER, *COSTS))
+        metric = metric_title(self.metric) + arrow + f" ({self.by})" * bool(self.by)
+        return "Change" if self.is_change else self.category or metric
 
 
 @dataclass(frozen=True)
@@ -66,12 +71,15 @@ def side_by_side(
     blocks: dict[str, dict[str, dict[Column, Cell]]] = defaultdict(lambda: defaultdict(dict))
     for run, report in reports.items():
         shown = [name for name in names or _usual_metrics(report) if name in _known_metrics(report)]
-        own = [Column(groups[run], name) for name in shown]
+        own = [Column(groups[run], name, by=_measured_by(name, report, reports)) for name in shown]
         if categories and shown and len(parts := report.results[0].categories) > 1:
             own = [*(Column(groups[run], shown[0], part) for part in parts), *own]
+        if changes:
+            own = [each for column in own for each in (column, column._replace(is_change=True))]
+            own = [column for column in own if not (column.is_change and column.metric in COSTS)]
         columns[groups[run]] |= dict.fromkeys(own)
         for result in report.results:
-            blocks[models[run]][label(result)] |= {c: _cell(report, result, c, changes) for c in own}
+            blocks[models[run]][label(result)] |= {c: _cell(report, result, c) for c in own}
     said = [f"{run}: {' '.join([summary(report), *notes(report)])}" for run, report in reports.items()]
     return SideBySide([column for group in columns.values() for column in group], blocks, said)
 
@@ -95,13 +103,22 @@ def _metric_names(reports: Mapping[str, Report], typed: Sequence[str]) -> list[s
     return names
 
 
+def _measured_by(metric: str, report: Report, reports: Mapping[str, Report]) -> str:
+    """Figures from two judges, or two retrievers, do not belong in one column."""
+
+    def models(of: Report) -> set[str]:
+        return {measure.by for measure in of.measures if metric in measure.metrics}
+
+    return "".join(models(report)) if len(set().union(*map(models, reports.values()))) > 1 else ""
+
+
 def _group_titles(reports: Mapping[str, Report]) -> dict[str, str]:
     """Runs share columns only if they asked the same questions. Other sets are named for their first run."""
     sets: dict[str, dict[str, str]] = defaultdict(dict)
     for run, report in reports.items():
-        sets[report.title].setdefault(report.setup.questions, run)
+        sets[report.heading].setdefault(report.setup.questions, run)
     return {
-        run: r.title if len(sets[r.title]) == 1 else f"{r.title} ({sets[r.title][r.setup.questions]})"
+        run: r.heading if len(sets[r.heading]) == 1 else f"{r.heading} ({sets[r.heading][r.setup.questions]})"
         for run, r in reports.items()
     }
 
@@ -114,6 +131,8 @@ def _model_titles(reports: Mapping[str, Report], groups: Mapping[str, str]) -> d
         namesakes = [other for other in reports.values() if _short_name(other) == name]
         rivals = [_conditions(other) for other in namesakes if other.setup.captions == setup.captions]
         own = [text for key, text in _conditions(report).items() if any(r.get(key) != text for r in rivals)]
+        if (adapter := setup.adapter) and any(_is_mistakable(adapter, o.setup.adapter) for o in namesakes):
+            own.append(f"adapter {adapter.digest[:7]}")
         own += ["approximate"] * (setup.model.approximate and setup.model.label not in own)
         if len({_whole_name(other) for other in namesakes}) > 1:
             name = _whole_name(report)
@@ -122,6 +141,12 @@ def _model_titles(reports: Mapping[str, Report], groups: Mapping[str, str]) -> d
     return {
         run: title if uses[title, groups[run]] == 1 else f"{title}, {run}" for run, title in titles.items()
     }
+
+
+def _is_mistakable(one: AdapterIdentity, other: AdapterIdentity | None) -> bool:
+    return (
+        other is not None and (one.name, one.step) == (other.name, other.step) and one.digest != other.digest
+    )
 
 
 def _short_name(report: Report) -> str:
@@ -145,7 +170,7 @@ def _conditions(report: Report) -> dict[str, str]:
     }
 
 
-def _cell(report: Report, result: Result, column: Column, changes: bool) -> Cell:
+def _cell(report: Report, result: Result, column: Column) -> Cell:
     first = report.results[0].arm
     if column.metric in COSTS:
         own, plain = (report.costs.get(arm.method) for arm in (result.arm, first))
@@ -156,5 +181,6 @@ def _cell(report: Report, result: Result, column: Column, changes: bool) -> Cell
     if change := result.against.get(first.name):
         intervals = change.total if column.category is None else change.categories.get(column.category, {})
     moved = difference(column.metric, intervals.get(column.metric))
-    value = number(figures.get(column.metric), column.metric)
-    return Cell(value.text, f"({moved.full})" if changes and moved.full else "", moved.tone)
+    if column.is_change:
+        return Cell(moved.text, moved.detail)
+    return Cell(number(figures.get(column.metric), column.metric).text, tone=moved.tone)

@@ -9,6 +9,7 @@ from vlmcd.adapters.format import Adapter
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.runs.arms import Arm
+from vlmcd.evaluate.runs.journal import read_journal
 
 
 def _digest(facts: object) -> str:
@@ -47,8 +48,9 @@ def picture_digests(items: Iterable[Item]) -> dict[str, str]:
     return {item.id: digest for item in firsts.values() if (digest := item.picture_digest())}
 
 
-def check_pictures(run: Path, shown: Mapping[str, str], items: Iterable[Item]) -> None:
-    """`shown` is what the journal says. A picture that has gone since leaves its answers true."""
+def check_pictures(run: Path, items: Iterable[Item]) -> None:
+    """Against the run's journal. A picture that has gone since leaves its answers true."""
+    shown = {item: digest for line in read_journal(run) for item, digest in line.pictures.items()}
     for item in items:
         if item.id in shown and item.picture_digest() not in (None, shown[item.id]):
             raise VlmcdError(

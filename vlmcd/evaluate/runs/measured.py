@@ -17,6 +17,7 @@ MEASURES = "measures"  # a folder in the run's
 class MeasureNote(Stored):
     name: str
     metrics: tuple[str, ...]
+    by: str = ""  # the models, without which its figures cannot be compared
     note: str  # what did the measuring, and what it left out
 
 
