@@ -57,7 +57,7 @@ def test_it_shares_the_weights_and_the_users_model_still_runs(tiny_folder, photo
         )
     network, processor = users_own(tiny_folder, dtype=torch.bfloat16, **options)
     model = vlmcd.load(network, processor=processor)
-    assert ("quantised" in model.ask(photo, "Why?", "plain", max_new_tokens=2).model.label) == bool(bits)
+    assert model.ask(photo, "Why?", "plain", max_new_tokens=2).model.approximate == bool(bits)
     addresses = [[w.data_ptr() for w in one.parameters()] for one in (network, model.backend.family.model)]
     assert addresses[0] == addresses[1]
     assert network(torch.tensor([[1, 50]], device=network.device)).logits.isfinite().all()

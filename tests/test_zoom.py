@@ -99,7 +99,7 @@ def test_zoom_end_to_end(tiny, photo, monkeypatch):
         20,
         24,
     )  # makes the random model a sceptic that answers the question
-    monkeypatch.setattr(decoder, "logits", lambda hidden: logits(hidden) + lift)
+    monkeypatch.setattr(decoder, "logits", lambda hidden: logits(hidden) + lift.to(hidden.device))
     case = tiny.ask(photo, "Is there a zebra?", "zoom", max_new_tokens=3)
     tiny.backend.clear_caches()
 

@@ -34,7 +34,7 @@ class ModelInfo(Record):
     @property
     def approximate(self) -> bool:
         """Whether any part was quantised, so that the numbers are not quite the model's own."""
-        return "int8" in self.arithmetic or "NF4" in self.arithmetic
+        return any(word in self.arithmetic for word in ("int8", "NF4", "quantised"))
 
     @property
     def label(self) -> str:

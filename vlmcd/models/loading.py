@@ -89,11 +89,8 @@ def read_plain(plan: LoadPlan) -> tuple[Any, Any]:
 
 def assemble(plan: LoadPlan) -> Backend:
     model, processor = read_plain(plan)
-    kind, precision, arithmetic = (
-        devices.kind(plan.device),
-        plan.estimate.precision,
-        dtype_name(dtype_of(plan)),
-    )
+    kind, precision = devices.kind(plan.device), plan.estimate.precision
+    arithmetic = dtype_name(dtype_of(plan))
     if precision in QUANTISED:
         arithmetic += f", {QUANTISED[precision]}"
     elif plan.precision in AUTOMATIC and (precision, kind) == ("full", "cpu"):
