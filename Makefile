@@ -35,4 +35,7 @@ lint: .venv/dev-ready
 	command -v chromium || command -v chromium-browser || command -v google-chrome \
 		|| { [ "$$(id -u)" = 0 ] && apt-get update && apt-get install -y chromium; } \
 		|| $(BIN)/playwright install chromium
+	command -v nginx || [ -x /usr/sbin/nginx ] \
+		|| { [ "$$(id -u)" = 0 ] && apt-get update && apt-get install -y nginx-light; } \
+		|| echo "Without nginx, the test behind a reverse proxy is skipped."
 	touch $@

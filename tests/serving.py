@@ -7,15 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-
-
-@dataclass
-class Server:
-    url: str
-    process: subprocess.Popen[bytes]
-    log: Path
 
 
 def free_port() -> int:
@@ -24,21 +16,49 @@ def free_port() -> int:
         return probe.getsockname()[1]
 
 
+class Server:
+    """Its saved work, uploads and log go in `folder`."""
+
+    def __init__(self, model: str | Path, folder: Path, *flags: str, **variables: str) -> None:
+        self.folder, self.port, self.log = folder, free_port(), folder / "server.log"
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.command = [
+            sys.executable,
+            "-m",
+            "vlmcd",
+            "serve",
+            "--model",
+            str(model),
+            "--port",
+            str(self.port),
+        ]
+        self.command += ["--data-dir", str(folder / "data"), *flags]
+        self.environment = {**os.environ, "GRADIO_TEMP_DIR": str(folder / "uploads"), **variables}
+        self.starts = 0
+
+    def start(self) -> None:
+        with self.log.open("a") as output:
+            self.process = subprocess.Popen(self.command, stdout=output, stderr=output, env=self.environment)
+        self.starts += 1
+        while self.log.read_text().count("vlmcd is at") < self.starts:
+            if self.process.poll() is not None:
+                raise RuntimeError(f"The server did not start:\n{self.log.read_text()}")
+            time.sleep(0.1)
+
+    def stop(self) -> None:
+        self.process.terminate()
+        self.process.wait()
+
+    def restart(self) -> None:
+        self.stop()
+        self.start()
+
+
 @contextmanager
 def serving(model: str | Path, folder: Path, *flags: str, **variables: str) -> Iterator[Server]:
-    """Its saved work, uploads and log go in `folder`."""
-    port, log = free_port(), folder / "server.log"
-    command = [sys.executable, "-m", "vlmcd", "serve", "--model", str(model), "--port", str(port)]
-    command += ["--data-dir", str(folder / "data"), *flags]
-    environment = {**os.environ, "GRADIO_TEMP_DIR": str(folder / "uploads"), **variables}
-    with log.open("w") as output:
-        process = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT, env=environment)
+    server = Server(model, folder, *flags, **variables)
     try:
-        while f":{port}" not in log.read_text():
-            if process.poll() is not None:
-                raise RuntimeError(f"The server did not start:\n{log.read_text()}")
-            time.sleep(0.1)
-        yield Server(f"http://127.0.0.1:{port}", process, log)
+        server.start()
+        yield server
     finally:
-        process.terminate()
-        process.wait()
+        server.stop()

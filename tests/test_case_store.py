@@ -1,5 +1,5 @@
-import gc
 import os
+import time
 
 import pytest
 
@@ -8,59 +8,80 @@ from tests.saved import ASK_FILE, CAPTION_FILE
 from vlmcd import VlmcdError
 from vlmcd.cases import store as stores
 from vlmcd.cases.annotate import annotate
+from vlmcd.cases.edits import typed
 from vlmcd.cases.store import CaseStore, VisitorStore
 
 ASKED, CAPTIONED = vlmcd.open_case(ASK_FILE), vlmcd.open_case(CAPTION_FILE)
 
 
 def headings(store, *filters):
-    return [entry.heading for entry in store.entries(*filters)[0]]
+    return [each.heading for each in store.listed(*filters)[0]]
 
 
 def test_cases_persist_and_are_listed_filtered_edited_and_deleted(tmp_path):
-    first = CaseStore(tmp_path / "cases").add(annotate(ASKED, "../Straße", tags="Week 3"))
+    first, _ = CaseStore(tmp_path / "cases").save(annotate(ASKED, "../Straße", tags="Week 3"))
     os.utime(tmp_path / "cases" / first, (0, 0))
     store = CaseStore(tmp_path / "cases")
-    second = store.add(CAPTIONED)
+    second, _ = store.save(CAPTIONED)
     assert headings(store) == ["Captions", "../Straße"]
     assert headings(store, "week STRASSE red") == headings(store, "", "ask") == ["../Straße"]
     assert headings(store, "week", "caption") == []
     assert store.open(second) == CAPTIONED
-    store.replace(second, annotate(CAPTIONED, "Renamed"))
+    store.save(annotate(CAPTIONED, "Renamed"), second, typed(CAPTIONED))
     store.delete(first)
     assert headings(store) == ["Renamed"]
 
 
+@pytest.mark.parametrize(
+    ("theirs", "mine", "kept"),
+    [
+        ("Old", "Mine", "Mine"),
+        ("Old", "", ""),
+        ("Theirs", "Old", "Theirs"),
+        ("Theirs", "Mine", "Theirs\n\nMine"),
+        ("Old, theirs", "Old and mine", "Old, theirs\n\nand mine"),
+        ("Same", "Same", "Same"),
+    ],
+)
+def test_a_save_keeps_the_notes_that_were_saved_since_editing_began(tmp_path, theirs, mine, kept):
+    store, start = CaseStore(tmp_path), annotate(ASKED, notes="Old")
+    name, _ = store.save(annotate(start, notes=theirs))
+    store.save(annotate(start, notes=mine), name, typed(start))
+    assert (store.open(name).notes, len(headings(store))) == (kept, 1)
+
+
 def test_a_damaged_file_hides_no_other(tmp_path):
     store = CaseStore(tmp_path)
-    store.add(ASKED)
+    store.save(ASKED)
     (tmp_path / "bad.zip").write_text("no zip")
     assert headings(store) == ["An answer"]
-    assert store.entries()[1] == ["bad.zip is damaged, or is not a vlmcd case."]
+    assert store.listed()[1] == ["bad.zip is damaged, or is not a vlmcd case."]
 
 
-def test_visitors_reach_only_their_own_cases_which_leave_with_them():
-    mine, theirs = VisitorStore(), VisitorStore()
-    name, folder = theirs.add(ASKED), theirs.folder
+def test_visitors_reach_only_their_own_cases_which_go_a_month_after_their_last_visit(tmp_path):
+    mine, theirs = VisitorStore(tmp_path / "mine"), VisitorStore(tmp_path / "theirs")
+    name, _ = theirs.save(ASKED)
     assert headings(mine) == []
-    for attempt in name, f"../{folder.name}/{name}", str(folder / name):
+    for attempt in name, f"../theirs/{name}", str(theirs.folder / name):
         for action in mine.open, mine.delete:
             with pytest.raises(VlmcdError, match="no longer there"):
                 action(attempt)
-    assert headings(theirs) == ["An answer"]
-    del theirs
-    gc.collect()
-    assert not folder.exists()
+    mine.save(ASKED)
+    for store in mine, theirs:
+        os.utime(store.folder, (0, time.time() - (stores.KEPT_DAYS + 1) * 86400))
+    VisitorStore(mine.folder)
+    stores.sweep_visitors(tmp_path)
+    assert (headings(mine), headings(theirs)) == (["An answer"], [])
 
 
 @pytest.mark.parametrize(
     ("limit", "words"), [("VISITOR_BYTES", "for you"), ("ALL_VISITORS_BYTES", "no room")]
 )
-def test_a_shared_server_has_limits(monkeypatch, limit, words):
+def test_a_shared_server_has_limits(monkeypatch, tmp_path, limit, words):
     monkeypatch.setattr(stores, limit, int(1.5 * ASK_FILE.stat().st_size))
-    store = VisitorStore()
-    name = store.add(ASKED)
+    store = VisitorStore(tmp_path / "mine")
+    name, _ = store.save(ASKED)
     with pytest.raises(VlmcdError, match=words):
-        store.add(ASKED)
-    store.replace(name, annotate(ASKED, "Renamed"))
+        store.save(ASKED.model_copy(update={"question": "Another?"}))
+    store.save(annotate(ASKED, "Renamed"), name, typed(ASKED))
     assert headings(store) == ["Renamed"]

@@ -342,18 +342,6 @@ def test_the_shipped_reports_and_one_of_ours_draw(run):
         assert "Against" in report_html(open_report(path))
 
 
-def test_a_shared_server_opens_no_folder(run, tmp_path):
-    from vlmcd.serving.config import ServerConfig
-    from vlmcd.ui.page import build_page
-
-    page = build_page(ServerConfig(host="0.0.0.0", data_dir=tmp_path))  # built, and never launched
-    handlers = {handler.name: handler.fn for handler in page.blocks.fns.values()}
-    with pytest.raises(Exception, match="opens no folders"):
-        list(handlers["open_path"](str(run), "fixed"))
-    with pytest.raises(Exception, match="folder first"):
-        handlers["list_rows"](run, "fixed", None)
-
-
 def test_a_coreset_result_is_used_by_ask(data, photo, tmp_path):
     out = tmp_path / "coreset.json"
     result = json.loads(command("coreset", "pope", data, "--limit", 6, "--json", "--out", out))

@@ -2,15 +2,14 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 
-import gradio as gr
 import pytest
 
 from vlmcd.errors import VlmcdError
 from vlmcd.progress import Stopped, listener, report
-from vlmcd.serving.config import ServerConfig
-from vlmcd.serving.queue import ModelQueue
-from vlmcd.ui.live import UNEXPECTED, Live
-from vlmcd.ui.shared import Page, Visitor
+from vlmcd.serving import queue as queues
+from vlmcd.serving.queue import UNEXPECTED, Client, ModelQueue
+
+ME = Client()
 
 
 class Steps:
@@ -38,31 +37,31 @@ def at_once():
 
 def test_those_who_wait_see_their_place_and_a_full_queue_says_so():
     queue, running = ModelQueue(2), Steps(1)
-    queue.submit(running)
-    second, third = queue.follow(queue.submit(at_once)), queue.follow(queue.submit(at_once))
+    queue.submit(running, ME)
+    second, third = queue.follow(queue.submit(at_once, ME)), queue.follow(queue.submit(at_once, ME))
     assert "number 1 in" in next(second).status
     assert "number 2 in" in next(third).status
     with pytest.raises(VlmcdError, match="queue is full"):
-        queue.submit(at_once)
+        queue.wait(at_once, ME)
     second.close()
     assert "number 1 in" in next(third).status
     running.permits.release()
     last = list(third)[-1]
-    assert (last.result, last.done) == ("result", True)
+    assert (last.value, last.state) == ("result", "done")
 
 
 def test_the_first_load_shows_its_progress_to_everyone_behind_it():
     queue, loading = ModelQueue(2), Steps(1)
-    queue.submit(loading, public=True)
+    queue.submit(loading, ME, public=True)
     loading.started.wait()
-    update = next(queue.follow(queue.submit(at_once)))
+    update = next(queue.follow(queue.submit(at_once, ME)))
     assert (update.status, update.share) == ("Loading", 0.5)
     loading.permits.release()
 
 
 def test_leaving_frees_the_model_within_one_step():
     queue, work = ModelQueue(1), Steps()
-    updates = queue.follow(queue.submit(work))
+    updates = queue.follow(queue.submit(work, ME))
     work.started.wait()
     next(updates)
     updates.close()
@@ -78,10 +77,10 @@ def test_leaving_ends_a_download():
         yield
 
     queue = ModelQueue(1)
-    updates = queue.follow(queue.submit(download))
+    updates = queue.follow(queue.submit(download, ME))
     next(update for update in updates if update.status == "Downloading")
     updates.close()
-    assert list(queue.follow(queue.submit(at_once)))[-1].done
+    assert list(queue.follow(queue.submit(at_once, ME)))[-1].over
 
 
 def test_a_stop_reaches_progress_that_is_reported_from_another_thread():
@@ -94,8 +93,8 @@ def test_a_stop_reaches_progress_that_is_reported_from_another_thread():
         yield
 
     tickets = SimpleQueue()
-    tickets.put(queue.submit(download))
-    list(queue.follow(queue.submit(at_once)))
+    tickets.put(queue.submit(download, ME))
+    list(queue.follow(queue.submit(at_once, ME)))
     assert isinstance(reported[0], Stopped)
 
 
@@ -110,64 +109,68 @@ def test_leaving_ends_a_beam_search_within_one_token(tiny, photo):
 
     tiny.caption(photo, ["base"], max_new_tokens=1)  # reads the prompt, so that only beams are counted
     with tiny.backend.family.model.lm_head.register_forward_hook(leave_at_the_third_step):
-        ticket = queue.submit(lambda: tiny.stream_captions([photo], ["blocked"], preset="paper"))
+        ticket = queue.submit(lambda: tiny.stream_captions([photo], ["blocked"], preset="paper"), ME)
         submitted.set()
-        assert list(queue.follow(queue.submit(at_once)))[-1].done
-    assert (len(steps), ticket.error) == (3, None)
+        assert list(queue.follow(queue.submit(at_once, ME)))[-1].over
+    assert (len(steps), ticket.progress.state) == (3, "stopped")
 
 
-@pytest.fixture
-def live():
-    """A result whose jobs need no model."""
-    with gr.Blocks(analytics_enabled=False) as blocks:
-        page = Page(ServerConfig(), blocks, Visitor())
-        page.manager.run = lambda name, precision, job: job()
-        live = Live(
-            page,
-            "ask",
-            lambda visitor: {"text": visitor.truth},
-            lambda v, new: setattr(v, "truth", str(new)),
-            {},
-        )
-        live.place("text"), live.place("status")
-    return live
+def test_a_client_with_many_requests_locks_nobody_out():
+    queue, running, order = ModelQueue(8), Steps(1), []
+
+    def submit(name, *client):
+        return queue.submit(lambda: (order.append(name) for _ in "1"), Client(*client))
+
+    queue.submit(running, Client("a", "0"))
+    flood = [submit("flood", "a", str(number)) for number in range(80)]  # each under a name of its own
+    pupils = [submit(name, "school", name) for name in ("keen", "keen", "keen", "shy")]
+    running.permits.release()
+    for ticket in (*flood, *pupils):
+        ticket.over.wait()
+    assert order[:4] == ["keen", "flood", "shy", "flood"]
+    assert len(order) == 8 and order.count("keen") == 3
+    assert "queue is full" in flood[-1].progress.status
 
 
-def drawn(live, outputs, part):
-    return [output[live.parts[part]] for output in outputs if live.parts[part] in output]
+def test_a_changed_request_keeps_its_place():
+    queue, running = ModelQueue(3), Steps(1)
+    queue.submit(running, Client("a"))
+    first, _ = queue.submit(at_once, Client("b")), queue.submit(at_once, Client("c"))
+    changed = queue.submit(at_once, Client("b"), instead=first)
+    assert first.progress.state == "stopped" and "number 1 in" in queue.progress(changed).status
+    running.permits.release()
 
 
-def test_a_late_result_never_overwrites_a_newer_one(live):
-    visitor, slow = Visitor(), Steps()
-    old = live.run(visitor, lambda: (slow,))
-    next(old)
-    slow.started.wait()
-    new = live.run(visitor, lambda: (at_once,))
-    assert "number 1 in" in drawn(live, [next(new)], "status")[0]
-    slow.permits.release(50)
-    assert drawn(live, list(new), "text")[-1].endswith("result")
-    assert list(old) == [gr.skip()]
-    assert (visitor.truth, slow.taken) == ("result", 1)
+def test_a_job_that_nobody_follows_is_stopped(monkeypatch):
+    queue, work = ModelQueue(1), Steps()
+    ticket = queue.submit(work, ME)
+    work.started.wait()
+    monkeypatch.setattr(queues, "UNFOLLOWED_SECONDS", 0)
+    work.permits.release(50)
+    ticket.over.wait()
+    assert (ticket.progress.state, work.taken) == ("stopped", 1)
 
 
-def test_stop_ends_only_that_visitors_request(live):
-    stopping, other, slow = Visitor(), Visitor(), Steps()
-    stopped, waiting = live.run(stopping, lambda: (slow,)), live.run(other, lambda: (at_once,))
-    next(stopped), next(waiting)
-    assert "Stopped." in drawn(live, [live.stop(stopping)], "status")[0]
-    slow.permits.release(50)
-    assert "Done in" in drawn(live, list(waiting), "status")[-1]
-    assert (stopping.truth, other.truth) == ("", "result")
+def test_spare_work_gives_way_and_then_goes_on():
+    queue, spare = ModelQueue(1), Steps(3)
+    queue.when_idle(spare, Client("a"))
+    spare.started.wait()
+    ticket = queue.submit(at_once, ME)
+    spare.started.clear()
+    spare.permits.release()
+    ticket.over.wait()
+    assert (ticket.progress.value, spare.taken) == ("result", 1)
+    assert spare.started.wait(60)
+    spare.permits.release(2)
 
 
-@pytest.mark.parametrize(
-    ("error", "shown"), [(VlmcdError("No <b>."), "No &lt;b&gt;."), (KeyError("secret"), UNEXPECTED)]
-)
-def test_a_fault_is_one_sentence_and_the_next_request_works(live, error, shown):
+@pytest.mark.parametrize(("error", "shown"), [(VlmcdError("No."), "No."), (KeyError("secret"), UNEXPECTED)])
+def test_a_fault_is_one_sentence_and_the_next_request_works(error, shown):
     def failing():
         yield "half"
         raise error
 
-    visitor = Visitor()
-    assert shown in drawn(live, list(live.run(visitor, lambda: (failing,))), "status")[-1]
-    assert "Done in" in drawn(live, list(live.run(visitor, lambda: (at_once,))), "status")[-1]
+    queue = ModelQueue(2)
+    with pytest.raises(VlmcdError) as raised:
+        queue.wait(failing, ME)
+    assert (str(raised.value), queue.wait(at_once, ME)) == (shown, "result")

@@ -5,13 +5,13 @@ import plotly.graph_objects as go
 import pytest
 
 from tests.conftest import random_picture
+from vlmcd.cases.replay import replayed
 from vlmcd.cases.types import Step, Text
 from vlmcd.methods.table import METHODS
 from vlmcd.methods.zoom import CORNERS
 from vlmcd.render import cards, charts, thumbnails, verdict
 from vlmcd.render.captions import pieces
 from vlmcd.render.html import macro, render_case
-from vlmcd.ui.ask_result import replayed
 
 QUESTION = "Is <script>alert(1)</script> there?"
 OPTIONS = {"max_new_tokens": 4, "boxes": [(0, 0, 0.5, 0.5)]}
@@ -131,3 +131,9 @@ def test_zoom_outlines_its_evidence_on_the_original(tiny, photo):
     found = case.model_copy(update={"contrasted": saying(" Yes", view="top-right")})
     outlines = [card.outlines for card in cards.cards(found, [])]
     assert outlines == [(CORNERS["top-right"],)] + [()] * 5
+
+
+def test_the_inspector_marks_a_token_that_a_ban_chose(tiny, photo):
+    free, banning = (tiny.caption(photo, "base", max_new_tokens=60, no_repeat_ngram=n) for n in (0, 1))
+    assert "in place of a banned token" in render_case(banning)
+    assert "banned" not in render_case(free)

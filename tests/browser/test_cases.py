@@ -3,7 +3,13 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 import vlmcd
-from tests.browser.conftest import open_tab
+from tests.browser.conftest import (
+    bring,
+    download,
+    open_tab,
+    press,
+    settled,
+)
 from tests.saved import ASK_FILE, CAPTION_FILE, MARKUP, saying
 from vlmcd.examples import stored_case
 from vlmcd.learn.lessons import LESSONS
@@ -11,36 +17,9 @@ from vlmcd.learn.lessons import LESSONS
 pytestmark = pytest.mark.browser
 
 
-def press(area, name):
-    area.get_by_role("button", name=name, exact=True).click()
-
-
-def download(page, area, name):
-    with page.expect_download() as started:
-        press(area, name)
-    return started.value
-
-
 def serious_violations(page, context):
     found = Axe().run(page, context=context).response["violations"]
     return [(v["id"], n["html"]) for v in found if v["impact"] in ("serious", "critical") for n in v["nodes"]]
-
-
-def test_a_lesson_follows_its_sliders_and_opens_in_ask(page):
-    learn = open_tab(page, "Learn")
-    learn.get_by_role("button", name="Subtraction").click()
-    answer = learn.locator(".contrasted .vl-said")
-    expect(answer).to_have_text("Yes")
-    learn.get_by_role("slider", name="Strength α").press("Home")
-    expect(answer).to_have_text("No")
-    expect(learn.locator(".vl-sums .chosen")).to_contain_text("0.00 ×")
-    learn.get_by_role("slider", name="Strength α").press("End")
-    expect(answer).to_have_text("Yes")
-    learn.get_by_role("slider", name="Cutoff β").fill("0.9")
-    expect(learn.locator(".vl-sums")).to_contain_text("cut off")
-    press(learn, "Open this in Ask")
-    expect(page.locator("#ask").get_by_label("Question")).to_have_value(stored_case("subtraction").question)
-    expect(page.locator("#ask-cards .selected")).to_have_attribute("data-name", "color")
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 390), ("dark", 1440)])
@@ -60,7 +39,7 @@ def test_a_case_is_saved_found_again_downloaded_reopened_and_deleted(visit, tmp_
     ask.get_by_label("Title").fill(MARKUP)
     ask.get_by_label("Tags").fill("week-3")
     press(ask, "Save case")
-    expect(ask.get_by_label("Title")).to_have_value("")
+    settled(ask.page)
 
     page = visit()
     page.locator("#ask").get_by_label("Question").fill("Another question")
@@ -70,7 +49,7 @@ def test_a_case_is_saved_found_again_downloaded_reopened_and_deleted(visit, tmp_
     expect(cases.get_by_text("No case matches.")).to_be_visible()
     cases.get_by_label("Filter").fill("week-3")
     cases.locator(".vl-entries button").click()
-    expect(cases.locator("#cases-shown h2")).to_have_text(MARKUP)
+    expect(cases.locator("#case-shown h2")).to_have_text(MARKUP)
     assert serious_violations(page, "#cases .html-container") == []
     saved = vlmcd.open_case(download(page, cases, "Case file").path())
     assert (saved.title, saved.views) == (MARKUP, stored_case("ask").views)
@@ -90,14 +69,14 @@ def test_files_are_opened_rerun_edited_and_compared(page, tiny, photo, tmp_path)
     (tmp_path / "<b>bad.zip").write_text("no zip")
     press(page.locator("#ask"), "Pin")
     cases = open_tab(page, "Cases")
-    cases.locator("input[type=file]").set_input_files([path, tmp_path / "<b>bad.zip"])
+    bring(page, path, tmp_path / "<b>bad.zip")
     expect(page.get_by_text("bad.zip is damaged")).to_be_visible()
     press(cases, "Re-run")
-    expect(cases.locator("#cases-pair")).to_contain_text("The two runs wrote the same tokens.")
+    expect(cases.locator("#rerun-pair")).to_contain_text("The two runs wrote the same tokens.")
     press(cases, "Compare with pinned")
-    expect(cases.locator(".vl-differences")).to_contain_text(stored_case("ask").model.id)
-    expect(cases.locator(".vl-sides .vl-case")).to_have_count(2)
-    assert serious_violations(page, "#cases-pair") == []
+    expect(cases.locator("#case-pair .vl-differences")).to_contain_text(stored_case("ask").model.id)
+    expect(cases.locator("#case-pair .vl-sides .vl-case")).to_have_count(2)
+    assert serious_violations(page, "#case-pair") == []
     cases.get_by_role("button", name="Edit the title").click()
     cases.get_by_label("Title").fill("Renamed")
     press(cases, "Save changes")

@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 from playwright.sync_api import expect
 
@@ -8,11 +6,6 @@ from tests.hub import REPO, running
 from tests.serving import serving
 
 pytestmark = pytest.mark.browser
-
-
-@pytest.fixture
-def second(tiny_folder, tmp_path):
-    return shutil.copytree(tiny_folder, tmp_path / "second-model")
 
 
 def yours(panel):
@@ -59,17 +52,17 @@ def test_a_download_shows_progress_and_stops(visit, tiny_folder, tmp_path):
             expect(yours(panel)).to_have_text("tiny")
 
 
-def test_on_a_space_visitors_only_pick_from_the_list(visit, second, tiny_folder, tmp_path):
-    flags = "--host", "127.0.0.1", "--allowed-models", str(second)
-    with serving(tiny_folder, tmp_path, *flags, SPACE_ID="owner/name", PYTHONUNBUFFERED="1") as server:
-        panel = open_tab(visit(server.url), "Models")
-        expect(panel.locator("li h3")).to_have_text([tiny_folder.name, "second-model"])
-        panel.get_by_role("button", name="Use second-model").click()
-        expect(yours(panel)).to_have_text("second-model")
-        expect(panel.get_by_placeholder("OWNER/NAME")).to_be_hidden()
-        expect(panel.get_by_role("button", name="Unload")).to_have_count(0)
-        assert str(tmp_path) not in panel.inner_html()
+def test_on_a_space_visitors_only_pick_from_the_list(visit, space, second, tiny_folder):
+    panel = open_tab(visit(space.url), "Models")
+    expect(panel.locator("li h3")).to_have_text([tiny_folder.name, "second-model"])
+    panel.get_by_role("button", name="Use second-model").click()
+    expect(yours(panel)).to_have_text("second-model")
+    expect(panel.get_by_placeholder("OWNER/NAME")).to_be_hidden()
+    expect(panel.get_by_role("button", name="Unload")).to_have_count(0)
+    assert str(second.parent) not in panel.page.content() + panel.page.evaluate(
+        "JSON.stringify(sessionStorage)"
+    )
 
-        button = panel.get_by_role("button", name=f"Use {tiny_folder.name}")
-        button.evaluate("button => { button.dataset.action = 'unload'; button.click(); }")
-        expect(panel.page.get_by_text("Only the host can unload")).to_be_visible()
+    button = panel.get_by_role("button", name=f"Use {tiny_folder.name}")
+    button.evaluate("button => { button.dataset.action = 'models.unload'; button.click(); }")
+    expect(panel.page.get_by_text("Only the host can unload")).to_be_visible()

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.conftest import open_tab, unfold
+from tests.browser.conftest import open_tab
 from vlmcd.evaluate.datasets.dataset import Dataset
 from vlmcd.evaluate.runner import evaluate
 from vlmcd.evaluate.runs.request import Request
@@ -22,10 +22,12 @@ def run(tiny_folder, photo, tmp_path_factory):
 
 def test_a_run_opens_and_a_row_becomes_a_case(page, run):
     results = open_tab(page, "Results")
+    results.get_by_label("Your run").fill("~nosuchuser/x")
+    results.get_by_label("Your run").press("Enter")
+    expect(page.locator(".vl-messages [role=alert]")).to_contain_text("nosuchuser")
     results.get_by_label("Your run").fill(str(run))
     results.get_by_label("Your run").press("Enter")
     expect(results.get_by_role("heading", name="Your own questions")).to_be_visible()
-    unfold(page, "Cases from this run")
     results.get_by_role("radio", name="Largest distance").check()
     expect(results.locator(".vl-picks")).to_contain_text(QUESTION)
     results.get_by_role("button", name="Open 1").click()

@@ -101,7 +101,7 @@ class Adapter:
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> "Adapter":
         """From the adapter's folder, or from either of its two files."""
-        path = Path(path).expanduser().absolute()
+        path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's raises for an unknown user)
         folder = path.parent if path.is_file() else path
         try:
             with (folder / INFO_FILE).open("rb") as file:

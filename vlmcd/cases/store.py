@@ -1,15 +1,20 @@
 """A folder of case files. Files that a person copies into it are listed too."""
 
+import hashlib
+import os
 import secrets
-import tempfile
+import shutil
+import threading
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 from vlmcd.cases.annotate import file_stem, heading
-from vlmcd.cases.diff import texts
 from vlmcd.cases.document import AnyCase
+from vlmcd.cases.edits import TYPED, Typed, joined
 from vlmcd.cases.file import case_bytes, open_case, preview_case
 from vlmcd.cases.types import AskCase, Text
 from vlmcd.errors import VlmcdError
@@ -17,31 +22,50 @@ from vlmcd.files import write_atomically
 
 THUMBNAIL = (256, 256)
 VISITOR_BYTES, ALL_VISITORS_BYTES = 100 * 10**6, 2 * 10**9
+KEPT_DAYS = 30  # after a visitor's last visit
+
+_saving = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListedCase:
     name: str  # of its file
     case: AnyCase  # enough to list it: a small picture, and each text as one step
     heading: str
     words: str  # all that a filter looks at
+    identity: str
+
+
+def identity(case: AnyCase) -> str:
+    """The same for two copies of one run, whatever has been typed about either."""
+    return hashlib.sha256(case.model_dump_json(exclude=set(TYPED)).encode()).hexdigest()
 
 
 class CaseStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def add(self, case: AnyCase) -> str:
-        """Returns the new file's name."""
-        name = f"{file_stem(case)}-{secrets.token_hex(4)}.zip"
-        self._write(self.folder / name, case_bytes(case))
-        return name
+    def save(self, case: AnyCase, name: str = "", start: Typed | None = None) -> tuple[str, AnyCase]:
+        """Into the file `name`, or one that holds this run already, or else a new one. Gives both as saved.
 
-    def replace(self, name: str, case: AnyCase) -> None:
-        self._write(self._path(name), case_bytes(case))
+        `start` is what its title, tags and notes were when editing began: what was saved since is kept.
+        """
+        with _saving:
+            if not self.has(name):
+                wanted = identity(case)
+                name = next((each.name for each in self.listed()[0] if each.identity == wanted), "")
+            if name:
+                case = joined(case, preview_case(self._path(name)), start or {})
+            name = name or f"{file_stem(case)}-{secrets.token_hex(4)}.zip"
+            self._write(self.folder / name, case_bytes(case))
+        return name, case
+
+    def has(self, name: str) -> bool:
+        return any(path.name == name for path in self._files())
 
     def open(self, name: str) -> AnyCase:
-        return open_case(self._path(name))
+        path = self._path(name)
+        return _opened(path, path.stat().st_mtime_ns, path.stat().st_ino)
 
     def delete(self, name: str) -> None:
         try:
@@ -49,47 +73,48 @@ class CaseStore:
         except OSError as error:
             raise VlmcdError(f"The case was not deleted: {str(error.strerror).lower()}.") from error
 
-    def entries(self, query: str = "", kind: str = "all") -> tuple[list[Entry], list[str]]:
+    def listed(
+        self, query: str = "", kind: str = "all", outcome: Callable[[AnyCase], str] = lambda case: ""
+    ) -> tuple[list[ListedCase], list[str]]:
         """The cases that hold every word of the query, newest first, and a sentence for each bad file."""
         found, faults = [], []
         for path in self._files():
             try:
                 status = path.stat()
-                found.append((status.st_mtime_ns, _entry(path, status.st_mtime_ns, status.st_size)))
+                found.append((status.st_mtime_ns, _listed(path, status.st_mtime_ns, status.st_ino)))
             except VlmcdError as error:
                 faults.append(str(error))
             except OSError:  # deleted meanwhile, from another tab
                 continue
         found.sort(key=lambda pair: pair[0], reverse=True)
         words = query.casefold().split()
-        of_kind = (entry for _, entry in found if kind in ("all", entry.case.kind))
-        return [entry for entry in of_kind if all(word in entry.words for word in words)], faults
+        texts = (
+            (each, f"{each.words} {outcome(each.case)}")
+            for _, each in found
+            if kind in ("all", each.case.kind)
+        )
+        return [each for each, text in texts if all(word in text for word in words)], faults
 
     def _files(self) -> list[Path]:
         return list(self.folder.glob("[!.]*.zip"))
 
     def _path(self, name: str) -> Path:
         """A name can come from a browser, so it is looked up and never joined to the folder."""
-        for path in self._files():
-            if path.name == name:
-                return path
-        raise VlmcdError("That case is no longer there.")
+        if not self.has(name):
+            raise VlmcdError("That case is no longer there.")
+        return self.folder / name
 
     def _write(self, path: Path, data: bytes) -> None:
         write_atomically(path, data)
 
 
 class VisitorStore(CaseStore):
-    """One visitor's cases on a shared server. They are removed with this object."""
+    """One visitor's cases on a shared server, in a folder beside the other visitors'."""
 
-    def __init__(self) -> None:
-        try:
-            self._directory = tempfile.TemporaryDirectory(
-                dir=_all_visitors().name, ignore_cleanup_errors=True
-            )
-        except OSError as error:
-            raise VlmcdError("The server has no room for cases: download yours instead.") from error
-        super().__init__(Path(self._directory.name))
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        with suppress(OSError):
+            os.utime(folder)  # `sweep_visitors` reads their last visit from it
 
     def _write(self, path: Path, data: bytes) -> None:
         growth = len(data) - (path.stat().st_size if path.exists() else 0)
@@ -103,25 +128,32 @@ class VisitorStore(CaseStore):
         super()._write(path, data)
 
 
-@cache
-def _all_visitors() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="vlmcd-cases-", ignore_cleanup_errors=True)
+def sweep_visitors(folder: Path) -> None:
+    for visitor in folder.glob("*"):
+        if visitor.stat().st_mtime < time.time() - KEPT_DAYS * 86400:
+            shutil.rmtree(visitor, ignore_errors=True)
 
 
 def _size(folder: Path) -> int:
     total = 0
     for path in folder.rglob("*.zip"):
-        with suppress(OSError):  # another visitor may just have left
+        with suppress(OSError):  # another visitor may just have deleted it
             total += path.stat().st_size
     return total
 
 
+@lru_cache(maxsize=16)
+def _opened(path: Path, modified: int, inode: int) -> AnyCase:
+    """Also keeps the case's pictures in memory, which is where the page serves them from."""
+    return open_case(path)
+
+
 @lru_cache(maxsize=500)
-def _entry(path: Path, modified: int, size: int) -> Entry:
+def _listed(path: Path, modified: int, inode: int) -> ListedCase:
     case = preview_case(path)
     case.image.thumbnail(THUMBNAIL)
     words = [case.title, case.notes, *case.tags, case.prompt, case.model.id]
-    words += [text.text for text in texts(case).values()]
+    words += [text.text for text in case.texts.values()]
     if isinstance(case, AskCase):
         words += [case.about.title, case.truth]
         brief = {
@@ -132,7 +164,8 @@ def _entry(path: Path, modified: int, size: int) -> Entry:
         }
     else:
         brief = {"captions": {name: _brief(caption) for name, caption in case.captions.items()}}
-    return Entry(path.name, case.model_copy(update=brief), heading(case), " ".join(words).casefold())
+    text = " ".join(words).casefold()
+    return ListedCase(path.name, case.model_copy(update=brief), heading(case), text, identity(case))
 
 
 def _brief(text: Text) -> Text:

@@ -55,6 +55,16 @@ def lesson_case(knobs: Knobs) -> AnyCase:
     return stored_case(LESSONS[knobs.lesson].run.format(knobs.pick or 0))
 
 
+def lesson_changes(values: dict[str, Any]) -> dict[str, Any]:
+    """The settings and the method in which a lesson's controls now differ from its stored run."""
+    knobs = read_knobs(values)
+    case = lesson_case(knobs)
+    moved = {name: getattr(knobs, name) for name in ("alpha", "beta") if name in values}
+    changes = {name: value for name, value in moved.items() if value != getattr(case.settings, name)}
+    view = LESSONS[knobs.lesson].facts(case, knobs).get("view")
+    return changes | ({"method": view.name} if view and view.name != getattr(case, "selected", None) else {})
+
+
 def render_stage(knobs: Knobs, picture_url: PictureUrl) -> str:
     """The part that follows the controls."""
     case = lesson_case(knobs)

@@ -19,6 +19,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from PIL import Image
 
+from vlmcd.cases.document import MAX_NOTES, MAX_TITLE, MAX_TRUTH
 from vlmcd.cases.types import AskCase, CaptionCase
 from vlmcd.render import captions, cards, charts, verdict
 from vlmcd.render.thumbnails import data_url
@@ -46,6 +47,8 @@ def chart(figure: charts.Figure, label: str, height: int = 240) -> Markup:
 
 templates.filters["percent"] = cards.percent
 templates.globals.update(
+    LIMITS={"title": MAX_TITLE, "notes": MAX_NOTES, "truth": MAX_TRUTH},
+    zip=zip,
     captions=captions,
     cards=cards,
     charts=charts,

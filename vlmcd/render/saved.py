@@ -1,6 +1,6 @@
 """HTML for saved cases: one with its notes, two side by side, a list, and a document that stands alone."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 
 from markupsafe import Markup
@@ -8,7 +8,7 @@ from markupsafe import Markup
 from vlmcd.cases.annotate import heading
 from vlmcd.cases.diff import compare_cases
 from vlmcd.cases.document import AnyCase
-from vlmcd.cases.store import Entry
+from vlmcd.cases.store import ListedCase
 from vlmcd.cases.types import AskCase
 from vlmcd.render import html
 from vlmcd.render.html import PictureUrl, macro, render_case
@@ -41,9 +41,11 @@ def render_pair(first: AnyCase, second: AnyCase, labels: tuple[str, str], pictur
     return macro("saved", "pair", compare_cases(first, second), sides)
 
 
-def render_list(entries: Sequence[Entry], chosen: str | None, empty: str, picture_url: PictureUrl) -> str:
+def render_list(
+    entries: Sequence[ListedCase], chosen: str, edited: Collection[str], empty: str, picture_url: PictureUrl
+) -> str:
     unlisted = max(0, len(entries) - MOST_LISTED)
-    return macro("saved", "listing", entries[:MOST_LISTED], unlisted, chosen, empty, picture_url)
+    return macro("saved", "listing", entries[:MOST_LISTED], unlisted, chosen, edited, empty, picture_url)
 
 
 def document(cases: Sequence[AnyCase], title: str = "") -> str:

@@ -21,11 +21,14 @@ OUTCOMES: dict[tuple[bool, bool], Outcome] = {
 }
 
 
+def is_marked(text: Text) -> bool:
+    return [(mark.start, mark.end) for mark in text.marks] == [(0, len(text.text))]
+
+
 def is_right(case: AskCase, text: Text) -> bool | None:
     """For one of the case's answers. A person's mark on the whole of it decides. None: it is not judged."""
-    for mark in text.marks:
-        if (mark.start, mark.end) == (0, len(text.text)):
-            return mark.true
+    if is_marked(text):
+        return text.marks[0].true
     return sentences.is_right(text.text, case.truth, case.question) if case.truth.strip() else None
 
 

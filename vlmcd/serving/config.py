@@ -3,7 +3,7 @@
 import ipaddress
 import os
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, get_args
 
 from platformdirs import user_data_path
 from pydantic import Field, ValidationError, field_validator
@@ -101,8 +101,15 @@ class ServerConfig(BaseSettings):
             raise VlmcdError("This server does not offer that model: pick one from the Models tab.")
         return name
 
+    @property
+    def offered_precisions(self) -> tuple[str, ...]:
+        """Visitors keep the host's, as another loads the model again. Beside fast there is the exact one."""
+        if not self.shared:
+            return get_args(Precision)
+        return ("fast", "auto") if self.precision == "fast" and not on_zerogpu() else (self.precision,)
+
     def check_precision(self, precision: str | None) -> str:
-        """Visitors keep the host's precision, as another would load the model a second time."""
-        if self.shared and precision and precision != self.precision:
-            raise VlmcdError(f"This server runs its models at precision {self.precision} only.")
+        if self.shared and precision and precision not in self.offered_precisions:
+            offered = " or ".join(self.offered_precisions)
+            raise VlmcdError(f"This server runs its models at precision {offered} only.")
         return precision or self.precision

@@ -1,51 +1,66 @@
 """What the page and the API ask of a model. Jobs are module-level generators, as ZeroGPU needs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from PIL import Image
 
 from vlmcd.adapters.format import Adapter
 from vlmcd.cases.types import AskCase, CaptionCase
+from vlmcd.errors import VlmcdError
+from vlmcd.methods.table import METHODS
 from vlmcd.methods.variants import find_variant
+from vlmcd.methods.views import Views
+from vlmcd.progress import Stopped
 from vlmcd.settings import Settings
 
 if TYPE_CHECKING:
     from vlmcd.model import Model
 
-
-def compare(
-    model: "Model",
-    picture: Image.Image,
-    question: str,
-    style: str | None,
-    methods: Sequence[str],
-    settings: Settings,
-) -> Iterator[list[AskCase]]:
-    yield from model.stream_answers(picture, question, methods, style=style, **dict(settings))
+MOST_CAPTIONS = 12
 
 
-def ask(
-    model: "Model",
-    picture: Image.Image,
-    question: str,
-    style: str | None,
-    method: str,
-    settings: Settings,
-    show: Sequence[str] = (),
-) -> Iterator[AskCase]:
-    for (case,) in model.stream_answers(
-        picture, question, [method], style=style, show=show, **dict(settings)
-    ):
+@dataclass(frozen=True)
+class Question:
+    picture: Image.Image
+    text: str
+    style: str | None
+    settings: Settings
+    contrast: Image.Image | None = None
+
+    def answers(
+        self, model: "Model", methods: Sequence[str], show: Sequence[str] = ()
+    ) -> Iterator[list[AskCase]]:
+        options = {"style": self.style, "contrast": self.contrast, "show": show, **dict(self.settings)}
+        return model.stream_answers(self.picture, self.text, methods, **options)
+
+
+def ask(model: "Model", question: Question, method: str, show: Sequence[str] = ()) -> Iterator[AskCase]:
+    for (case,) in question.answers(model, [method], show):
         yield case
 
 
-def ask_again(
-    model: "Model", case: AskCase, method: str, settings: Settings, show: Sequence[str]
-) -> Iterator[AskCase | None]:
-    """Gives nothing to draw until the first token, so that the cards on the page stay where they are."""
-    for new in ask(model, case.image, case.question, case.style, method, settings, show):
-        yield new if new.contrasted.steps else None
+def compare(
+    model: "Model", question: Question, methods: Sequence[str], refused: Mapping[str, str]
+) -> Iterator[list[AskCase | dict[str, str]]]:
+    """A case for each method, or its title and fault. After a fault they run one by one."""
+    faults = [{"title": METHODS[name].title, "fault": fault} for name, fault in refused.items()]
+    finished: list[AskCase] = []
+    batches = [[name for name in methods if name not in refused]]
+    for batch in filter(None, batches):
+        try:
+            for cases in question.answers(model, batch):
+                yield [*finished, *cases, *faults]
+            finished += cases
+        except Stopped:
+            raise
+        except VlmcdError as error:
+            if len(batch) > 1:
+                batches += [[name] for name in batch]
+            else:
+                faults.append({"title": METHODS[batch[0]].title, "fault": str(error)})
+    yield [*finished, *faults]
 
 
 def caption(
@@ -62,25 +77,29 @@ def caption(
         yield case
 
 
-def caption_or_baselines(
+def caption_at_stage(
     model: "Model",
     picture: Image.Image,
     variants: Sequence[str],
-    adapter: Adapter | None,
+    own: Sequence[Adapter],
+    back: int,
     prompt: str | None,
     settings: Settings,
 ) -> Iterator[CaptionCase]:
-    """With no adapter the debiased captions are left out, and the case's notice says how to train one."""
-    if not (adapter or model.adapter):
+    """With the stage `back` before the last, of these or else of the model's own adapter.
+
+    With no adapter the debiased captions are left out, and the case's notice says how to train one.
+    """
+    stages = own or (model.adapter.stages() if model.adapter else [])
+    if not stages:
         variants = [name for name in variants if not find_variant(name).adapted] or ["base"]
+    adapter = stages[max(0, len(stages) - 1 - back)] if stages else None
     yield from caption(model, picture, variants, adapter, prompt, settings)
 
 
 def look_ahead(model: "Model", picture: Image.Image, settings: Settings) -> Iterator[None]:
     """Encodes a new picture's views while its question is being typed."""
-    from vlmcd.methods.views import make_views
-
-    views = make_views(picture, settings)
+    views = Views(picture, settings)
     for name in ("original", *settings.views):
         model.backend.encode(views[name])
         yield None

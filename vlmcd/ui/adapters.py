@@ -3,16 +3,17 @@
 import shutil
 import tempfile
 import weakref
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
+
+from cachetools.func import ttl_cache
 
 from vlmcd.adapters.format import INFO_FILE, WEIGHTS_FILE, Adapter, shipped_adapters
 from vlmcd.cases.types import CaptionCase
 from vlmcd.errors import VlmcdError
 from vlmcd.serving.config import ServerConfig
-from vlmcd.ui.inputs import uploaded_path
-from vlmcd.ui.shared import Visitor
+from vlmcd.ui.guard import uploaded_path
 
 NEEDS_BOTH = f"An adapter is two files: choose both {INFO_FILE} and {WEIGHTS_FILE}."
 
@@ -25,13 +26,18 @@ def own_stages(config: ServerConfig, uploads: Any, folder: Any) -> Stages:
     if config.shared and (uploads or folder):
         raise VlmcdError("This server offers only its own adapters: run vlmcd yourself to use another.")
     if uploads:
-        return _from_uploads(uploads)
-    return tuple(Adapter.open(folder).stages()) if folder else ()
+        return _from_uploads(tuple(map(uploaded_path, uploads)))
+    return _from_folder(folder) if folder else ()
 
 
-def _from_uploads(uploads: Any) -> Stages:
+@ttl_cache(maxsize=4, ttl=5)  # a caption is drawn ten times a second, and training may still add stages
+def _from_folder(folder: str) -> Stages:
+    return tuple(Adapter.open(folder).stages())
+
+
+@lru_cache(maxsize=4)
+def _from_uploads(paths: tuple[Path, ...]) -> Stages:
     """Its files move to a folder of their own, which goes when the adapter does."""
-    paths = [uploaded_path(upload, NEEDS_BOTH) for upload in uploads] if isinstance(uploads, list) else []
     by_suffix = {path.suffix.lower(): path for path in paths}
     if len(paths) != 2 or by_suffix.keys() != {".json", ".safetensors"}:
         raise VlmcdError(NEEDS_BOTH)
@@ -54,9 +60,7 @@ def _shipped() -> tuple[Stages, ...]:
     return tuple(tuple(adapter.stages()) for adapter in shipped_adapters())
 
 
-def stages_behind(case: CaptionCase | None, visitor: Visitor) -> Stages:
+def stages_behind(case: CaptionCase, own: Stages) -> Stages:
     """All the stages of the training run that the case's adapter came from, if we have it."""
-    if case is None or case.adapter is None:
-        return ()
-    runs = (visitor.adapters, *_shipped())
-    return next((run for run in runs if any(stage.digest == case.adapter.digest for stage in run)), ())
+    digest = case.adapter and case.adapter.digest
+    return next((run for run in (own, *_shipped()) if any(stage.digest == digest for stage in run)), ())

@@ -5,15 +5,19 @@ from contextlib import closing
 from typing import Any
 
 import gradio as gr
+from gradio.context import LocalContext
+from PIL import Image
 
 from vlmcd.errors import VlmcdError
+from vlmcd.images import load_image
 from vlmcd.methods.table import METHODS
-from vlmcd.methods.variants import VARIANTS
+from vlmcd.methods.variants import find_variant
 from vlmcd.serving import jobs
+from vlmcd.serving.queue import Client
 from vlmcd.settings import ASK_PRESETS, CAPTION_PRESETS, Settings, checked_text, look_up, with_style
-from vlmcd.ui import inputs
-from vlmcd.ui.live import Request
-from vlmcd.ui.shared import Page, Visitor
+from vlmcd.ui.guard import address_of, uploaded_path
+from vlmcd.ui.screen import Screen
+from vlmcd.ui.site import Job, Site
 
 
 def _settings(presets: Mapping[str, Settings], preset: Any, changes: Any) -> Settings:
@@ -22,13 +26,22 @@ def _settings(presets: Mapping[str, Settings], preset: Any, changes: Any) -> Set
     return Settings.checked(**dict(look_up("preset", preset, presets)) | (changes or {}))
 
 
-def build(page: Page) -> None:
-    def respond(model: Any, request: Callable[[], Request]) -> Iterator[dict[str, Any]]:
+def _picture(image: Any) -> Image.Image:
+    if not isinstance(image, dict) or "path" not in image:
+        raise VlmcdError("There is no picture: upload one with handle_file.")
+    return load_image(uploaded_path(image["path"]))
+
+
+def build(site: Site) -> None:
+    def respond(model: Any, job: Callable[[], Job]) -> Iterator[dict[str, Any]]:
+        request = LocalContext.request.get()
         try:
-            visitor = Visitor(model=page.config.check_model(model))
-            with closing(page.run(visitor, "api", *request())) as updates:
-                for update in updates:
-                    yield update.result.summary() if update.done else {"status": update.status or "Running."}
+            client = Client(address_of(request), request.session_hash or "")
+            site.config.check_model(model)
+            work = site.work(Screen(site.fields, {"model": model}, client), job())
+            with closing(site.queue.follow(site.queue.submit(work, client))) as updates:
+                for now in updates:
+                    yield now.value.summary() if now.over else {"status": now.status or "Running."}
         except VlmcdError as error:
             raise gr.Error(str(error), print_exception=False) from None
 
@@ -43,13 +56,13 @@ def build(page: Page) -> None:
     ) -> Iterator[dict]:
         """Ask about a picture. The last output is the object that `vlmcd ask --json` prints."""
 
-        def request() -> Request:
+        def job() -> Job:
             look_up("method", method, METHODS)
             with_style(text := checked_text(question), style)
             chosen = _settings(ASK_PRESETS, preset, settings)
-            return jobs.ask, inputs.read_picture(image), text, style or None, method, chosen
+            return jobs.ask, jobs.Question(_picture(image), text, style or None, chosen), method
 
-        yield from respond(model, request)
+        yield from respond(model, job)
 
     def caption(
         image: gr.FileData,
@@ -61,13 +74,16 @@ def build(page: Page) -> None:
     ) -> Iterator[dict]:
         """Caption a picture. The last output is the object that `vlmcd caption --json` prints."""
 
-        def request() -> Request:
-            names = None if variants is None else inputs.ticked(variants, VARIANTS, "caption variant")
+        def job() -> Job:
+            if not isinstance(variants, list | None) or len(variants or ()) > jobs.MOST_CAPTIONS:
+                raise VlmcdError(f"The variants are a list of up to {jobs.MOST_CAPTIONS} names.")
+            for name in variants or ():
+                find_variant(name)
             text = checked_text(prompt, "prompt") if prompt else None
             chosen = _settings(CAPTION_PRESETS, preset, settings)
-            return jobs.caption, inputs.read_picture(image), names, None, text, chosen
+            return jobs.caption, _picture(image), variants, None, text, chosen
 
-        yield from respond(model, request)
+        yield from respond(model, job)
 
     for endpoint in (ask, caption):
         gr.api(endpoint, api_name=endpoint.__name__, concurrency_limit=None)

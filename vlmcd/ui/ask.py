@@ -1,203 +1,158 @@
 """The Ask tab."""
 
-from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import gradio as gr
 
-from vlmcd.cases.document import MAX_TRUTH
 from vlmcd.cases.types import AskCase
 from vlmcd.errors import VlmcdError
-from vlmcd.examples import ask_examples
-from vlmcd.methods.table import METHODS
+from vlmcd.examples import Example, ask_examples, stored_case
+from vlmcd.methods.table import METHODS, RULES, resolve
+from vlmcd.methods.views import RECIPES
 from vlmcd.render.html import macro
 from vlmcd.serving import jobs
-from vlmcd.settings import STYLE_SUFFIXES, VIEWS, checked_text, look_up, with_style
-from vlmcd.ui import ask_result, inputs
+from vlmcd.serving.config import on_zerogpu
+from vlmcd.serving.recent import Result
+from vlmcd.settings import OWN_VIEW, STYLE_SUFFIXES, checked_text, with_style
+from vlmcd.ui import marks
+from vlmcd.ui.case_actions import SaveSheet
 from vlmcd.ui.compare import ComparePanel
-from vlmcd.ui.live import STORED, Changes, Live, Request
-from vlmcd.ui.shared import IDLE_LANE, Opener, Page, Visitor, fragment
+from vlmcd.ui.examples import place_examples
+from vlmcd.ui.own_view import SECOND, STROKES, OwnView
+from vlmcd.ui.routes import picture_url
+from vlmcd.ui.runs import RunPanel
+from vlmcd.ui.screen import Reply, Screen
+from vlmcd.ui.settings_form import SettingsForm, particular_to
+from vlmcd.ui.site import Job, Site, place
+from vlmcd.ui.uploads import PictureInput
 
-STYLES = [("Yes / no", "yes-no"), ("One word", "one-word"), ("Letter", "letter"), ("Free", "free")]
-REDRAWN = ("alpha", "beta", "distance")
+STYLES = {"yes-no": "Yes / no", "one-word": "One word", "letter": "Letter", "free": "Free"}
+REDRAWN = ("ask.alpha", "ask.beta", "ask.distance")  # from stored values, before the model has answered
+USUAL_METHOD = next(iter(METHODS))
 
 
-def build(page: Page) -> None:
-    tab = AskTab(page)
-    tab.lay_out()
-    tab.wire()
+def build(site: Site) -> None:
+    AskTab(site).lay_out()
+
+
+def example_fields(example: Example) -> dict[str, Any]:
+    return {
+        "ask.question": example.question,
+        "ask.style": example.style or "free",
+        "ask.truth": example.truth,
+    }
 
 
 class AskTab:
-    def __init__(self, page: Page) -> None:
-        assert page.first.ask
-        self.page, self.first = page, page.first.ask
-        self.form = inputs.SettingsForm(self.first.settings)
-        self.live = Live(
-            page, "ask", ask_result.draw, ask_result.keep, ask_result.first_paint(self.first) | STORED
-        )
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self.picture = PictureInput(site, "ask.picture", on_upload=self.look_ahead)
+        site.field("ask.question", label="question")
+        site.field("ask.style", "free", "answer style")
+        site.field("ask.method", USUAL_METHOD, "method")
+        site.field("ask.truth", about=("ask.picture", "ask.question"))
+        self.form, self.own = SettingsForm(site, "ask"), OwnView(site)
+        live = (*REDRAWN, "ask.rule", SECOND, STROKES)
+        self.runs = RunPanel(site, "ask", "Ask", self.job, self.draw, live, self.preview)
+        self.runs.annotators.append(marks.marked_answer)
+        self.sheet = SaveSheet(site, self.runs, self.fill)
+        self.compare = ComparePanel(site, self.form, self.question)
 
     def lay_out(self) -> None:
+        first = stored_case("ask")
+        assert isinstance(first, AskCase)
+        self.site.recent.add_picture(first.image, lasting=True)
+        self.runs.begin_with(first, self.fill(first).fields)
+        # Gains need torch, so they only get their place here, and are filled in once the page has loaded.
+        self.runs.first_parts = self.parts(first, dict.fromkeys(first.contrasts), True)
         with gr.Row(elem_classes="top"):
             with gr.Column(scale=10, min_width=320, elem_classes="sheet"):
-                self._lay_out_inputs(self.first)
+                with gr.Row(elem_classes="fields"):
+                    with gr.Column(scale=2, min_width=200):
+                        self.picture.place(first.image)
+                    with gr.Column(scale=3, min_width=290):
+                        methods = {name: method.title for name, method in METHODS.items()}
+                        place(macro("forms", "question", STYLES, STYLE_SUFFIXES, methods))
+                place_examples(self.site, ask_examples(), example_fields)
             with gr.Column(scale=11, min_width=320, elem_classes=["sheet", "result"]):
-                self.live.place("summary")
-                self.live.place("status")
-        self.cards = self.live.place("cards", inputs.ON_BUTTON)
+                self.runs.place("summary")
+                self.runs.place_status()
+        self.runs.place("cards")
         with gr.Accordion("Settings: α, β, distance, views and sampling", open=False, elem_id="ask-settings"):
-            self.form.row(*REDRAWN)
+            self.form.row("alpha", "beta", "distance", "rule")
             with gr.Accordion("Views", open=False):
                 self.form.row("views", "tiling")
                 self.form.row("crop_side", "erase_side", "sharpness", "noise_step")
             with gr.Accordion("Choosing each token", open=False):
                 self.form.row("sample", "temperature", "top_k", "top_p")
                 self.form.row("seed", "max_new_tokens", "no_repeat_ngram", "repetition_penalty")
-        self.live.place("details")
-        self.compare = ComparePanel(self.page, self.form)
-        self.page.slots["ask"] = gr.Column(elem_classes="slot")
+        self.runs.place("details")
+        self.own.lay_out()
+        self.compare.lay_out()
+        self.sheet.place()
 
-    def _lay_out_inputs(self, first: AskCase) -> None:
-        with gr.Row(elem_classes="fields"):
-            with gr.Column(scale=2, min_width=200):
-                self.picture = inputs.picture_input(first.image, "ask-picture", 250)
-            with gr.Column(scale=3, min_width=290):
-                self.question = gr.Textbox(
-                    first.question,
-                    label="Question",
-                    placeholder="Is there a dog in the image?",
-                    max_lines=6,
-                )
-                style = first.style or "free"
-                self.style = gr.Radio(
-                    STYLES, value=style, label="Answer style", show_label=False, elem_classes="segments"
-                )
-                fragment(macro("page", "suffixes", STYLE_SUFFIXES))
-                with gr.Row():
-                    methods = [(method.title, name) for name, method in METHODS.items()]
-                    self.method = gr.Dropdown(methods, value=first.method, label="Method", min_width=120)
-                    self.truth = gr.Textbox(
-                        first.truth,
-                        label="True answer",
-                        placeholder="Optional",
-                        max_lines=1,
-                        max_length=MAX_TRUTH,
-                        min_width=120,
-                    )
-                with gr.Row():
-                    self.ask = gr.Button("Ask", variant="primary", scale=3, min_width=100)
-                    self.stop = gr.Button("Stop", scale=1, min_width=70, elem_classes="stop")
-        self.examples = inputs.example_strip(ask_examples())
+    def question(self, screen: Screen, particular: set[str]) -> jobs.Question:
+        picture, text = self.site.picture(screen, "ask.picture"), checked_text(screen["ask.question"])
+        with_style(text, screen["ask.style"])
+        settings, own = self.form.read(screen, particular), self.own.read(screen, picture)
+        if own:  # as one more view, and not instead of the method's
+            settings = settings.changed(views=(*settings.views, OWN_VIEW))
+        return jobs.Question(picture, text, screen["ask.style"], settings, own)
 
-    def wire(self) -> None:
-        page, shown, settings = self.page, self.live.outputs, list(self.form.controls.values())
-        asked = [self.picture, self.question, self.style, self.truth]
-        everything = {page.visitor, *asked, self.method, *settings}
-        tuning = {page.visitor, *settings}
-        raw = {"preprocess": False, "trigger_mode": "multiple"}
-        newest = raw | {"trigger_mode": "always_last"}
+    def job(self, screen: Screen) -> Job:
+        method = screen["ask.method"]
+        question = self.question(screen, particular_to([method]))
+        resolve(method, question.settings)
+        return jobs.ask, question, method, question.settings.views if method in RECIPES else ()
 
-        example = page.on(
-            self.examples.click, self.choose_example, None, [*asked, self.form.controls["boxes"]]
-        )
-        for start in ([self.ask.click, self.question.submit, self.truth.submit], example.success):
-            page.on(start, self.answer, everything, shown, **raw)
-        page.on(self.stop.click, self.live.stop, page.visitor, shown)
-        page.on(page.blocks.load, self.live.redraw, page.visitor, shown)
-        page.on(self.truth.input, self.judge, [page.visitor, self.truth], shown, **newest)
-        page.on(self.picture.upload, self.receive, {self.picture, *tuning}, [self.picture, *shown], **raw)
+    def look_ahead(self, screen: Screen) -> None:
+        """Starts on an upload's views while its question is being typed. ZeroGPU would keep none of them."""
+        with suppress(VlmcdError):  # a setting is half typed
+            job = jobs.look_ahead, self.site.picture(screen, "ask.picture"), self.form.read(screen)
+            if not on_zerogpu():
+                self.site.queue.when_idle(self.site.work(screen, job), screen.client)
 
-        tuned = page.on(
-            [self.form.controls[name].input for name in REDRAWN], self.tune, tuning, shown, **newest
-        )
-        picked = page.on(self.cards.click, self.pick, tuning, shown, **raw)
-        for redrawn in (tuned, picked):
-            page.on(redrawn.success, self.follow, page.visitor, shown, **raw)
+    def preview(self, screen: Screen, earlier: Result, changed: set[str]) -> AskCase | None:
+        """The cards and the first token for another slider or card, from the earlier case's values."""
+        case, method = earlier.value, screen["ask.method"]
+        on_cards = case.method in (USUAL_METHOD, *case.pickable) and method in (USUAL_METHOD, *case.pickable)
+        if case.pending or not changed <= {*REDRAWN, *["ask.method"] * on_cards}:
+            return None
+        from vlmcd.cases import replay
 
-        # A true answer belongs to one question on one picture, and boxes to one picture.
-        self.question.input(None, None, self.truth, js="() => ''")
-        for changed in (self.picture.upload, self.picture.clear):
-            changed(None, None, [self.truth, self.form.controls["boxes"]], js="() => ['', '']")
-        self.compare.wire({page.visitor, *asked, *settings}, self.read)
-        page.openers["ask"] = Opener([*asked, self.method, *settings, *shown], self.open)
+        return replay.replayed(case, method, self.form.read(screen)) if replay.can_replay(case) else None
 
-    def read(self, values: Changes) -> tuple[Any, str, str]:
-        """The picture, the question and its style."""
-        picture, question = inputs.read_picture(values[self.picture]), checked_text(values[self.question])
-        with_style(question, values[self.style])
-        values[self.page.visitor].truth = typed_truth(values[self.truth])
-        return picture, question, values[self.style]
+    def draw(self, screen: Screen, result: Result) -> Reply:
+        case, gains = result.value, {}
+        if case.truth and len(case.views) > 1:
+            from vlmcd.cases import replay
 
-    def answer(self, values: Changes) -> Iterator[Any]:
-        def request() -> Request:
-            method, settings = values[self.method], self.form.read(values)
-            look_up("method", method, METHODS)
-            show = settings.views if method in VIEWS else ()
-            return jobs.ask, *self.read(values), method, settings, show
+            gains = replay.gains(case, case.truth)
+        return Reply(self.parts(case, gains, not result.busy))
 
-        yield from self.live.run(values[self.page.visitor], request)
+    def parts(self, case: AskCase, gains: dict[str, Any], at_rest: bool) -> dict[str, str]:
+        subjects = {name: marks.text_subject(case, text) for name, text in case.texts.items()}
+        return {
+            "summary": macro("page", "ask_summary", case, subjects, self.site.config.offered_precisions),
+            "cards": macro("page", "ask_cards", case, picture_url, gains, USUAL_METHOD),
+            "details": macro("page", "ask_details", case, at_rest),
+        }
 
-    def receive(self, values: Changes) -> Changes:
-        """Says at once if an upload is no picture. On the user's own machine, starts on its views."""
-        visitor = values[self.page.visitor]
-        try:
-            picture = inputs.read_picture(values[self.picture])
-            if not self.page.config.shared:
-                self.page.submit(visitor, IDLE_LANE, jobs.look_ahead, picture, self.form.read(values))
-        except VlmcdError as error:
-            return self.live.status(str(error), "error")
-        waiting = self.live.status("New picture: press Ask.", "waiting")
-        return {self.picture: inputs.preview(values[self.picture], picture)} | waiting
-
-    def _replay(self, values: Changes, method: str | None = None) -> Changes:
-        visitor: Visitor = values[self.page.visitor]
-        settings, case = self.form.read(values), visitor.ask
-        if case is None or case.pending:
-            return self.live.redraw(visitor)
-        if method not in (None, "vscode", *ask_result.pickable(case)):
-            raise VlmcdError("That view is not among the cards.")
-        if method == "vscode":  # over the views that are on show
-            on_show = case.settings.changed(views=ask_result.pickable(case))
-            case = case.model_copy(update={"settings": on_show})
-        case = ask_result.replayed(case, method or case.method, settings)
-        if not self.live.busy(visitor):
-            return self.live.show(visitor, case)
-        ask_result.keep(visitor, case)  # a new question keeps its place in the queue
-        return self.live.redraw(visitor)
-
-    def tune(self, values: Changes) -> Any:
-        try:
-            return self._replay(values)
-        except VlmcdError as error:  # such as a number that is half typed
-            return self.live.status(str(error), "error")
-
-    def pick(self, values: Changes, event: gr.EventData) -> Changes:
-        return self._replay(values, inputs.event_value(event, "method"))
-
-    def follow(self, visitor: Visitor) -> Iterator[Any]:
-        """Writes the rest of an answer whose first token was just redrawn."""
-        case = visitor.ask
-        if case is None or case.done or case.pending or self.live.busy(visitor):
-            yield gr.skip()
-            return
-        request = jobs.ask_again, case, case.method, case.settings, ask_result.pickable(case)
-        yield from self.live.run(visitor, lambda: request, settle=True)
-
-    def judge(self, visitor: Visitor, truth: Any) -> Changes:
-        visitor.truth = typed_truth(truth)
-        ask_result.keep(visitor, visitor.ask)
-        return self.live.redraw(visitor)
-
-    def choose_example(self, event: gr.EventData) -> tuple[Any, ...]:
-        example = inputs.clicked(ask_examples(), event)
-        return inputs.example_picture(example.picture), example.question, example.style, example.truth, ""
-
-    def open(self, visitor: Visitor, case: AskCase) -> Changes:
-        visitor.truth = case.truth
-        typed = {self.question: case.question, self.style: case.style or "free", self.truth: case.truth}
-        chosen = {self.picture: case.image, self.method: case.method, **self.form.fill(case.settings)}
-        return typed | chosen | self.live.show(visitor, case)
-
-
-def typed_truth(text: Any) -> str:
-    return checked_text(text, "true answer").strip() if isinstance(text, str) and text.strip() else ""
+    def fill(self, case: AskCase) -> Reply:
+        method, settings, name = case.method, case.settings, self.site.recent.add_picture
+        if case.contrast and case.contrasts == (OWN_VIEW,) and method != OWN_VIEW:  # Python's `contrast=`
+            with suppress(VlmcdError):
+                rule = resolve(method, settings, True).rule
+                settings = settings.changed(rule=next((n for n, each in RULES.items() if each is rule), None))
+            method = OWN_VIEW
+        fields = {
+            "ask.picture": name(case.image),
+            "ask.question": case.question,
+            "ask.style": case.style or "free",
+            "ask.method": method,
+            "ask.truth": case.truth,
+            SECOND: name(case.contrast) if case.contrast else "",
+            STROKES: [],
+        }
+        return Reply(fields=fields | self.form.fields(settings), by_subject=marks.spans_of(case))

@@ -1,7 +1,6 @@
 """The Ask tab's Compare panel: several methods on one picture and question, sharing their work."""
 
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import gradio as gr
@@ -9,86 +8,70 @@ import gradio as gr
 from vlmcd.cases.types import AskCase
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.runs.coreset import PRESETS, read_coreset
-from vlmcd.methods.table import METHODS
+from vlmcd.methods.table import METHODS, describe
 from vlmcd.render.html import macro
 from vlmcd.serving import jobs
-from vlmcd.settings import look_up
-from vlmcd.ui import inputs
-from vlmcd.ui.live import Changes, Live, Request
+from vlmcd.serving.recent import Result
+from vlmcd.settings import Settings
+from vlmcd.ui.marks import marked_answer
 from vlmcd.ui.routes import picture_url
-from vlmcd.ui.shared import Page, Visitor, fragment
+from vlmcd.ui.runs import RunPanel
+from vlmcd.ui.screen import Reply, Screen
+from vlmcd.ui.settings_form import SettingsForm, particular_to
+from vlmcd.ui.site import Job, Site, place
+from vlmcd.ui.theme import STATIC
+from vlmcd.ui.uploads import chosen_files
 
-USUAL_METHODS = ("plain", "cutoff", "vscode", "vcd", "icd", "zoom")
-BOX_PAD = Path(__file__).with_name("static") / "boxes.js"
+FIRST_TICKED = ["plain", "cutoff", "vscode", "vcd", "icd", "zoom"]
+BOX_PAD = (STATIC / "boxes.js").read_text("utf-8")
 
 
-def draw(visitor: Visitor) -> dict[str, str]:
-    return {"cards": macro("compare", "methods", visitor.compared, picture_url)}
+def marked(screen: Screen, result: Result, answers: list[Any]) -> list[Any]:
+    return [marked_answer(screen, result, each) if isinstance(each, AskCase) else each for each in answers]
 
 
-def keep(visitor: Visitor, cases: list[AskCase]) -> None:
-    visitor.compared = tuple(case.model_copy(update={"truth": visitor.truth}) for case in cases)
+def load_coreset(screen: Screen, data: dict[str, str]) -> Reply:
+    views = [view for path in chosen_files(data.get("files", "")) for view in read_coreset(path)]
+    return Reply(fields={"ask.coreset": views})
 
 
 class ComparePanel:
-    def __init__(self, page: Page, form: inputs.SettingsForm) -> None:
-        self.page, self.form = page, form
-        self.live = Live(page, "compare", draw, keep, {})
+    def __init__(
+        self, site: Site, form: SettingsForm, question: Callable[[Screen, set[str]], jobs.Question]
+    ) -> None:
+        self.site, self.form, self.question = site, form, question
+        site.field("compare.methods", FIRST_TICKED, "methods")
+        site.actions["compare.coreset"] = load_coreset
+        self.runs = RunPanel(site, "compare", "Compare", self.job, self.draw)
+        self.runs.annotators.append(marked)
+
+    def lay_out(self) -> None:
         with gr.Accordion("Compare methods", open=False, elem_id="compare"):
-            self.methods = gr.CheckboxGroup(
-                [(method.title, name) for name, method in METHODS.items()],
-                value=[name for name in METHODS if name in USUAL_METHODS],
-                label="Methods to run on the picture and question above",
-            )
-            with gr.Accordion("CRG's boxes and the coreset", open=False), gr.Row(elem_classes="settings"):
-                with gr.Column(min_width=280):
-                    form.place("boxes")
-                    self.pad = fragment(
-                        inputs.boxes_text(form.first),
-                        html_template=macro("page", "box_pad"),
-                        js_on_load=BOX_PAD.read_text("utf-8"),
-                    )
-                with gr.Column(min_width=280):
-                    form.place("coreset")
-                    self.preset = gr.Dropdown(list(PRESETS), value=None, label="Take the paper's subset for")
-                    self.upload = gr.UploadButton(
-                        "Load a result of vlmcd coreset", file_types=[".json"], size="md"
-                    )
+            place(macro("forms", "compared_methods", {name: each.title for name, each in METHODS.items()}))
+            with gr.Accordion("CRG's boxes and the coreset", open=False):
+                controls = self.form.control("boxes"), self.form.control("coreset")
+                place(macro("forms", "boxes_and_coreset", *controls, PRESETS), script=BOX_PAD)
             with gr.Row(elem_classes="actions"):
-                self.start = gr.Button("Compare", variant="primary", scale=0, min_width=140)
-                self.stop = gr.Button("Stop", scale=0, min_width=80, elem_classes="stop")
-                self.live.place("status")
-            self.live.place("cards")
+                place(macro("controls", "start_and_stop", "compare", "Compare"))
+                self.runs.place_status()
+            self.runs.place("cards")
 
-    def wire(self, asked: set[Any], read: Callable[[Changes], tuple[Any, str, str]]) -> None:
-        """`read` gives the picture, question and style from the values of `asked`."""
-        page, boxes, coreset = self.page, self.form.controls["boxes"], self.form.controls["coreset"]
+    def job(self, screen: Screen) -> Job:
+        """A slip in a setting that only some methods read fails only those."""
+        if not (methods := [name for name in METHODS if name in screen["compare.methods"]]):
+            raise VlmcdError("Tick at least one method.")
+        methods.sort(key=lambda name: not describe(name, Settings()).is_plain)
+        faults = {}
+        for name in methods:
+            try:
+                self.form.read(screen, particular_to([name]))
+            except VlmcdError as error:
+                faults[name] = str(error)
+        question = self.question(screen, particular_to(set(methods) - faults.keys()))
+        return jobs.compare, question, methods, faults
 
-        def compare(values: Changes) -> Iterator[Any]:
-            def request() -> Request:
-                if not (methods := inputs.ticked(values[self.methods], METHODS, "method")):
-                    raise VlmcdError("Tick at least one method.")
-                methods.sort(key=lambda name: name != "plain")
-                return jobs.compare, *read(values), methods, self.form.read(values)
-
-            yield from self.live.run(values[page.visitor], request)
-
-        def load(upload: Any) -> list[str]:
-            return list(
-                read_coreset(inputs.uploaded_path(upload, "Choose the file that vlmcd coreset wrote."))
-            )
-
-        shown = self.live.outputs
-        page.on(
-            self.start.click,
-            compare,
-            {*asked, self.methods},
-            shown,
-            preprocess=False,
-            trigger_mode="multiple",
-        )
-        page.on(self.stop.click, self.live.stop, page.visitor, shown)
-        page.on(self.preset.input, lambda name: list(look_up("coreset", name, PRESETS)), self.preset, coreset)
-        page.on(self.upload.upload, load, self.upload, coreset, preprocess=False)
-        boxes.change(None, boxes, self.pad, js="(text) => text")
-        self.pad.input(None, self.pad, boxes, js="(text) => text")
+    def draw(self, screen: Screen, result: Result) -> Reply:
+        cases = [each for each in result.value if isinstance(each, AskCase)]
+        faults = [each for each in result.value if not isinstance(each, AskCase)]
+        offered = self.site.config.offered_precisions
+        return Reply({"cards": macro("compare", "methods", cases, faults, picture_url, offered)})

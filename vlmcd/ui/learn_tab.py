@@ -2,14 +2,20 @@
 
 from typing import Any
 
-import gradio as gr
-
-from vlmcd.cases.document import AnyCase
 from vlmcd.errors import VlmcdError
-from vlmcd.learn.lessons import lesson_case, read_knobs, render_course, render_lesson, render_stage
+from vlmcd.learn.lessons import (
+    Knobs,
+    lesson_case,
+    lesson_changes,
+    read_knobs,
+    render_course,
+    render_lesson,
+    render_stage,
+)
 from vlmcd.render.html import macro
 from vlmcd.ui.routes import picture_url
-from vlmcd.ui.shared import Page, fragment
+from vlmcd.ui.screen import Reply, Screen
+from vlmcd.ui.site import Site, place
 from vlmcd.ui.theme import STATIC
 
 
@@ -24,15 +30,21 @@ def draw(request: Any) -> str:
     return render_stage(knobs, picture_url)
 
 
-def shown_case(event: gr.EventData) -> AnyCase:
-    return lesson_case(read_knobs(event._data))
+def build(site: Site) -> None:
+    def open_lesson(screen: Screen, data: dict[str, str]) -> Reply:
+        """Opens the stored run. If the lesson's controls have moved, it is then asked again as they stand."""
+        knobs = {name: value for name, value in data.items() if name in Knobs.model_fields}
+        case = lesson_case(read_knobs(knobs))
+        reply = site.open(screen, case)
+        if changes := lesson_changes(knobs):
+            reply.fields |= {f"{case.kind}.{name}": value for name, value in changes.items()}
+            reply.run = case.kind
+        return reply
 
-
-def build(page: Page) -> None:
-    course = fragment(
+    site.actions["learn.open"] = open_lesson
+    place(
         render_course(picture_url),
+        script=(STATIC / "learn.js").read_text("utf-8"),
         head=f"<style>{(STATIC / 'learn.css').read_text('utf-8')}</style>",
-        js_on_load=(STATIC / "learn.js").read_text("utf-8"),
         server_functions=[draw],
     )
-    page.opens_case(course.click, shown_case)

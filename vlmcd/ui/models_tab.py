@@ -1,114 +1,99 @@
 """The Models tab: each visitor picks their own model, and sees the server's memory."""
 
-import hashlib
-from collections.abc import Generator, Iterator
-from typing import Any
-
-import gradio as gr
+import secrets
+from collections.abc import Generator
 
 from vlmcd.errors import VlmcdError
 from vlmcd.models.memory import PRECISIONS, gigabytes
 from vlmcd.render.html import macro
 from vlmcd.serving import overview
+from vlmcd.serving.queue import WAITING_BEAT_SECONDS
+from vlmcd.serving.recent import Result
 from vlmcd.settings import look_up
-from vlmcd.ui.shared import Page, Visitor, fragment
+from vlmcd.ui.screen import Reply, Screen
+from vlmcd.ui.site import Site, model_key, place
 
 SECONDS_BETWEEN_READINGS = 2
 STOPPED = "Stopped. You keep the model that you had."
-ON_BUTTONS = """element.addEventListener("click", (event) => {
-    const button = event.target.closest("button[data-action]");
-    if (button) trigger("click", {...button.dataset});
-});"""
 
 
-def key(name: str) -> str:
-    return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:16]
+def build(site: Site) -> None:
+    ModelsTab(site).lay_out()
 
 
-def build(page: Page) -> None:
-    config, manager = page.config, page.manager
-    memory = fragment(macro("models", "progress", "Looking at this machine's memory", None))
-    with gr.Row(visible=not config.shared):
-        precision = gr.Radio(
-            list(PRECISIONS),
-            value=config.precision,
-            label="Precision",
-            info="auto picks the best that fits. It applies to the next model that you load or use.",
-            min_width=300,
-        )
-        other = gr.Textbox(
-            label="Another model",
-            info="A Hub id or a folder, of one of the families below. Enter loads it.",
-            placeholder="OWNER/NAME",
-            max_lines=1,
-            min_width=300,
-        )
-    progress = fragment(elem_id="model-progress", js_on_load=ON_BUTTONS)
-    catalogue = fragment(js_on_load=ON_BUTTONS)
-    timer = gr.Timer(SECONDS_BETWEEN_READINGS, active=False)
+class ModelsTab:
+    """It edits the fields `model` and `precision`, which every run reads. `models.run` is a load."""
 
-    def rows(visitor: Visitor, wanted: str) -> list[overview.Row]:
-        checked = look_up("precision", config.check_precision(wanted), PRECISIONS)
-        return overview.rows(config, manager.status(), config.check_model(visitor.model), checked)
+    def __init__(self, site: Site) -> None:
+        self.site, self.config, self.panel = site, site.config, site.panel("models", self.draw)
+        site.field("models.other")
+        site.field("models.run")
+        for action in (self.use, self.unload, self.stop):
+            site.actions[f"models.{action.__name__}"] = action
 
-    def show(visitor: Visitor, wanted: str) -> dict[Any, Any]:
-        chosen = config.check_model(visitor.model)
-        listed, differs = rows(visitor, wanted), wanted != config.check_precision(visitor.precision)
-        return {
-            memory: macro("models", "memory", manager.status(), gigabytes),
-            catalogue: macro("models", "catalogue", listed, chosen, differs, key, not config.shared),
-        }
+    def lay_out(self) -> None:
+        self.panel.place("memory", macro("models", "progress", "Looking at this machine's memory", None))
+        place(macro("forms", "model_choice", self.config.offered_precisions, not self.config.shared))
+        self.panel.place("progress")
+        self.panel.place("catalogue")
 
-    def use(visitor: Visitor, wanted: str, name: str) -> Iterator[dict[Any, Any]]:
+    def listed(self, screen: Screen) -> list[overview.Row]:
+        precision = look_up("precision", screen["precision"], PRECISIONS)
+        return overview.rows(self.config, self.site.manager.status(), self.site.model(screen), precision)
+
+    def named(self, screen: Screen, data: dict[str, str]) -> str:
+        for model in self.listed(screen):
+            if model_key(model.name) == data["key"]:
+                return model.name
+        raise VlmcdError("That model is no longer in the list.")
+
+    def draw(self, screen: Screen) -> Reply:
         """The choice changes only once the model has loaded, so a failure leaves the visitor with theirs."""
-        name = config.check_model(name)
+        load = self.site.results.find(screen.client.visitor, screen["models.run"])
+        reply = Reply({"progress": ""}, again=SECONDS_BETWEEN_READINGS)
+        reply.progress = {"id": screen["models.run"], "state": load.state if load else ""}
+        if load and load.state == "done":
+            reply.fields, reply.message = {"model": load.inputs["model"], "models.run": ""}, load.value
+        elif load and load.state == "failed":
+            reply.parts["progress"] = macro("models", "fault", load.status)
+        elif load and load.state == "stopped":
+            reply.parts["progress"] = macro("models", "progress", STOPPED, None)
+        elif load:
+            reply.parts["progress"] = macro("models", "progress", load.status or "Loading", load.share, True)
+            reply.again = WAITING_BEAT_SECONDS
+        listed, chosen, own = self.listed(screen), self.site.model(screen), not self.config.shared
+        reply.parts["memory"] = macro("models", "memory", self.site.manager.status(), gigabytes)
+        reply.parts["catalogue"] = macro(
+            "models", "catalogue", listed, chosen, screen["precision"], model_key, own
+        )
+        return reply
 
-        def load() -> Generator[Any, None, None]:
-            yield manager.get(name, wanted).info
+    def use(self, screen: Screen, data: dict[str, str]) -> Reply:
+        if not (name := self.named(screen, data) if "key" in data else screen["models.other"].strip()):
+            raise VlmcdError("Type a Hub id or a folder first.")
+        self.config.check_model(name)
+        precision = screen["precision"]
 
-        page.begin(visitor, "models")
-        visitor.tickets["models"] = ticket = page.queue.submit(load, public=True)
-        try:
-            for update in page.queue.follow(ticket):
-                if update.done:
-                    visitor.model, visitor.precision = name, wanted
-                    message = f"Your model is now {update.result.id} ({update.result.arithmetic})."
-                    yield {progress: macro("models", "progress", message, None), **show(visitor, wanted)}
-                else:
-                    status = update.status or "Loading"
-                    yield {progress: macro("models", "progress", status, update.share, stoppable=True)}
-        except VlmcdError as error:
-            yield {progress: macro("models", "fault", str(error)), **show(visitor, wanted)}
+        def load() -> Generator[str, None, None]:
+            info = self.site.manager.get(name, precision).info
+            yield f"Your model is now {info.id} ({info.label})."
 
-    def act(visitor: Visitor, wanted: str, event: gr.EventData) -> Iterator[dict[Any, Any]]:
-        names = [row.name for row in rows(visitor, wanted) if key(row.name) == getattr(event, "key", None)]
-        if not names:
-            raise VlmcdError("That model is no longer in the list.")
-        if getattr(event, "action", None) == "use":
-            yield from use(visitor, wanted, names[0])
-            return
-        if config.shared:
+        first = Result(secrets.token_hex(8), {"model": self.site.model_field(name)})
+        self.site.results.start(screen.client, first, load, screen["models.run"], public=True)
+        return Reply(fields={"models.run": first.id})
+
+    def stop(self, screen: Screen, data: dict[str, str]) -> Reply:
+        self.site.results.stop(screen.client.visitor, screen["models.run"])
+        return Reply()
+
+    def unload(self, screen: Screen, data: dict[str, str]) -> Reply:
+        if self.config.shared:
             raise VlmcdError("Only the host can unload a model on this server.")
+        name = self.named(screen, data)
 
         def unload() -> Generator[None, None, None]:
-            manager.unload(names[0])
+            self.site.manager.unload(name)
             yield
 
-        list(page.queue.follow(page.queue.submit(unload)))
-        yield {progress: "", **show(visitor, wanted)}
-
-    def stop(visitor: Visitor) -> str:
-        page.begin(visitor, "models")
-        return macro("models", "progress", STOPPED, None)
-
-    def watch(visitor: Visitor, wanted: str, event: gr.SelectData) -> dict[Any, Any]:
-        """Memory is read only while this tab is open."""
-        is_open = event.value == "Models"
-        return {timer: gr.Timer(active=is_open), **(show(visitor, wanted) if is_open else {})}
-
-    inputs, outputs = [page.visitor, precision], [memory, catalogue, progress]
-    page.on(page.tabs.select, watch, inputs, [timer, *outputs], trigger_mode="always_last")
-    page.on([timer.tick, precision.input], show, inputs, [memory, catalogue], trigger_mode="always_last")
-    page.on(progress.click, stop, [page.visitor], [progress])
-    page.on(other.submit, use, [*inputs, other], outputs)
-    page.on(catalogue.click, act, inputs, outputs, trigger_mode="multiple")
+        self.site.queue.wait(unload, screen.client)
+        return Reply()

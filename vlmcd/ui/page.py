@@ -1,16 +1,13 @@
-"""Puts the tabs together. Nothing here waits for torch or for a model. `Page` is in `vlmcd.ui.shared`."""
+"""Puts the tabs together. Nothing here waits for torch or for a model."""
 
 import gradio as gr
 
-from vlmcd.cases.types import AskCase, CaptionCase
-from vlmcd.examples import ask_examples, caption_examples, stored_case
+from vlmcd.examples import ask_examples, caption_examples
 from vlmcd.render.html import macro
-from vlmcd.serving.config import ServerConfig
-from vlmcd.ui import api, ask, caption, cases_tab, learn_tab, models_tab, results_tab
-from vlmcd.ui.guard import GuardedBlocks
-from vlmcd.ui.shared import Page, Visitor, fragment
+from vlmcd.ui import api, ask, caption, cases_tab, learn_tab, marks, models_tab, results_tab
+from vlmcd.ui.guard import UPLOAD_SECONDS, GuardedBlocks
+from vlmcd.ui.site import Site, place
 
-# In this order: Ask, Caption, Learn, Cases, Results, Models.
 TABS = [
     ("Ask", ask),
     ("Caption", caption),
@@ -19,32 +16,27 @@ TABS = [
     ("Results", results_tab),
     ("Models", models_tab),
 ]
-
-
-UPLOAD_SECONDS, SWEEP_SECONDS = 7200, 600  # how long an upload is kept, and how often that is checked
+SWEEP_SECONDS = 600  # how often old uploads, results and cases are looked for
 SWITCH_THEME = "element.querySelector('button').onclick = () => document.body.classList.toggle('dark');"
 
 
-def first_visitor() -> Visitor:
-    """Everybody starts on the worked examples."""
-    ask, caption = stored_case("ask"), stored_case("caption")
-    assert isinstance(ask, AskCase) and isinstance(caption, CaptionCase)
-    return Visitor(ask=ask, caption=caption, truth=ask.truth, objects=caption.objects)
-
-
-def build_page(config: ServerConfig) -> Page:
-    """The page's Gradio app is its `blocks`."""
+def build_page(site: Site) -> gr.Blocks:
     expiry = SWEEP_SECONDS, UPLOAD_SECONDS
     with GuardedBlocks(
         title="vlmcd", analytics_enabled=False, fill_width=True, delete_cache=expiry
     ) as blocks:
-        fragment(macro("page", "masthead"), elem_id="masthead", js_on_load=SWITCH_THEME)
-        page = Page(config, blocks, first_visitor())
-        api.build(page)  # first, so that no handler takes its endpoints' names
-        with page.tabs:
-            for title, tab in TABS:
-                with gr.Tab(title, id=title.lower(), elem_id=title.lower()):
-                    tab.build(page)
+        place(macro("page", "masthead"), script=SWITCH_THEME, elem_id="masthead")
+        api.build(site)
+        site.field("tab", "ask")
+        marks.add_fields(site)
+        with gr.Tabs(elem_id="tabs"):
+            for title, module in TABS:
+                site.tab = title.lower()
+                with gr.Tab(title, id=site.tab, elem_id=site.tab) as tab:
+                    module.build(site)
+                tab.select(None, js=f"() => vlmcd.set({{tab: '{site.tab}'}})", trigger_mode="multiple")
         examples = (*ask_examples(), *caption_examples())
-        fragment(macro("page", "credits", {example.title: example.credit for example in examples}))
-    return page
+        place(macro("page", "credits", {example.title: example.credit for example in examples}))
+        place(macro("page", "messages"))
+        blocks.load(None, js="() => vlmcd.start()")
+    return blocks

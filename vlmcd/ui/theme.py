@@ -1,10 +1,13 @@
 """Dresses Gradio's own controls in the design tokens, with fonts that Gradio serves itself."""
 
+import json
 from pathlib import Path
+from typing import Any
 
 import gradio as gr
 
 from vlmcd.render.html import script, stylesheet
+from vlmcd.render.saved import saved_stylesheet
 
 STATIC = Path(__file__).with_name("static")
 ICON = STATIC / "icon.svg"
@@ -35,20 +38,6 @@ THEME = gr.themes.Base(
     font_mono=[gr.themes.LocalFont("IBM Plex Mono", weights=(400, 700)), "ui-monospace", "monospace"],
 ).set(
     block_radius="12px",
-    block_title_text_size="13px",
-    block_title_text_weight="600",
-    input_radius="8px",
-    input_border_width="1px",
-    input_padding="8px 10px",
-    input_text_size="15px",
-    checkbox_label_border_width="1px",
-    checkbox_label_padding="4px 9px",
-    checkbox_label_text_size="13px",
-    checkbox_label_gap="6px",
-    button_border_width="1px",
-    button_large_radius="8px",
-    button_large_padding="7px 16px",
-    button_large_text_size="15px",
     layout_gap="12px",
 )
 for token, variables in TOKENS.items():
@@ -58,7 +47,14 @@ for token, variables in TOKENS.items():
                 setattr(THEME, name, f"var(--vl-{token})")
 
 
-def head() -> str:
+def head(site: dict[str, Any]) -> str:
     """Not through Gradio's `css`, which rewrites selectors and drops container queries."""
-    styles = stylesheet() + (STATIC / "page.css").read_text("utf-8")
-    return f"<style>{styles}</style><script>{script()}</script>"
+    styles = stylesheet() + saved_stylesheet() + _joined("page.css", "controls.css")
+    description = json.dumps(site).replace("<", "\\u003c")
+    scripts = _joined("fields.js", "server.js", "panels.js", "controls.js", "pictures.js")
+    page = f"((site) => {{\n{scripts}}})({description});"
+    return f"<style>{styles}</style><script>{script()}</script><script>{page}</script>"
+
+
+def _joined(*names: str) -> str:
+    return "\n".join((STATIC / name).read_text("utf-8") for name in names)

@@ -1,4 +1,4 @@
-// Moves between lessons and follows their controls. Gradio provides `element`, `server` and `trigger`.
+// Moves between lessons and follows their controls. Gradio provides `element` and `server`.
 const find = (selector) => element.querySelector(selector);
 const knobs = () => Object.fromEntries(new FormData(find(".vl-try")));
 let waiting = null;
@@ -34,7 +34,7 @@ function open(lesson, fromNavigation) {
 element.addEventListener("click", ({ target }) => {
   const button = target.closest("button");
   if (button?.dataset.lesson) open(button.dataset.lesson, Boolean(button.closest("nav")));
-  if (button && "open" in button.dataset) trigger("click", knobs());
+  if (button && "open" in button.dataset) vlmcd.act("learn.open", knobs());
 });
 
 element.addEventListener("input", ({ target }) => {

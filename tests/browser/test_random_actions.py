@@ -1,0 +1,148 @@
+"""Plays seeded sequences of actions on a slowed model, without waiting for it in between."""
+
+import json
+import random
+from collections import Counter
+from functools import cache
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.conftest import (
+    SHORT,
+    box,
+    holding,
+    open_tab,
+    press,
+    settled,
+    shorten,
+    unfold,
+    upload,
+)
+from tests.conftest import random_picture
+
+pytestmark = pytest.mark.browser
+
+QUESTIONS = ["Is it day?", "Is it red?", "Is there a dog?"]
+ACTIONS = Counter(upload=3, paste=2, ask=6, slide=4, click=3, stop=1, save=3, reload=1, offline=1, rest=3)
+# In one go, so that no drawing comes between two readings. The picture is told by its own pixels.
+ON_SCREEN = """() => {
+  const value = (label) => document.querySelector(`#ask [aria-label="${label}"]`).value;
+  const texts = (selector) => [...document.querySelectorAll(selector)].map((element) => element.textContent);
+  return {
+    picture: document.querySelector("#ask-picture img")?.naturalWidth,
+    question: value("Question"),
+    method: value("Method"),
+    alpha: value("Contrast strength α"),
+    status: texts("#ask-status .vl-status")[0],
+    current: ["summary", "cards", "details"].map((part) => !texts(`#ask-${part} [data-earlier]`).length),
+    prompt: texts("#ask-summary .vl-question")[0],
+    answers: texts("#ask .vl-said").map((text) => text.replace("hit the cap", "").trim()),
+    distances: texts("#ask-cards .vl-distance b").map(Number),
+    selected: document.querySelector("#ask-cards .selected")?.dataset.name,
+  };
+}"""
+
+
+class Visitor:
+    def __init__(self, page, server, model, photos, seed):
+        self.page, self.server, self.model, self.photos = page, server, model, photos
+        self.tab, self.random = page.locator("#ask"), random.Random(seed)
+        self.saved, self.checked = set(), Counter()
+        self.fresh = cache(self.fresh)
+
+    def upload(self):
+        self.width = self.random.choice(list(self.photos))
+        upload(self.page, "ask", self.photos[self.width])
+        expect(self.tab.locator("#ask-picture img")).to_have_js_property("naturalWidth", self.width)
+
+    def paste(self):
+        box(self.tab, "Question").select_text()
+        self.page.keyboard.insert_text(self.random.choice(QUESTIONS))
+
+    def ask(self):
+        press(self.tab, "Ask")
+
+    def slide(self):
+        box(self.tab, "Contrast strength α slider").fill(self.random.choice(["0", "1", "3", "8"]))
+
+    def click(self):
+        """Whichever card is there at that moment, if any."""
+        buttons = self.tab.locator("#ask-cards button")
+        buttons.evaluate_all(
+            "(all, share) => all[Math.floor(share * all.length)]?.click()", self.random.random()
+        )
+
+    def stop(self):
+        press(self.tab.locator(".top"), "Stop")
+
+    def save(self):
+        title = f"Case {self.random.random()}"
+        box(self.tab, "Tags").fill(title)
+        with self.page.expect_response("**/ask-save.save") as response:
+            press(self.tab, "Save case")
+        for start in response.value.json()["by_subject"].get("ask.start", {}).values():
+            self.saved.add(start["file"])
+
+    def reload(self):
+        self.page.reload()
+        unfold(self.page, "Settings")
+        expect(box(self.tab, "Contrast strength α")).to_be_visible()
+        expect(self.tab.locator("#ask-picture img")).to_have_js_property("naturalWidth", self.width)
+
+    def offline(self):
+        self.page.context.set_offline(True)
+        for action in (self.slide, self.ask, self.paste):
+            action()
+            self.check()
+        self.page.context.set_offline(False)
+
+    def restart(self):
+        self.ask()
+        self.server.restart()
+
+    def rest(self):
+        settled(self.page)
+
+    def fresh(self, width, question, method, alpha):
+        show = ["color", "flip", "crop", "erase", "sharp", "edge", "noise"]
+        return self.model.ask(
+            self.photos[width], question, method, style="yes-no", alpha=alpha, show=show, **SHORT
+        )
+
+    def check(self):
+        """What is not marked as earlier is a fresh run's result, or the beginning of it."""
+        seen = self.page.evaluate(ON_SCREEN)
+        done = seen["status"].startswith("Done")
+        assert len(set(seen["current"])) == 1 and (seen["current"][0] or not done), seen
+        self.checked["done" if done else "part" if seen["current"][0] else "earlier"] += 1
+        if seen["current"][0]:
+            case = self.fresh(seen["picture"], seen["question"], seen["method"], float(seen["alpha"]))
+            distances = [view.distance for view in case.views][: None if done else len(seen["distances"])]
+            assert seen["prompt"] == case.prompt and seen.get("selected") in (case.selected, None), seen
+            assert seen["distances"] == pytest.approx(distances, abs=1e-3), seen
+            for shown, whole in zip(seen["answers"], (case.plain_answer, case.answer), strict=True):
+                assert shown == whole if done else shown.startswith("‹") or whole.startswith(shown), seen
+        on_disk = {path.name for path in (self.server.folder / "data" / "visitors").glob("*/*.zip")}
+        assert self.saved <= on_disk
+
+
+@pytest.mark.parametrize(("seed", "restarts"), [(0, 0), (1, 1)])
+def test_what_is_shown_as_current_is_a_fresh_run_and_nothing_saved_is_lost(
+    visit, space, tiny, tmp_path, seed, restarts
+):
+    photos = {width: tmp_path / f"{width}.png" for width in (90, 100, 110)}
+    for width, path in photos.items():
+        random_picture(width, (width, 72)).save(path)
+    page = shorten(visit(space.url))
+    unfold(page, "Settings")
+    visitor = Visitor(page, space, tiny, photos, seed)
+    actions = [*ACTIONS.elements(), *["restart"] * restarts]
+    visitor.random.shuffle(actions)
+    with holding(space, "slow"):
+        for action in ("upload", "ask", "rest", "save", *actions, "ask", "rest"):
+            getattr(visitor, action)()
+            visitor.check()
+    assert visitor.checked["done"] >= 2 and visitor.checked["earlier"] and visitor.saved
+    listed = open_tab(page, "Cases").locator(".vl-entries button").all()
+    assert {json.loads(each.get_attribute("data-set"))["cases.chosen"] for each in listed} == visitor.saved

@@ -1,0 +1,125 @@
+"""The page's panels and actions, called in this process as a browser would call them."""
+
+import json
+import os
+import threading
+
+import pytest
+from starlette.applications import Starlette
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.testclient import TestClient
+
+import vlmcd
+from tests.saved import ASK_FILE
+from vlmcd.errors import VlmcdError
+from vlmcd.methods import Method
+from vlmcd.methods.table import METHODS
+from vlmcd.serving import jobs, recent
+from vlmcd.serving.config import ServerConfig
+from vlmcd.serving.recent import Recent, Result
+from vlmcd.settings import Settings
+from vlmcd.ui.guard import Guard
+from vlmcd.ui.page import build_page
+from vlmcd.ui.routes import Call, answer
+from vlmcd.ui.site import Site
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    site = Site(ServerConfig(host="0.0.0.0", precision="fast", data_dir=tmp_path_factory.mktemp("data")))
+    build_page(site)  # and never launched
+    return site
+
+
+def call(site, path, values=None, key="k", **data):
+    return answer(site, *path.split("/"), Call(key=key * 32, values=site.first | (values or {}), data=data))
+
+
+def test_a_shared_server_opens_no_folder(site, tmp_path):
+    assert (
+        "opens no folders"
+        in call(site, "do/results.browse", {"results.folder": str(tmp_path)})["warnings"][0]
+    )
+    opened = {"results.open": f"folder:{tmp_path}"}
+    assert "opens no folders" in call(site, "draw/results", opened)["parts"]["report"]
+    assert "opens no folders" in call(site, "do/results.remake", opened)["warnings"][0]
+
+
+def test_a_result_that_the_server_lacks_is_never_saved_as_another(site):
+    reply = call(site, "do/ask-save.save", {"ask.result": "0123"})
+    assert "no longer has that run" in reply["warnings"][0] and not reply["message"]
+
+
+def test_a_result_is_its_visitors_alone(site):
+    pinned = call(site, "do/ask-save.pin")["fields"]
+    assert call(site, "do/ask-save.compare", pinned)["by_subject"]
+    assert "Nothing is pinned" in call(site, "do/ask-save.compare", pinned, key="x")["warnings"][0]
+
+
+@pytest.mark.parametrize("junk", [None, 7, "../x", ["x"], {"x": {"y": []}}])
+def test_no_value_of_a_field_is_an_unexpected_fault(site, junk, caplog, monkeypatch):
+    monkeypatch.setattr(site.manager, "run", lambda *job: (nothing for nothing in ()))
+    for names in (site.fields, site.fields.keys() - site.first.keys()):
+        for path in (*(f"draw/{name}" for name in site.panels), *(f"do/{name}" for name in site.actions)):
+            call(site, path, dict.fromkeys(names, junk))
+    assert caplog.text == ""
+
+
+def test_an_approximate_result_says_so_and_offers_the_exact_one(site):
+    case = vlmcd.open_case(ASK_FILE)
+    rough = case.model.model_copy(update={"precision": "fast", "arithmetic": "int8 encoder"})
+    case = case.model_copy(update={"model": rough})
+    site.recent.add_result("", Result("rough", {"ask.picture": "", "ask.question": ""}, case), lasting=True)
+    summary = call(site, "draw/ask", {"ask.run": "rough"})["parts"]["summary"]
+    assert "approximate" in summary and "Run it again exactly" in summary
+    assert site.config.check_precision("auto") == "auto"
+    page = vlmcd.export(case, site.config.data_dir / "rough.html").read_text()
+    assert "These numbers are approximate" in page
+
+
+def test_a_shared_server_starts_on_an_uploads_views(site, photo, monkeypatch):
+    started = threading.Event()
+    monkeypatch.setattr(
+        site.manager, "run", lambda *job: (started.set() for _ in range(job[2] is jobs.look_ahead))
+    )
+    monkeypatch.setenv("GRADIO_TEMP_DIR", str(photo.parent))
+    assert call(site, "do/ask.picture.receive", {"ask.picture": f"upload:{photo}"})["fields"]
+    assert started.wait(60)
+
+
+def test_one_methods_fault_leaves_the_others_answers(tiny, photo, monkeypatch):
+    def contrasts(scene):
+        raise VlmcdError("No detector.")
+
+    monkeypatch.setitem(METHODS, "failing", Method("Failing", contrasts))
+    question = jobs.Question(photo, "Why?", None, Settings(max_new_tokens=2))
+    *_, (plain, vcd, fault) = jobs.compare(tiny, question, ["plain", "failing", "vcd"], {})
+    assert plain.done and vcd.answer == tiny.ask(photo, "Why?", "vcd", max_new_tokens=2).answer
+    assert fault == {"title": "Failing", "fault": "No detector."}
+
+
+def test_recent_results_outlive_a_restart_until_they_are_old_or_too_many(tmp_path, monkeypatch):
+    result = Result("1", {"a": [1]}, [vlmcd.open_case(ASK_FILE), {"fault": "No."}])
+    Recent(tmp_path).add_result("me", result)
+    Recent(tmp_path).sweep()
+    assert (Recent(tmp_path).result("me", "1"), Recent(tmp_path).result("you", "1")) == (result, None)
+    os.utime(tmp_path / "me-1.json", (0, 0))
+    Recent(tmp_path).sweep()
+    assert Recent(tmp_path).result("me", "1") is None and any(tmp_path.iterdir())
+    monkeypatch.setattr(recent, "MOST_BYTES", 0)
+    Recent(tmp_path).sweep()
+    assert not any(tmp_path.iterdir())
+
+
+def test_each_address_has_its_own_cap_on_uploads():
+    async def take(request):
+        return Response(json.dumps(len(await request.body())))
+
+    client = TestClient(Guard(Starlette(routes=[Route("/gradio_api/upload", take, methods=["POST"])]), 1000))
+
+    def upload(address):
+        headers = {"x-forwarded-for": f"{address}, 10.0.0.1"}  # only a header: the client is in this process
+        return client.post("/gradio_api/upload", content=b"x" * 400, headers=headers).status_code
+
+    assert [upload(address) for address in ("1.0.0.1",) * 3 + ("1.0.0.2",)] == [200, 200, 429, 200]

@@ -1,0 +1,55 @@
+"""Each visitor's results by id, from the moment that their jobs join the queue."""
+
+import threading
+from dataclasses import dataclass, replace
+
+from vlmcd.serving.queue import Client, ModelQueue, Ticket, Work
+from vlmcd.serving.recent import Recent, Result
+
+
+@dataclass(frozen=True)
+class Running:
+    first: Result  # its value, if any, stands in until the job gives one
+    ticket: Ticket
+
+
+class Results:
+    def __init__(self, recent: Recent, queue: ModelQueue) -> None:
+        self.recent, self.queue = recent, queue
+        self._running: dict[tuple[str, str], Running] = {}  # by visitor and id
+        self._starting = threading.Lock()
+
+    def start(
+        self, client: Client, first: Result, work: Work, instead: str = "", public: bool = False
+    ) -> None:
+        """Does nothing for a known id, so a browser may send it again. `instead` is an id to stop."""
+        for (visitor, result_id), running in list(self._running.items()):
+            if running.ticket.over.is_set():  # its page may have gone, and would then never ask
+                self.find(visitor, result_id)
+        with self._starting:
+            if not self.find(client.visitor, first.id):
+                earlier = self._running.get((client.visitor, instead))
+                ticket = self.queue.submit(work, client, public, earlier.ticket if earlier else None)
+                self._running[client.visitor, first.id] = Running(first, ticket)
+
+    def stop(self, visitor: str, result_id: str) -> None:
+        if running := self._running.get((visitor, result_id)):
+            self.queue.cancel(running.ticket)
+
+    def find(self, visitor: str, result_id: str) -> Result | None:
+        """As it is now. One that is said to be done is already on disk."""
+        if not (running := self._running.get((visitor, result_id))):
+            return self.recent.result(visitor, result_id)
+        now = self.queue.progress(running.ticket)
+        endings = {"done": f"Done in {running.ticket.seconds:.1f} s.", "stopped": "Stopped."}
+        result = replace(
+            running.first,
+            value=running.first.value if now.value is None else now.value,
+            state=now.state,
+            status=endings.get(now.state, now.status),
+            share=now.share,
+        )
+        if now.over:
+            self.recent.add_result(visitor, result)
+            self._running.pop((visitor, result_id), None)
+        return result

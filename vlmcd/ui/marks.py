@@ -1,0 +1,96 @@
+"""What a visitor says is true. It belongs to a picture, a question or a text, and never to the panel.
+
+So it marks any result about that subject, earlier or later, and no other.
+"""
+
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from vlmcd.cases.annotate import annotate, mark
+from vlmcd.cases.document import MAX_TRUTH, AnyCase
+from vlmcd.cases.types import AskCase, CaptionCase, Text
+from vlmcd.errors import VlmcdError
+from vlmcd.examples import caption_examples
+from vlmcd.render.captions import is_there, named_objects
+from vlmcd.serving.recent import Result, picture_name
+from vlmcd.text.vocabulary import Vocabulary
+from vlmcd.ui.examples import example_picture
+from vlmcd.ui.screen import Screen, subject
+from vlmcd.ui.site import Site
+
+SPANS = "spans"  # a list of [start, end, true] for each `text_subject`
+OBJECTS = "caption.objects"  # "yes", "no" or "unjudged" for each picture and object
+VERDICTS = {True: "yes", False: "no", None: "unjudged"}
+MOST_OBJECTS, LONGEST_OBJECT = 200, 50
+
+
+def add_fields(site: Site) -> None:
+    """No control shows these, so they are only read and set by subject."""
+    site.field(SPANS, [], about=("tab",))
+    site.field(OBJECTS, about=("tab",))
+
+
+def text_subject(case: AnyCase, text: Text) -> str:
+    return subject(picture_name(case.image), case.prompt, text.text)
+
+
+def with_spans(screen: Screen, case: AnyCase) -> AnyCase:
+    spans = screen.by_subject(SPANS)
+    for name, text in case.texts.items():
+        if case.done and text.text and (about := text_subject(case, text)) in spans:
+            case = mark(case, (0, len(text.text)), None, name)
+            for span in screen.of(SPANS, about):
+                with suppress(VlmcdError, TypeError, ValueError):
+                    start, end, true = span
+                    case = mark(case, (start, end), true, name)
+    return case
+
+
+def spans_of(case: AnyCase) -> dict[str, dict[str, Any]]:
+    """The case's own marks, for a `Reply`."""
+    texts = case.texts.values()
+    return {
+        SPANS: {text_subject(case, t): [[m.start, m.end, m.true] for m in t.marks] or None for t in texts}
+    }
+
+
+def marked_answer(screen: Screen, result: Result, case: AskCase) -> AnyCase:
+    truth = screen.of("ask.truth", subject(result.inputs["ask.picture"], result.inputs["ask.question"]))
+    return with_spans(screen, annotate(case, truth=truth[:MAX_TRUTH]))
+
+
+@cache
+def _example_objects() -> dict[str, dict[str, str]]:
+    """An example's list is complete, so every other COCO object is absent."""
+    classes = Vocabulary.default().classes
+    return {
+        picture_name(example_picture(each.picture)): {
+            name: VERDICTS[name in each.objects] for name in classes
+        }
+        for each in caption_examples()
+    }
+
+
+def offered_objects(case: CaptionCase) -> dict[str, str]:
+    """The verdict on each object that the captions name, that is there, or that the visitor added."""
+    named = set().union(*(named_objects(caption.text) for caption in case.captions.values()))
+    added = set(case.absent or ()) - set(Vocabulary.default().classes)
+    return {name: VERDICTS[is_there(case, name)] for name in sorted(named | added | set(case.objects or ()))}
+
+
+def objects_of(case: CaptionCase) -> dict[str, dict[str, Any]]:
+    """The case's own verdicts, for a `Reply`."""
+    said = dict.fromkeys(case.absent or (), "no") | offered_objects(case)
+    return {OBJECTS: {subject(picture_name(case.image), name): verdict for name, verdict in said.items()}}
+
+
+def marked_captions(screen: Screen, result: Result, case: CaptionCase) -> AnyCase:
+    picture = result.inputs["caption.picture"]
+    said = dict(_example_objects().get(picture, {}))
+    for about, verdict in screen.by_subject(OBJECTS).items():
+        if about.startswith(subject(picture, "")) and len(said) < MOST_OBJECTS:
+            said[about.removeprefix(subject(picture, ""))[:LONGEST_OBJECT]] = verdict
+    there, absent = (tuple(sorted(n for n in said if said[n] == wanted)) for wanted in ("yes", "no"))
+    known = {"objects": there, "absent": absent} if there or absent else {"objects": None, "absent": None}
+    return with_spans(screen, case.model_copy(update=known))

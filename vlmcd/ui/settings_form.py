@@ -1,0 +1,92 @@
+"""A field and a control for each of `Settings`, with the range and the description that it has there."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from vlmcd.errors import VlmcdError
+from vlmcd.methods.table import METHODS, RULES
+from vlmcd.methods.views import RECIPES
+from vlmcd.render.cards import DISTANCE_LABELS
+from vlmcd.render.html import macro
+from vlmcd.settings import OWN_VIEW, Settings
+from vlmcd.ui.screen import Screen
+from vlmcd.ui.site import Site, place
+
+LABELS = {
+    "alpha": "Contrast strength α",
+    "beta": "Cutoff β",
+    "tiling": "High-resolution tiles",
+    "sample": "Sample, as the VSCoDe paper does",
+    "top_k": "Top-k",
+    "top_p": "Top-p",
+    "no_repeat_ngram": "No repeated n-gram",
+    "coreset": "Coreset views",
+    "boxes": "Boxes for CRG to black out",
+}
+SLIDER_STEPS = {"alpha": 0.05, "sharpness": 0.5, "repetition_penalty": 0.05}
+PARTICULAR = ("boxes", "coreset")  # read only for a method that uses them, so a slip in one stops no other
+ABOUT_BOXES = "Left, top, right, bottom, as shares of the picture. Empty: detect them."
+
+
+def particular_to(methods: Iterable[str]) -> set[str]:
+    return {name for method in methods if method in METHODS for name in METHODS[method].reads} & {*PARTICULAR}
+
+
+def _shown(name: str, settings: Settings) -> Any:
+    value = getattr(settings, name)
+    if name == "boxes":
+        return "; ".join(", ".join(map(str, box)) for box in value)
+    if isinstance(value, tuple):
+        return [view for view in value if view != OWN_VIEW]  # that one has controls of its own
+    return "" if value is None else value
+
+
+def _parsed(name: str, value: Any) -> Any:
+    if name == "boxes":
+        boxes = [box.split(",") for box in value.split(";") if box.strip()]
+        if any(len(box) != 4 for box in boxes):
+            raise VlmcdError("A box is four numbers from 0 to 1: left, top, right, bottom.")
+        return boxes
+    return None if value == "" and Settings.model_fields[name].default is None else value
+
+
+class SettingsForm:
+    def __init__(self, site: Site, tab: str) -> None:
+        self.names = {name: f"{tab}.{name}" for name in Settings.model_fields}
+        for name, field in self.names.items():
+            site.field(field, _shown(name, Settings()), about=(f"{tab}.picture",) if name == "boxes" else ())
+
+    def fields(self, settings: Settings) -> dict[str, Any]:
+        return {field: _shown(name, settings) for name, field in self.names.items()}
+
+    def read(self, screen: Screen, particular: Collection[str] = ()) -> Settings:
+        names = [name for name in self.names if name not in PARTICULAR or name in particular]
+        return Settings.checked(**{name: _parsed(name, screen[self.names[name]]) for name in names})
+
+    def row(self, *names: str) -> None:
+        place(macro("controls", "row", *map(self.control, names)))
+
+    def control(self, name: str) -> str:
+        about, first = Settings.model_fields[name], getattr(Settings(), name)
+        named, info = (
+            (self.names[name], LABELS.get(name, name.replace("_", " ").capitalize())),
+            about.description,
+        )
+        if name == "distance":
+            return macro("controls", "select", *named, DISTANCE_LABELS, info)
+        if name == "rule":
+            return macro("controls", "select", *named, {"": "The method's own"} | {r: r for r in RULES}, info)
+        if name == "boxes":
+            return macro("controls", "text", *named, "0.1, 0.2, 0.6, 0.9; …", ABOUT_BOXES)
+        if isinstance(first, str):
+            return macro("controls", "text", *named, info=info)
+        if isinstance(first, tuple):
+            views = {view: view for view in RECIPES if view != OWN_VIEW}
+            return macro("controls", "choices", *named, views, "checkbox", info)
+        if isinstance(first, bool):
+            return macro("controls", "switch", *named, info)
+        limits = {
+            key: getattr(rule, key) for rule in about.metadata for key in ("ge", "le") if hasattr(rule, key)
+        }
+        step = SLIDER_STEPS.get(name, 1 if about.annotation is int else 0.01)
+        return macro("controls", "number", *named, info, limits.get("ge", step), limits.get("le"), step)

@@ -1,0 +1,90 @@
+// Ties elements to fields and actions, by the attributes that templates/controls.html lists.
+
+let started = false;
+let upload; // Gradio's
+
+function valueOf(control) {
+  const now = get(control.dataset.field);
+  if (control.type === "checkbox" && Array.isArray(now)) {
+    return [...now.filter((each) => each !== control.value), ...(control.checked ? [control.value] : [])];
+  }
+  if (control.type === "checkbox") return control.checked;
+  return ["number", "range"].includes(control.type) && control.value ? control.valueAsNumber : control.value;
+}
+
+function showValues(root = document) {
+  for (const control of root.querySelectorAll("[data-field]")) {
+    const value = get(control.dataset.field);
+    if (control.type === "radio") control.checked = control.value === value;
+    else if (control.type === "checkbox") control.checked = Array.isArray(value) ? value.includes(control.value) : value;
+    else if (valueOf(control) !== value) {
+      if (control.options && ![...control.options].some((option) => option.value === value)) {
+        control.add(new Option(value, value));
+      }
+      control.value = value;
+    }
+  }
+}
+
+function press({ dataset }, more = {}) {
+  set(JSON.parse(dataset.set ?? "{}"), JSON.parse(dataset.bySubject ?? "{}"));
+  if (dataset.confirm && !confirm(dataset.confirm)) return;
+  if (dataset.action) act(dataset.action, { ...dataset, ...more });
+  if (dataset.stop) panels[dataset.stop].stop();
+  if (dataset.run) {
+    panels[dataset.run].start();
+    // Where the result stands below the inputs, as on a phone, it is brought up.
+    const summary = panels[dataset.run].mounted.summary?.element;
+    if (summary?.getBoundingClientRect().top > 0.6 * innerHeight) summary.scrollIntoView({ behavior: "smooth", block: "center" });
+  }
+}
+
+async function sendFiles(chooser) {
+  try {
+    const sent = await Promise.all([...chooser.files].map((file) => upload(file)));
+    press(chooser, { files: JSON.stringify(sent.map(({ path }) => path)) });
+  } catch (error) {
+    tell(`The upload failed: ${error.message}`, "alert");
+  }
+  chooser.value = "";
+}
+
+document.addEventListener("input", ({ target }) => {
+  if (target.dataset?.field) set({ [target.dataset.field]: valueOf(target) });
+});
+document.addEventListener("change", ({ target }) => {
+  if (target.matches(".vl input[type=file][data-action]")) sendFiles(target);
+});
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest(".vl button");
+  if (button) press(button);
+});
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  if (!event.target.matches(".vl :is(input[type=text], textarea):is([data-run], [data-action])")) return;
+  event.preventDefault();
+  press(event.target);
+});
+
+watchers.push(() => showValues());
+
+window.vlmcd = {
+  get,
+  set,
+  act,
+  run: (panel) => panels[panel].start(),
+  watch: (watcher) => watchers.push(watcher),
+
+  mount(element, props, uploader, part) {
+    upload = uploader;
+    const [panel, name] = part.split("/");
+    if (name) panels[panel].mount(name, element, props);
+    showValues(element);
+  },
+
+  start() {
+    started = true;
+    if (get("tab") !== site.fields.tab.first) openTab(get("tab"));
+    for (const panel of Object.values(panels)) panel.refresh();
+  },
+};

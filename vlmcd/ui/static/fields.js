@@ -1,0 +1,68 @@
+// The page's state: every field's value. It is this browser tab's alone, and outlives a reload.
+// `site` comes from `Site.description`. The scripts that `theme.head` joins share one scope.
+
+// A browser that is set to block storage throws at any use of it. The page then works until it is closed.
+function stored(storage, name, value) {
+  try {
+    if (value !== undefined) window[storage].setItem(name, JSON.stringify(value));
+    return JSON.parse(window[storage].getItem(name));
+  } catch {
+    return value;
+  }
+}
+
+const randomName = (bytes) =>
+  Array.from(crypto.getRandomValues(new Uint8Array(bytes)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+
+const key = stored("localStorage", "vlmcd.key") ?? stored("localStorage", "vlmcd.key", randomName(24));
+const values = stored("sessionStorage", "vlmcd.fields") ?? structuredClone(site.first);
+const watchers = [];
+const editedAt = {};
+let edits = 0;
+
+const subjectOf = (name) => site.fields[name].about.map(get).join("\n");
+
+function get(name) {
+  const field = site.fields[name];
+  return (field?.about.length ? values[name]?.[subjectOf(name)] : values[name]) ?? field?.first;
+}
+
+function same(a, b) {
+  const sorted = (value) => JSON.stringify(Array.isArray(value) ? value.toSorted() : value);
+  return sorted(a) === sorted(b);
+}
+
+// `fields` are for the subjects on screen once they are set, and `bySubject` for any. A reply passes `since`,
+// the count of edits when it was asked for, so that it overwrites none that came later.
+function set(fields = {}, bySubject = {}, since = null) {
+  const changed = new Set();
+  const put = (name, holder, place, value) => {
+    const edit = `${name}\n${place}`;
+    if (since === null) editedAt[edit] = ++edits;
+    else if (editedAt[edit] > since) return;
+    if (same(holder[place] ?? null, value)) return;
+    if (value === null) delete holder[place];
+    else holder[place] = value;
+    changed.add(name);
+  };
+  const known = Object.entries(fields).filter(([name]) => name in site.fields);
+  for (const [name, value] of known) if (!site.fields[name].about.length) put(name, values, name, value);
+  for (const [name, value] of known) {
+    if (site.fields[name].about.length) put(name, (values[name] ??= {}), subjectOf(name), value);
+  }
+  for (const [name, entries] of Object.entries(bySubject)) {
+    for (const [subject, value] of Object.entries(entries)) put(name, (values[name] ??= {}), subject, value);
+  }
+  if (!changed.size) return;
+  stored("sessionStorage", "vlmcd.fields", values);
+  for (const watch of watchers) watch(changed, since === null);
+}
+
+// What was typed about a picture while it had only its upload's name stays with it.
+function renameSubjects(old, name) {
+  for (const [field, { about }] of Object.entries(site.fields)) {
+    if (!about.length || !values[field]) continue;
+    const entries = Object.entries(values[field]).map(([subject, value]) => [subject.replace(old, name), value]);
+    values[field] = Object.fromEntries(entries);
+  }
+}

@@ -1,0 +1,177 @@
+// Draws each panel when a field that it read changes, and marks a result whose inputs are not those on screen.
+
+const SETTLE_MS = 200; // how long a slider must rest before the model is asked
+const BUSY = ["waiting", "running"];
+const differing = (inputs = {}) => Object.keys(inputs).filter((name) => !same(get(name), inputs[name]));
+
+function sayChanged(names) {
+  const labels = [...new Set(names.map((name) => site.fields[name]?.label || "settings"))].sort();
+  return `the ${new Intl.ListFormat("en-GB").format(labels)} changed`;
+}
+
+class Panel {
+  mounted = {}; // by part: Gradio builds a tab or an accordion when it is first opened
+  html = {};
+  hashes = {};
+  read = [];
+  progress = {};
+  stale = true;
+
+  constructor(name, settings) {
+    Object.assign(this, settings, { name });
+  }
+
+  get run() {
+    return get(`${this.name}.run`);
+  }
+
+  // A run is followed from any tab, or the server would take it for abandoned.
+  get wanted() {
+    return this.tab === get("tab") || (this.run && (this.progress.id !== this.run || BUSY.includes(this.progress.state)));
+  }
+
+  get settled() {
+    return !(this.drawing || this.settling || (this.stale && this.wanted) || BUSY.includes(this.progress.state));
+  }
+
+  mount(part, element, props) {
+    this.mounted[part] = { element, props };
+    if (part === "status") inView.observe(element);
+    else if (part in this.html) this.show(part);
+    this.mark();
+  }
+
+  show(part) {
+    const place = this.mounted[part];
+    if (!place) return;
+    place.props.value = this.html[part];
+    queueMicrotask(() => showValues(place.element)); // after Gradio has put it in
+  }
+
+  async refresh() {
+    this.stale = true;
+    if (this.drawing || undone[this.name] || !this.wanted) return;
+    this.drawing = true;
+    showActivity();
+    while (this.stale && !undone[this.name]) {
+      this.changed = new Set();
+      this.stale = false;
+      const reply = await call(`draw/${this.name}`, () => snapshot({ drawn: this.hashes }));
+      if (reply.progress && reply.progress.id !== this.run) this.stale = true;
+      else this.take(reply);
+    }
+    this.drawing = false;
+    this.mark();
+    showActivity();
+  }
+
+  take(reply) {
+    this.read = reply.read ?? [];
+    this.stale ||= this.read.some((name) => this.changed.has(name));
+    Object.assign(this.html, reply.parts);
+    Object.assign(this.hashes, reply.hashes);
+    for (const part in reply.parts) this.show(part);
+    this.progress = reply.progress ?? {};
+    this.inputs = this.progress.inputs ?? this.inputs;
+    obey(reply);
+    this.mark();
+    clearTimeout(this.timer);
+    if (reply.again) this.timer = setTimeout(() => this.refresh(), 1000 * reply.again);
+  }
+
+  notice(changed, edited) {
+    for (const name of changed) this.changed?.add(name);
+    if (this.read.some((name) => changed.has(name))) this.refresh();
+    if (edited && this.live?.some((name) => changed.has(name))) {
+      clearTimeout(this.settling);
+      this.settling = setTimeout(() => this.follow(), SETTLE_MS);
+    }
+    this.mark();
+  }
+
+  // A slider brings a result up to date only if nothing else has changed since it was asked for.
+  async follow() {
+    while (this.run && this.progress.id !== this.run && this.settling) await sleep(50);
+    const names = differing(this.progress.asked);
+    if (this.settling && names.length && names.every((name) => this.live.includes(name))) this.start();
+    this.rest();
+  }
+
+  rest() {
+    clearTimeout(this.settling);
+    this.settling = null;
+    this.mark();
+    showActivity();
+  }
+
+  start() {
+    const instead = this.run;
+    undone[this.name] = (undone[this.name] ?? 0) + 1; // no draw asks for the run before the server has it
+    set({ [`${this.name}.run`]: randomName(8) });
+    undone[this.name] -= 1;
+    act(`${this.name}.start`, { instead });
+    this.rest();
+  }
+
+  stop() {
+    this.rest();
+    act(`${this.name}.stop`);
+  }
+
+  status(earlier) {
+    const { id, state, text, share, asked } = this.progress;
+    const moved = differing(asked);
+    if (offline && this.run) return ["waiting", "No connection to the server. Nothing is lost: trying again…"];
+    if (this.run && id !== this.run) return ["busy", id === undefined ? "Loading…" : "Starting…"];
+    if (this.settling && moved.length && moved.every((name) => this.live.includes(name))) return ["busy", "Starting…"];
+    if (BUSY.includes(state)) return ["busy", moved.length ? `Earlier run, as ${sayChanged(moved)}: ${text}` : text, share];
+    if (state === "failed" && !moved.length) return ["error", text];
+    if (earlier.length) {
+      const stopped = state === "stopped" && !moved.length ? `${text} ` : "";
+      return ["waiting", `${stopped}This result is earlier, as ${sayChanged(earlier)}: press ${this.button}.`];
+    }
+    return moved.length ? ["", ""] : [state ?? "", text ?? ""];
+  }
+
+  mark() {
+    if (!this.button) return;
+    const earlier = differing(this.inputs);
+    for (const [part, { element }] of Object.entries(this.mounted)) {
+      if (part === "status") showStatus(element.firstElementChild, ...this.status(earlier));
+      else element.toggleAttribute("data-earlier", earlier.length > 0 || Boolean(offline && this.drawing));
+    }
+  }
+}
+
+function showStatus(line, state, text, share = null) {
+  const [status, alert, bar] = line.children;
+  line.className = `vl vl-status ${state}`;
+  for (const [element, said] of [[status, state === "error" ? "" : text], [alert, state === "error" ? text : ""]]) {
+    if (element.textContent !== said) element.textContent = said;
+  }
+  bar.ariaValueNow = share && Math.round(100 * share);
+  bar.firstElementChild.style.width = share ? `${100 * share}%` : "";
+}
+
+// The stylesheet floats progress and errors whose own place is out of view.
+const inView = new IntersectionObserver((entries) => {
+  for (const { target, isIntersecting } of entries) target.toggleAttribute("data-unseen", !isIntersecting);
+});
+
+const panels = Object.fromEntries(Object.entries(site.panels).map(([name, each]) => [name, new Panel(name, each)]));
+
+watchers.push((changed, edited) => {
+  for (const panel of Object.values(panels)) {
+    panel.notice(changed, edited);
+    if (changed.has("tab") && panel.tab === get("tab")) panel.refresh();
+  }
+  showActivity();
+});
+
+// Another tab of this browser may have saved a case meanwhile.
+window.addEventListener("focus", () => started && Object.values(panels).forEach((panel) => panel.refresh()));
+
+function openTab(name) {
+  document.querySelector(`#tabs [role=tab][data-tab-id="${name}"]`)?.click();
+  window.scrollTo(0, 0);
+}

@@ -1,0 +1,69 @@
+// Picture fields: Gradio's own control for each, and pads to draw on.
+
+const UPLOADED = "upload:";
+const pictureUrl = (value) => (value && !value.startsWith(UPLOADED) ? new URL(`vlmcd/pictures/${value}`, location).href : null);
+
+// What Gradio's control is to hold. It shows an upload by itself.
+function pictureOf(name) {
+  if (get(name).startsWith(UPLOADED)) return { __type__: "update" };
+  return get(name) ? { path: get(name), url: pictureUrl(get(name)), meta: { _type: "gradio.FileData" } } : null;
+}
+
+function picked(name, file) {
+  const value = file ? UPLOADED + file.path : "";
+  if (value === get(name) || /^[0-9a-f]+$/.test(file?.path)) return; // the control only repeats what it was told
+  set({ [name]: value });
+  if (value) receive(name);
+}
+
+function receive(name) {
+  const value = get(name);
+  act(`${name}.receive`, {}, (reply) => {
+    if (reply.fields?.[name]) renameSubjects(value, reply.fields[name]);
+    if (get(name) === value) obey(reply);
+  });
+}
+
+// `redraw` makes Gradio ask for `pictureOf`.
+function mountPicture(name, redraw) {
+  let shown = site.first[name];
+  const follow = () => shown !== (shown = get(name)) && redraw();
+  watchers.push(follow);
+  if (get(name).startsWith(UPLOADED)) receive(name);
+  follow();
+}
+
+// `drag` and `drop` are given the pointer's path so far, in shares of the picture.
+function pad(element, { picture, draw, drag, drop }) {
+  const image = element.querySelector("img");
+  let points = null;
+  const extend = ({ clientX, clientY }) => {
+    const { left, top, width, height } = element.getBoundingClientRect();
+    const share = (value) => Math.round(100 * Math.min(1, Math.max(0, value))) / 100;
+    const point = [share((clientX - left) / width), share((clientY - top) / height)];
+    if (String(point) !== String(points.at(-1))) points.push(point);
+    return points;
+  };
+  const follow = () => {
+    const url = pictureUrl(picture());
+    element.hidden = !url;
+    if (url && image.src !== url) image.src = url;
+    if (!points) draw();
+  };
+  element.onpointerdown = (event) => {
+    element.setPointerCapture(event.pointerId);
+    points = [];
+    drag(extend(event));
+  };
+  element.onpointermove = (event) => points && drag(extend(event));
+  element.onpointerup = (event) => {
+    const path = points && extend(event);
+    points = null;
+    if (path) drop(path);
+  };
+  image.onload = follow;
+  watchers.push(follow);
+  follow();
+}
+
+Object.assign(vlmcd, { picked, pictureOf, mountPicture, pad });
