@@ -9,30 +9,35 @@ import math
 import os
 import subprocess
 import sys
+from collections import defaultdict
 from dataclasses import replace
 
 import pytest
 from typer.testing import CliRunner
 
 import vlmcd
+from benchmarks import own_questions
 from tests.conftest import random_picture
 from tests.serving import free_port
 from vlmcd import Settings, VlmcdError
-from vlmcd.adapters.format import Adapter
+from vlmcd.adapters.format import Adapter, shipped_adapters
 from vlmcd.cases import replay
 from vlmcd.cli import app
 from vlmcd.cli.eval import parse_variations
+from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
 from vlmcd.evaluate.datasets.dataset import Dataset, limited
 from vlmcd.evaluate.items import Item
+from vlmcd.evaluate.reports import labels
 from vlmcd.evaluate.reports.analysis import build_report
 from vlmcd.evaluate.reports.files import markdown
+from vlmcd.evaluate.reports.glossary import SCORE_MEANINGS
 from vlmcd.evaluate.reports.page import report_html
 from vlmcd.evaluate.reports.report import open_report, shipped_reports
 from vlmcd.evaluate.reports.sentences import verdict
 from vlmcd.evaluate.runner import evaluate
 from vlmcd.evaluate.runs import answering
 from vlmcd.evaluate.runs.answers import Answers
-from vlmcd.evaluate.runs.arms import question_arms
+from vlmcd.evaluate.runs.arms import caption_arms, question_arms
 from vlmcd.evaluate.runs.folder import RunFolder
 from vlmcd.evaluate.runs.journal import JournalLine, Reply, append, read_journal
 from vlmcd.evaluate.runs.mining import Mine
@@ -312,6 +317,77 @@ def test_every_form_of_a_report_keeps_text_as_text(run):
     assert r"| a\|b | \<img" in markdown(report)
     assert "| VSCoDe |" in command("report", run, "--markdown")
     assert "Net change by view" in command("report", run)
+
+
+def test_labels_say_what_ran(asked, tiny, data, tmp_path, monkeypatch):
+    adapter = shipped_adapters()[0]
+    monkeypatch.setattr(type(tiny), "adapter", adapter)
+    monkeypatch.setattr(Adapter, "fits", lambda *_: True)
+    monkeypatch.setattr(tiny.backend, "info", tiny.info.model_copy(update={"arithmetic": "int8 encoder"}))
+    (file := tmp_path / "truth.csv").write_text("image,caption\n0.png,A dog.\n")
+    options = (
+        "--preset",
+        "paper",
+        "--set",
+        "max_new_tokens=2",
+        "--variants",
+        "base",
+        "--out",
+        tmp_path / "run",
+    )
+    command("eval", "captions", file, "--images", data, *options, "--title", "Dogs", "--note", "Tuned here.")
+    printed = command("eval", "captions", file, "--images", data, *options)
+    report = open_report(tmp_path / "run")
+    forms = [command("report", tmp_path / "run", form) for form in ("--markdown", "--latex", "--json")]
+    for text in [printed, report_html(report), *forms]:
+        assert "approximate" in text and "Tuned here." in text
+        assert "greedy" not in text.lower() and adapter.name not in text
+    assert "<h2>Dogs</h2>" in report_html(report) and "beam search with" in printed
+    for name in ("report.csv", "rows.csv"):
+        assert (tmp_path / "run" / name).read_text().endswith("approximate: int8 encoder\n")
+
+
+def test_debiased_is_compared_with_blocked_directly(run, tmp_path):
+    folder, source = RunFolder(tmp_path), RunFolder(run)
+    arms = caption_arms(["blocked", "debiased"], Settings())
+    setup = source.run().setup.model_copy(update={"benchmark": "captions", "style": None, "seeds": (0,)})
+    folder.begin(source.run().model_copy(update={"setup": setup, "arms": arms}), source.sources())
+    items = [Item(str(n), str(n), run, "", "all", ("a dog",), objects=frozenset({"dog"})) for n in range(40)]
+    invented = {"base": 0, "blocked": 20, "debiased": 8}
+    rows = [
+        Reply(str(n), arm, 0, "A dog" + " and a cat" * (n < count), True)
+        for arm, count in invented.items()
+        for n in range(40)
+    ]
+    append(tmp_path, 0, JournalLine(rows=rows))
+    report = build_report(Answers.read(folder, BENCHMARKS["captions"], items))
+    change = report.results[-1].against["blocked"]
+    assert (change.total["chair_s"][0], change.fixed, change.broken) == (-30, 12, 0)
+    assert "Debiased against EOS blocked: CHAIRs is clearly better (−30.0)" in verdict(report)
+    page = report_html(report)
+    assert "Against EOS blocked" in page and page.count(SCORE_MEANINGS["chair_s"]) == 1
+
+
+def test_labels_of_crowded_dots_cover_no_other_label_or_dot():
+    dots = [(0.2, 0.8), (0.2, 0.8), (0.23, 0.78), (0.18, 0.83), (0.85, 0.15)]
+    placed = labels.place([(dot, "VSCoDe Coreset") for dot in dots], dots)
+    for width in (270, 530):
+        boxes = [label.box(width) for label in placed] + [(x * width, y * 280) * 2 for x, y in set(dots)]
+        assert not any(labels._overlap(*pair) for pair in itertools.combinations(boxes, 2))
+
+
+def test_our_own_questions_follow_popes_recipe(tmp_path):
+    objects = [["dog", "cat", "person"], *[["person", "car", "bus", "kite"]] * 2, *[["bed", "tv"]] * 3]
+    rows = [{"image": f"{n}.png", "captions": ["x"], "objects": own} for n, own in enumerate(objects)]
+    random_picture().save(tmp_path / "0.png")
+    (tmp_path / "labels.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    own_questions.main(tmp_path / "labels.jsonl", tmp_path / "ours", None, ["1.png", "2.png"], 0)
+    asked = defaultdict(set)
+    for item in BENCHMARKS["pope"].read(tmp_path / "ours", None):
+        asked[item.category, *item.truth].add(item.prompt.split(maxsplit=3)[3].removesuffix(" in the image?"))
+    assert asked["ours-random", "yes"] == asked["ours-adversarial", "yes"] == set(objects[0])
+    assert asked["ours-popular", "no"] > {"bed", "tv"} and asked["ours-adversarial", "no"] & set(objects[1])
+    assert len(asked["ours-random", "no"] - set(objects[0])) == 3
 
 
 def test_the_verdict_names_only_clear_changes(run):

@@ -76,7 +76,7 @@ def _split_name(file: Path) -> str:
 def splits_of(record: Record) -> list[str]:
     """VLMEvalKit lists a question once, with all the splits that ask it."""
     for column in ("category", "split", "type", "subset", "pope_type"):
-        names = re.findall(r"[^\s,;|]+", " ".join(record.texts(column)).lower())
+        names = re.findall(r"[\w-]+", str(record.values.get(column) or "").lower())
         if names and all(name.endswith(SPLITS) for name in names):
             return list(dict.fromkeys(names))
     return []

@@ -87,19 +87,22 @@ def count_table(benchmark: Benchmark, answers: Sequence[Answer]) -> CountTable:
     pictures = _numbered(answer.item.picture for answer in answers)
     categories = _numbered(answer.item.category for answer in answers)
 
-    def keys(items: Iterable[Item]) -> np.ndarray:
-        return np.array([categories[i.category] * len(pictures) + pictures[i.picture] for i in items])
+    def key(item: Item) -> int:
+        return categories[item.category] * len(pictures) + pictures[item.picture]
 
-    cells, places = np.unique(keys(answer.item for answer in answers), return_inverse=True)
-    kinds = defaultdict(list)  # tallies with the same names make one array
-    for tally in benchmark.tally(answers):
-        kinds[tuple(tally[1])].append(tally)
+    cells, places = np.unique([key(answer.item) for answer in answers], return_inverse=True)
+    kinds: dict[tuple[str, ...], list[float]] = defaultdict(
+        list
+    )  # tallies with the same names make one array
+    for item, own in benchmark.tally(answers):
+        kinds[tuple(own)].extend((key(item), *own.values()))
     names = sorted({name for kind in kinds for name in kind})
     counts = np.zeros((len(cells), len(names) + 2 * AUC_COLUMNS))
-    for kind, tallies in kinds.items():
-        values = np.array([tuple(own.values()) for _, own in tallies], dtype=float)
-        rows = np.searchsorted(cells, keys(item for item, _ in tallies))
-        np.add.at(counts, (rows[:, None], np.array([names.index(name) for name in kind], dtype=int)), values)
+    for kind, flat in kinds.items():
+        keys, *columns = np.array(flat, dtype=float).reshape(-1, 1 + len(kind)).T
+        rows = np.searchsorted(cells, keys)
+        for name, column in zip(kind, columns, strict=True):
+            counts[:, names.index(name)] += np.bincount(rows, column, len(cells))
     np.add.at(counts[:, len(names) :], places, _auc_counts(answers, cells[places] // len(pictures)))
     starts = np.searchsorted(cells, np.arange(len(categories) + 1) * len(pictures)).tolist()
     slices = {name: slice(starts[n], starts[n + 1]) for name, n in categories.items()}

@@ -70,18 +70,19 @@ def _padded(results: list[Result], metric: str) -> tuple[float, float]:
 
 
 def _annotations(named: list[Result], results: list[Result], x: str, y: str) -> list[Figure]:
-    """A line joins each label to its dot."""
+    """A line joins each label to its dot. Methods with equal scores share both."""
     (left, right), (bottom, top) = _padded(results, x), _padded(results, y)
 
     def dot(result: Result) -> labels.Dot:
         return (result.total[x] - left) / (right - left), (top - result.total[y]) / (top - bottom)
 
-    placed = labels.place([(dot(result), label(result)) for result in named], [dot(r) for r in results])
+    texts = {dot(result): ", ".join(label(r) for r in named if dot(r) == dot(result)) for result in named}
+    placed = labels.place(list(texts.items()), [dot(result) for result in results])
     line = {"arrowhead": 0, "arrowwidth": 1, "arrowcolor": "var(--vl-muted)", "standoff": 5, "borderpad": 0}
     return [
         {"x": result.total[x], "y": result.total[y], "ax": own.across, "ay": own.down, **line}
-        | {"text": plain_text(label(result)), "font": {"size": labels.FONT_SIZE, "color": "var(--vl-ink)"}}
-        for result, own in zip(named, placed, strict=True)
+        | {"text": plain_text(texts[own.dot]), "font": {"size": labels.FONT_SIZE, "color": "var(--vl-ink)"}}
+        for result, own in zip({dot(result): result for result in named}.values(), placed, strict=True)
     ]
 
 

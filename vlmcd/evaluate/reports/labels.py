@@ -29,7 +29,9 @@ class Label(NamedTuple):
     def leader(self, width: int) -> list[Box]:
         """Points along the line from its dot."""
         x, y = self.dot[0] * width, self.dot[1] * _HEIGHT
-        points = ((x + self.across * share, y + self.down * share) for share in (0.25, 0.4, 0.55, 0.7))
+        points = (
+            (x + self.across * share, y + self.down * share) for share in (0.25, 0.35, 0.45, 0.55, 0.65, 0.75)
+        )
         return [(x - 1, y - 1, x + 1, y + 1) for x, y in points]
 
 
@@ -46,9 +48,10 @@ def _faults(label: Label, placed: Sequence[Label], dots: Sequence[Dot]) -> float
         count += 4 * (box[0] < 0 or box[2] > width or box[1] < 0 or box[3] > _HEIGHT)
         count += 4 * sum(_overlap(box, other.box(width)) for other in placed)
         count += 2 * sum(_overlap(box, dot) for dot in near)
-        count += sum(any(_overlap(box, point) for point in other.leader(width)) for other in placed)
-        crossed = [*near, *(other.box(width) for other in placed)]
-        count += 0.5 * sum(any(_overlap(each, point) for point in label.leader(width)) for each in crossed)
+        count += 2 * sum(any(_overlap(box, point) for point in other.leader(width)) for other in placed)
+        leader = label.leader(width)
+        count += 2 * sum(any(_overlap(other.box(width), point) for point in leader) for other in placed)
+        count += 0.3 * sum(any(_overlap(dot, point) for point in leader) for dot in near)
     return count
 
 
@@ -64,8 +67,8 @@ def place(named: Sequence[tuple[Dot, str]], dots: Sequence[Dot]) -> list[Label]:
                 round((half + gap) * math.sin(turn)),
                 -round((_LINE / 2 + gap) * math.cos(turn)),
             )
-            for gap in (12, 24, 40, 60)
-            for turn in (math.radians(degrees) for degrees in (0, 90, 270, 180, 40, 320, 140, 220))
+            for gap in (12, 24, 40, 60, 80)
+            for turn in (math.radians(degrees) for degrees in (0, 90, 270, 180, 40, 320, 140, 220, 65, 295))
         ]
         placed.append(min(choices, key=lambda label: _faults(label, placed, dots)))
     return placed

@@ -62,8 +62,15 @@ def _scores(report: Report) -> Section:
         if "chair_s" in first.total
         else f"Answers that score higher, and lower, than with {first.title.lower()}.",
     }
-    note = "Every method works on the same pictures."
-    return Section("scores", f"Against {first.title.lower()} {search(report)}", note, tables, terms)
+    note = "The model writes a token, a word or part of one, at a time. Greedy decoding takes the likeliest."
+    if report.setup.settings.beams > 1:
+        note = "Beam search keeps several drafts of the text, and takes the likeliest in the end."
+    if any(result.arm.about.contrasts for result in report.results):
+        note += (
+            " A contrastive method also shows the model a changed picture or prompt. It subtracts that "
+            "reading's scores for the next token (logits), to remove what the model would have said anyway."
+        )
+    return Section("scores", f"Against {first.title.lower()}, with {search(report)}", note, tables, terms)
 
 
 def _direct(report: Report) -> Section:

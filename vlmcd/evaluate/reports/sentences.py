@@ -106,12 +106,10 @@ def verdicts(report: Report) -> list[tuple[str, str | None]]:
     judged = any(change_cell(result, first, metric).interval for result in rivals for metric in metrics)
     found: list[tuple[str, str | None]] = []
     for metric in metrics:
-        name, value = (
-            metric_title(metric),
-            f"{number(first.total[metric], metric).text} for {first.title.lower()}",
+        value = (
+            f"{metric_title(metric)} is {number(first.total[metric], metric).text} for {first.title.lower()}."
         )
-        sentence = f"{name}, {value}, {_outcome(rivals, first, metric)}." if judged else f"{name} is {value}."
-        found.append((sentence, metric))
+        found.append((f"{value} It {_outcome(rivals, first, metric)}." if judged else value, metric))
     if rivals and not judged:
         more = " and several in each task" * (report.setup.benchmark == "mme")
         found.append(
