@@ -18,7 +18,7 @@ from benchmarks.limit import timed
 from benchmarks.load import connect
 from benchmarks.sides import FIRST, SECOND
 from benchmarks.speed import spread
-from tests.browser.conftest import launch
+from tests.browser import conftest as browser
 from tests.serving import serving
 from vlmcd.images import find_images
 
@@ -29,13 +29,10 @@ REQUESTS = {FIRST: "New photo", SECOND: "Another question on it"}
 def through_page(page: Page, photo: Path, question: str) -> None:
     """From the upload, or from Enter if the photo is there already, until the finished result is drawn."""
     if question == FIRST:
-        page.locator("#ask-picture input[type=file]").set_input_files(photo)
-        page.wait_for_function(SHOWS, arg=["#ask-status", "New picture"])
-    box = page.get_by_label("Question", exact=True)
-    box.fill(question)
-    box.press("Enter")
-    page.wait_for_function(SHOWS, arg=["#ask-summary .vl-question", question.partition("?")[0]], polling=20)
-    page.wait_for_function(SHOWS, arg=["#ask-status", "Done in"], polling=20)
+        browser.upload(page, "ask", photo)
+    browser.ask(page, question)
+    page.wait_for_function(SHOWS, arg=["#ask-summary", question.partition("?")[0]], polling=20)
+    page.wait_for_function(SHOWS, arg=["#ask-status", "Done"], polling=20)
 
 
 def command(*arguments: str | Path) -> None:
@@ -47,7 +44,7 @@ def main(folder: Path, photos: int = 5, model: str = vlmcd.DEFAULT_MODEL) -> Non
     paths = iter(find_images(folder))
     seconds: dict[tuple[str, str], list[float]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as work, sync_playwright() as playwright:
-        page = launch(playwright).new_page(viewport={"width": 1440, "height": 900})
+        page = browser.launch(playwright).new_page(viewport={"width": 1440, "height": 900})
         page.set_default_timeout(300_000)
         with serving(model, Path(work)) as server:
             paint = timed(lambda: (page.goto(server.url), page.wait_for_selector("#ask-cards .selected")))

@@ -17,13 +17,15 @@ from spaces.zero.torch import patching
 
 from tests.conftest import random_picture
 from vlmcd import Settings, VlmcdError
+from vlmcd.serving import jobs
 from vlmcd.serving.config import ServerConfig
 from vlmcd.serving.manager import ModelManager
-from vlmcd.serving.queue import ModelQueue
+from vlmcd.serving.queue import Client, ModelQueue
 
 
-def ask(model, question, settings):
-    yield os.getpid(), model.ask(random_picture(), question, **dict(settings))
+def ask(model, *args):
+    for case in jobs.ask(model, *args):
+        yield os.getpid(), case
 
 
 def move_to_the_cpu(callback):
@@ -31,10 +33,10 @@ def move_to_the_cpu(callback):
         stand_in.data = weight
 
 
-def outcome(question):
-    ticket = queue.submit(lambda: manager.run(None, None, ask, question, Settings(max_new_tokens=3)))
+def outcome(text):
+    question = jobs.Question(random_picture(), text, None, Settings(max_new_tokens=3))
     try:
-        process, case = list(queue.follow(ticket))[-1].result
+        process, case = queue.wait(lambda: manager.run(None, None, ask, question, "vscode"), Client())
     except VlmcdError as error:
         return str(error)
     return {"forked": process != os.getpid(), "tokens": case.contrasted.tokens, "views": len(case.views)}

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from vlmcd.model import Model
 
 Result = TypeVar("Result")
-Key = tuple[str, str]  # a model's name, and its precision as asked for
+ModelKey = tuple[str, str]  # a model's name, and its precision as asked for
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Status:
 class ModelManager:
     def __init__(self, config: ServerConfig) -> None:
         self.config = config
-        self._models: dict[Key, tuple[Model, Loaded]] = {}  # the least recently used first
+        self._models: dict[ModelKey, tuple[Model, Loaded]] = {}  # the least recently used first
         self._on_zerogpu = zerogpu.runner(self.get) if on_zerogpu() else None
 
     @cached_property
@@ -56,9 +56,9 @@ class ModelManager:
         """The model, which stays loaded until another needs its room."""
         checked = look_up("precision", self.config.check_precision(precision), PRECISIONS)
         key = self.config.check_model(name), checked
-        entry = self._models.get(key) or self._load(*key)
-        self._models = {other: kept for other, kept in self._models.items() if other != key} | {key: entry}
-        return entry[0]
+        loaded = self._models.get(key) or self._load(*key)
+        self._models = {other: model for other, model in self._models.items() if other != key} | {key: loaded}
+        return loaded[0]
 
     def run(
         self, name: str | None, precision: str | None, job: Callable[..., Iterator[Result]], *args: Any
@@ -100,7 +100,7 @@ class ModelManager:
         model.backend.store = FeatureStore(model.info, model.backend.digest, shows_an_example)
         return model, Loaded(name, model.info, chosen.estimate.total)
 
-    def _free(self, key: Key) -> None:
+    def _free(self, key: ModelKey) -> None:
         """Empties the backend, so that a variable or a traceback that still refers to it holds no weights."""
         from vlmcd.models import devices
         from vlmcd.tasks.recording import token_text

@@ -12,7 +12,7 @@ from vlmcd.settings import Precision
 
 
 @dataclass(frozen=True)
-class Row:
+class ListedModel:
     name: str
     title: str
     hub_id: str  # empty for a folder, whose path is the host's business
@@ -37,7 +37,7 @@ def fit(size: Size, precision: Precision, status: Status) -> tuple[int, bool, st
     return least(size, precision, status.kind), False, f"Needs {lower.precision}" if lower else "Too large"
 
 
-def row(name: str, entry: CatalogueModel | None, precision: Precision, status: Status) -> Row:
+def listing(name: str, entry: CatalogueModel | None, precision: Precision, status: Status) -> ListedModel:
     copies = (one for one in status.loaded if one.name == name)
     loaded, files = max(copies, key=lambda one: one.info.precision == precision, default=None), at_hand(name)
     memory, fits, advice = (loaded.bytes, True, "Fits") if loaded else (0, None, "")
@@ -46,7 +46,7 @@ def row(name: str, entry: CatalogueModel | None, precision: Precision, status: S
     note = entry.note if entry else f"{loaded.info.family} family." if loaded else ""
     if entry and fits and status.kind == "cpu" and entry.size.parameters > SMALL_MODEL:
         note += " Very slow without a GPU."
-    return Row(
+    return ListedModel(
         name=name,
         title=entry.title if entry else Path(files.name if files else name).name,
         hub_id="" if files and not files.revision else name,
@@ -60,11 +60,13 @@ def row(name: str, entry: CatalogueModel | None, precision: Precision, status: S
     )
 
 
-def rows(config: ServerConfig, status: Status, chosen: str, precision: Precision) -> list[Row]:
+def listed_models(
+    config: ServerConfig, status: Status, chosen: str, precision: Precision
+) -> list[ListedModel]:
     """The host's list. The machine's owner also gets what is loaded, and the catalogue."""
     entries = {entry.id: entry for entry in CATALOGUE}
     names = list(config.offered_models)
     if not config.shared:
         others = {*names, chosen, *(one.name for one in status.loaded)} - entries.keys()
         names = [*sorted(others), *entries]
-    return [row(name, entries.get(name), precision, status) for name in names]
+    return [listing(name, entries.get(name), precision, status) for name in names]

@@ -26,7 +26,8 @@ Runner = Callable[..., Generator[Any, None, None]]
 
 def seconds_needed(weight_bytes: int, args: Sequence[Any]) -> int:
     """About how long a job takes, from the settings, methods and caption variants among its arguments."""
-    settings = next((arg for arg in args if isinstance(arg, Settings)), None)
+    held = (getattr(arg, "settings", arg) for arg in args)
+    settings = next((one for one in held if isinstance(one, Settings)), None)
     if settings is None:
         return MOST_SECONDS
     listed = (item for arg in args for item in (arg if isinstance(arg, list | tuple) else [arg]))

@@ -37,9 +37,11 @@ class ModelsTab:
         self.panel.place("progress")
         self.panel.place("catalogue")
 
-    def listed(self, screen: Screen) -> list[overview.Row]:
+    def listed(self, screen: Screen) -> list[overview.ListedModel]:
         precision = look_up("precision", screen["precision"], PRECISIONS)
-        return overview.rows(self.config, self.site.manager.status(), self.site.model(screen), precision)
+        return overview.listed_models(
+            self.config, self.site.manager.status(), self.site.model(screen), precision
+        )
 
     def named(self, screen: Screen, data: dict[str, str]) -> str:
         for model in self.listed(screen):
