@@ -1,6 +1,7 @@
 """`vlmcd verify` finds faults. That every family passes it is part of the family contract."""
 
 import json
+import shutil
 
 import pytest
 from typer.testing import CliRunner
@@ -31,17 +32,24 @@ def test_it_prints_one_table_and_both_sides_end_tokens(tmp_path):
 def test_it_finds_wrong_positions(tiny_folder, monkeypatch):
     positions = SmolVLM.positions
     monkeypatch.setattr(SmolVLM, "positions", lambda *args: 2 * positions(*args))
-    assert failed(verify(tiny_folder, "--json")) >= {"First token", "Greedy caption"}
+    assert failed(verify(tiny_folder, "--json")) >= {"First token", "Greedy text"}
 
 
 @pytest.mark.parametrize("precision", ["full", "half"])
 def test_it_finds_a_fault_that_only_later_tokens_have(tiny_folder, monkeypatch, precision):
     monkeypatch.setattr(Backend, "join", drifting)
     wrong = failed(verify(tiny_folder, "--json", "--precision", precision))
-    assert "Every token of a caption" in wrong and "First token" not in wrong
+    assert "Every token of a text" in wrong and "First token" not in wrong
 
 
 def drifting(backend, streams):
     batch = GrowingBatch(backend.family.decoder, streams)
     batch.positions += 1
     return GuardedBatch(backend, batch, streams)
+
+
+def test_it_finds_an_end_that_vlmcd_would_write_past(tiny_folder, tmp_path, monkeypatch):
+    folder = shutil.copytree(tiny_folder, tmp_path / "model")
+    (folder / "generation_config.json").write_text(json.dumps({"eos_token_id": list(range(40, 340, 3))}))
+    monkeypatch.setattr(SmolVLM, "end_tokens", [2])
+    assert "End tokens" in failed(verify(folder, "--json"))

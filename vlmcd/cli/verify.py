@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.table import Table
+from rich.table import Column, Table
 
 from vlmcd.cli import common
 from vlmcd.cli.common import output, printable
@@ -29,7 +29,8 @@ def verify(
         common.print_json({"model": info.model_dump(), "limit": limit, "checks": [*map(asdict, checks)]})
     else:
         output.print(printable(f"{info.id}: {info.family}, {info.label}, on {info.device}"))
-        table = Table("Check", "vlmcd", "transformers", "Finding", "", show_lines=True)
+        titles = "Check", "vlmcd", "transformers", "Finding", ""
+        table = Table(*(Column(title, overflow="fold") for title in titles), show_lines=True)
         for check in checks:
             cells = check.name, check.ours, check.theirs, check.finding, "ok" if check.passed else "FAILED"
             table.add_row(*map(printable, cells))

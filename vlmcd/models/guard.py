@@ -13,7 +13,8 @@ from vlmcd.errors import VlmcdError
 from vlmcd.models.devices import exact_float32
 from vlmcd.models.memory import is_out_of_memory
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 # Not cuDNN's, which plans anew for each length that it meets.
 ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 OUT_OF_MEMORY = (

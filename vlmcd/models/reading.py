@@ -56,6 +56,10 @@ class Context:
     def layout(self) -> Hashable:
         return self.encoded and self.encoded.features.layout
 
+    @property
+    def picture(self) -> Image.Image | None:
+        return self.encoded.picture if self.encoded else None
+
     def size(self) -> int:
         streams = sum(size_of(one.stream.rest) + one.stream.logits.nbytes for one in self.recent.values())
         if self.encoded is None or self.image_tokens is None:
@@ -164,9 +168,7 @@ class Reader:
             share = (time.perf_counter() - start) / len(batch)
             for source, prompt, stream in zip(batch, prompts, streams, strict=True):
                 context = contexts[keys[source]]
-                done[source] = Ready(
-                    stream, context.encoded and context.encoded.picture, context.seconds + share
-                )
+                done[source] = Ready(stream, context.picture, context.seconds + share)
                 recent = [*context.recent.items(), ((source.prompt, source.opening), done[source])]
                 for_prefix = 0 if context.prefix else share * prompt.shared / prompt.length
                 contexts[keys[source]] = context = replace(

@@ -38,10 +38,11 @@ class Check:
 class Outputs:
     """What one side made of the picture."""
 
-    tokens: list[int]  # the greedy caption
-    along: Tensor  # [tokens, vocabulary]: the logits before each token of transformers' caption
+    tokens: list[int]  # the greedy description
+    along: Tensor  # [tokens, vocabulary]: the logits before each token of transformers' description
     question: Tensor  # [2, vocabulary]: the first logits of a question on the picture and on its negative
     ends: list[int]
+    last: int | None = None  # the token at which transformers' short caption stopped
 
 
 @torch.no_grad()
@@ -64,14 +65,15 @@ def by_transformers(family: Any, picture: Image.Image) -> Outputs:
         return output.sequences[0, -len(output.logits) :].tolist(), torch.cat(output.logits).float().cpu()
 
     with quietly(), devices.exact_float32():
-        tokens, along = generate(picture, family.caption_prompt, MOST_TOKENS)
+        tokens, along = generate(picture, family.detail_prompt, MOST_TOKENS)
+        caption, _ = generate(picture, family.caption_prompt, MOST_TOKENS)
         first = [generate(shown, QUESTION, 1)[1] for shown in (picture, ImageOps.invert(picture))]
-    return Outputs(tokens, along, torch.cat(first), ends)
+    return Outputs(tokens, along, torch.cat(first), ends, caption[-1])
 
 
-def by_vlmcd(backend: Backend, picture: Image.Image, caption: Sequence[int]) -> Outputs:
+def by_vlmcd(backend: Backend, picture: Image.Image, text: Sequence[int]) -> Outputs:
     progress.report("Running vlmcd")
-    settings, prompt = Settings(max_new_tokens=MOST_TOKENS), backend.family.caption_prompt
+    settings, prompt = Settings(max_new_tokens=MOST_TOKENS), backend.family.detail_prompt
     views = Views(picture, settings)
     *_, (case,) = answer(backend, [Question(picture, prompt, "plain", settings=settings)], live=False)
     sources = [
@@ -80,7 +82,7 @@ def by_vlmcd(backend: Backend, picture: Image.Image, caption: Sequence[int]) -> 
     ]
     ready = {source: one.stream for some in backend.prefill(sources) for source, one in some.items()}
     batch = backend.join([ready[sources[0]], ready[sources[2]]])  # two lengths, so that one is padded
-    along = [ready[sources[0]].logits, *(batch.advance([0, 1], [token] * 2)[0] for token in caption[:-1])]
+    along = [ready[sources[0]].logits, *(batch.advance([0, 1], [token] * 2)[0] for token in text[:-1])]
     question = torch.stack([ready[source].logits for source in sources[1:]])
     return Outputs(case.plain.tokens, torch.stack(along).cpu(), question.cpu(), backend.family.end_tokens)
 
@@ -93,7 +95,7 @@ def compare(ours: Outputs, theirs: Outputs, tokenizer: Any, limit: float) -> lis
         finding = f"logits within {logit_gap:.1e}, probabilities within {gap:.1e}"
         return Check(name, f"{p[row, token]:.5f}", f"{q[row, token]:.5f}", finding, gap <= limit)
 
-    def spelled(tokens: Sequence[int]) -> str:
+    def spelled(tokens: Sequence[int | None]) -> str:
         return " ".join(repr(tokenizer.decode([token])) for token in tokens) or "none"
 
     pairs = enumerate(zip(ours.tokens, theirs.tokens, strict=False))
@@ -107,15 +109,15 @@ def compare(ours: Outputs, theirs: Outputs, tokenizer: Any, limit: float) -> lis
         said = "one ends earlier"
     texts = (tokenizer.decode(side.tokens, skip_special_tokens=True).strip() for side in (ours, theirs))
 
-    last = theirs.tokens[-1]
+    last = theirs.last
     ended = last in (*ours.ends, *theirs.ends)
-    ending = f"the caption ends with {spelled([last])}" if ended else f"no end within {MOST_TOKENS} tokens"
+    ending = f"a caption ends with {spelled([last])}" if ended else f"no end within {MOST_TOKENS} tokens"
     ending += ", which the config omits" * (ended and last not in theirs.ends)
     return [
         logits("First token", ours.along[:1], theirs.along[:1]),
-        logits("Every token of a caption", ours.along, theirs.along),
+        logits("Every token of a text", ours.along, theirs.along),
         logits("A further question, two views", ours.question, theirs.question),
-        Check("Greedy caption", next(texts), next(texts), said, same),
+        Check("Greedy text", next(texts), next(texts), said, same),
         Check("End tokens", spelled(ours.ends), spelled(theirs.ends), ending, last in ours.ends or not ended),
     ]
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from PIL import Image
@@ -19,7 +19,7 @@ MOST_OBLONG = 200  # the processor refuses anything thinner
 
 class QwenVL(Family):
     name = "Qwen-VL"
-    model_types = ("qwen2_vl", "qwen2_5_vl")
+    model_types: ClassVar[tuple[str, ...]] = ("qwen2_vl", "qwen2_5_vl")
     can_tile = True
     encoder_inputs = "pixel_values", "image_grid_thw"
     turn_end = "<|im_end|>"
