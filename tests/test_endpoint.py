@@ -63,7 +63,7 @@ def test_a_refusal_or_bad_reply_is_no_score_and_is_asked_again(server, grade, ba
 
 def test_a_judge_that_never_answers_in_form_stops_the_run_early(server, grade):
     server.reply = lambda _: said("Hello!")
-    with pytest.raises(VlmcdError, match="first 12 requests"):
+    with pytest.raises(VlmcdError, match="first 36 requests"):
         grade(*map(str, range(2000)))
     assert len(server.seen) < 1000
 

@@ -75,7 +75,7 @@ class Endpoint:
                 none_read = none_read and waiting[done - 1] not in replies
                 if none_read and done == min(MOST_FAILURES_AT_FIRST, len(waiting)):
                     raise VlmcdError(
-                        f"{self.model} at {self._host} refused the first {done} requests, "
+                        f"{self.model} at {self._host} refused all of its first {done * TRIES} requests, "
                         "or did not answer in the form asked for: choose another model."
                     )
         finally:
