@@ -168,8 +168,8 @@ class Model(Explaining):
         """
         from vlmcd.evaluate.in_python import evaluate_loaded  # evaluation is built on this class
 
-        chosen = {"methods": methods, "measures": measures, "limit": limit, "vary": vary, "seeds": seeds}
-        return evaluate_loaded(self, benchmark, Path(data), Path(out), **chosen | options)
+        options |= {"methods": methods, "measures": measures, "limit": limit, "vary": vary, "seeds": seeds}
+        return evaluate_loaded(self, benchmark, Path(data), Path(out), **options)
 
     @keywords(RECIPES["default"])
     def debias(
