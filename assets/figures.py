@@ -1,12 +1,11 @@
-"""Remakes the figures in the docs, from the stored example and report: `python -m assets.figures`."""
+"""Remakes the figures in the docs, from real runs and the stored report: `python -m assets.figures`."""
 
+import re
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
-import vlmcd
 from vlmcd.evaluate.reports.report import open_report, shipped_reports
-from vlmcd.examples import stored_case
 
 HERE = Path(__file__).parent
 ACCENT, NEUTRAL = "#4b44d4", "#6b7080"
@@ -32,5 +31,9 @@ def recall_against_chair() -> Figure:
     return figure
 
 
-vlmcd.export(stored_case("ask"), HERE / "figure.png")
+for listing in re.findall(
+    r"```python\n(.*?)```", (HERE.parent / "docs/notebooks.md").read_text("utf-8"), re.S
+):
+    if "assets/" in listing:  # the docs hold the only copy, so they cannot drift from their figures
+        exec(listing, {})
 recall_against_chair().savefig(HERE / "stages.png", dpi=200)

@@ -21,8 +21,8 @@ def test_a_phrase_is_marked_as_whole_words_and_saved(tmp_path):
     assert marked(case) == [("Man", True), ("man's\ndog", False)]
     assert all(marked(case, name) == [("Man", True), ("man", True)] for name in list(case.texts)[1:])
     assert vlmcd.open_case(vlmcd.save_case(case, tmp_path / "a.zip")).captions == case.captions
-    asked = vlmcd.mark(saying(TEXT, ASK_FILE), "woman", False, text="plain")
-    assert marked(asked, "plain") == [("woman", False)] and not asked.contrasted.marks
+    asked = vlmcd.mark(saying(TEXT, ASK_FILE), ["woman", "dog"], False, text="plain")
+    assert marked(asked, "plain") == [("woman", False), ("dog", False)] and not asked.contrasted.marks
 
 
 @given(st.lists(st.tuples(st.integers(0, 20), st.integers(1, 10), st.sampled_from([True, False, None]))))

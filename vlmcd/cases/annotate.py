@@ -1,8 +1,9 @@
 """What a person adds to a case, and what it is called."""
 
 import re
-from collections.abc import Iterable
-from typing import TypeVar
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from typing import Any, TypeVar
 
 from vlmcd.cases.document import AnyCase, check_annotations
 from vlmcd.cases.types import AskCase, CaptionCase, Mark, Text
@@ -56,14 +57,18 @@ def coco_classes(objects: str | Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(classes))
 
 
-def mark(case: SomeCase, words: str | Span, true: bool | None, text: str | None = None) -> SomeCase:
+def mark(
+    case: SomeCase, words: str | Sequence[str] | Span, true: bool | None, text: str | None = None
+) -> SomeCase:
     """A copy in which these words are marked true or false. With `true=None` they lose their mark.
 
-    `words` is a phrase, which is marked wherever it stands, or a (start, end) of characters.
+    `words` is a phrase, which is marked wherever it stands, a list of them, or characters (start, end).
     `text` names one of `case.texts`, such as "debiased". Without it, all of them are marked.
     """
     if true not in (True, False, None):
         raise VlmcdError(f"A mark is True, False or None, not {true!r}.")
+    if not isinstance(words, str) and all(isinstance(phrase, str) for phrase in words):
+        return reduce(lambda marked, phrase: mark(marked, str(phrase), true, text), words, case)
     if text is not None:
         text = look_up("text", text, {name: name for name in case.texts})
     elif not isinstance(words, str) and len(case.texts) > 1:
@@ -78,7 +83,7 @@ def mark(case: SomeCase, words: str | Span, true: bool | None, text: str | None 
     return case.model_copy(update=update)  # type: ignore[return-value]
 
 
-def _spans(words: str | Span, text: str) -> list[Span]:
+def _spans(words: Any, text: str) -> list[Span]:
     if not isinstance(words, str):
         start, end = words
         return [(start, end)] if 0 <= start < end <= len(text) else []

@@ -35,7 +35,7 @@ def figure(
     """One Matplotlib figure of these cases, `width` inches wide: 3.3 is one column of a paper, and 7 is two.
 
     Answers to one question, and captions of one picture, stand side by side in one section.
-    `panels` chooses from picture, views, tokens, texts, verdict, maps, end and settings; the default is all.
+    `panels` chooses from picture, views, tokens, texts, added, verdict, maps, end and settings.
     `reference` is a true caption to show with the model's, or a list with one for each section.
     `variants` names the captions to show, in order.
     """

@@ -108,14 +108,14 @@ def answer(case: AskCase, name: str, parts_at: int | None = None, setup: str = "
     )
 
 
-def caption(case: CaptionCase, name: str, setup: str = "") -> Passage:
+def caption(case: CaptionCase, name: str, added: bool, setup: str = "") -> Passage:
+    """`added` says whether the words that the base caption lacks are marked."""
     written = case.captions[name]
     length = f"{written.words} word{'s' * (written.words != 1)}{'' if written.ended else ', cut off'}"
+    marked = [run if added or run.kind != "added" else Run(run.text) for run in runs(case, name)]
     told = f"Told “{written.prompt}”" if written.prompt != case.prompt else ""
     setup = " · ".join(filter(None, (setup, told)))
-    return Passage(
-        written.variant.title, runs(case, name), length, None, captions.colour_of(case, name), setup
-    )
+    return Passage(written.variant.title, marked, length, None, captions.colour_of(case, name), setup)
 
 
 def key(passages: Iterable[Passage]) -> list[Run]:

@@ -19,6 +19,7 @@ PANELS = {
     "views": "Views",
     "tokens": "Token probabilities",
     "texts": "Answers and captions",
+    "added": "New words",
     "verdict": "Verdict",
     "maps": "Maps",
     "end": "End-token curves",
@@ -125,7 +126,7 @@ def study(
     chosen = frozenset(
         look_up("panel", name, names) for name in (PANELS if panels is None else listed(panels))
     )
-    if not chosen - {"settings"}:
+    if not chosen - {"settings", "added"}:
         raise VlmcdError("Choose at least one panel besides the settings.")
     groups, wanted = _groups(cases), _variants(cases, variants)
     shown = [[_names(case, wanted) for case in group] for group in groups]
@@ -139,7 +140,11 @@ def study(
             [rest.pop(0) | ({"title": case.title} if case.title else {}) for case in group]
         )
         shared.pop("title", None)  # it is the section's heading
-        found = _answers(group, own) if group[0].kind == "ask" else _captions(group, texts, own)
+        found = (
+            _answers(group, own)
+            if group[0].kind == "ask"
+            else _captions(group, texts, own, "added" in chosen)
+        )
         sections.append(
             Section(group, f"({letter}) " * (len(groups) > 1), found, text, setups.in_words(shared))
         )
@@ -218,10 +223,10 @@ def _answers(cases: Sequence[AnyCase], own: Sequence[setups.Facts]) -> list[Show
 
 
 def _captions(
-    cases: Sequence[AnyCase], names: Sequence[Sequence[str]], own: Sequence[setups.Facts]
+    cases: Sequence[AnyCase], names: Sequence[Sequence[str]], own: Sequence[setups.Facts], added: bool
 ) -> list[Shown]:
     return [
-        Shown(case, name, passages.caption(case, name, _label(facts) if name == shown[0] else ""))
+        Shown(case, name, passages.caption(case, name, added, _label(facts) if name == shown[0] else ""))
         for case, shown, facts in zip(cases, names, own, strict=True)
         if isinstance(case, CaptionCase)
         for name in shown

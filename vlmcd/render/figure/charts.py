@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from vlmcd.cases.types import Candidate, Step
-from vlmcd.render.cards import VISIBLE, token_labels
+from vlmcd.render.cards import VISIBLE, percent, token_labels
 from vlmcd.render.figure import sheet as ink
 from vlmcd.render.figure.blocks import Block, chart, rigid
 from vlmcd.render.figure.sheet import BODY, SMALL, Sheet, Type
@@ -103,7 +103,7 @@ def step_chart(step: Step, width: float) -> Block:
         for number, (_, colour, values) in enumerate(series):
             places = [place + (number - (len(series) - 1) / 2) * thick for place in range(len(rows))]
             bars = axes.bar(places, values, 0.93 * thick, color=colour)
-            axes.bar_label(bars, [f"{value:.0%}" * (value >= VISIBLE) for value in values], padding=1)
+            axes.bar_label(bars, [percent(value) * (value >= VISIBLE) for value in values], padding=1)
         _legend(sheet, axes, axes.containers, [name for name, *_ in series], len(series))
         _shares_axis(axes, 1.14)
         _ticks(sheet, axes, "x", labels)
