@@ -29,12 +29,13 @@ def embedded(body: str, style: str = "") -> str:
 
 
 def cases_html(cases: Sequence[AnyCase]) -> str:
-    """Answers to one question stand side by side."""
+    """Methods that ran alike on one question stand side by side."""
     parts = []
     for group in grouped(cases):
-        if len(group) > 1 and isinstance(group[0], AskCase):
-            parts.append(html.macro("compare", "methods", group, data_url))
-            parts += dict.fromkeys(f"<p class='vl'>{html.macro('parts', 'provenance', c)}</p>" for c in group)
+        alike = all((case.model, case.settings) == (group[0].model, group[0].settings) for case in group)
+        if len(group) > 1 and alike and isinstance(group[0], AskCase):
+            parts.append(html.macro("compare", "methods", group, (), data_url, ()))
+            parts.append(html.macro("figure", "plain_answers", group))
             continue
         for case in group:
             parts.append(

@@ -15,6 +15,7 @@ from vlmcd.render.html import macro
 from vlmcd.render.saved import render_pair
 from vlmcd.serving.recent import Result
 from vlmcd.ui.drafts import Drafts
+from vlmcd.ui.marker import Marker
 from vlmcd.ui.routes import picture_url
 from vlmcd.ui.runs import RunPanel
 from vlmcd.ui.screen import Reply, Screen
@@ -75,10 +76,12 @@ class SaveSheet:
         self.drafts = Drafts(site, runs.name, self.owner, ("title", "tags", "notes"))
         self.actions = CaseActions(site, self.name, self.owner, self.find)
         self.panel = site.panel(self.name, self.draw)
+        self.marker = Marker(site, runs.name, self.find)
         site.actions |= {f"{self.name}.save": self.save, f"{self.name}.return": self.go_back}
         site.openers[runs.name] = self.open
 
     def place(self) -> None:
+        self.marker.place()
         place(macro("forms", "save_sheet", self.runs.name, self.name, DOWNLOADS))
         self.panel.place("unsaved")
         self.panel.place("pair")

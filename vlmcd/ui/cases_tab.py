@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import gradio as gr
 
 from vlmcd.cases.document import AnyCase
-from vlmcd.cases.edits import retyped
+from vlmcd.cases.edits import retyped, typed
 from vlmcd.cases.file import open_case
 from vlmcd.cases.store import KEPT_DAYS, ListedCase
 from vlmcd.cases.types import AskCase
@@ -18,6 +18,8 @@ from vlmcd.render.saved import render_list, render_pair, render_saved
 from vlmcd.serving.recent import Result
 from vlmcd.ui.case_actions import DOWNLOADS, CaseActions, download
 from vlmcd.ui.drafts import Drafts
+from vlmcd.ui.figure_builder import FigureBuilder
+from vlmcd.ui.marker import Marker
 from vlmcd.ui.routes import picture_url
 from vlmcd.ui.runs import RunPanel
 from vlmcd.ui.screen import Reply, Screen
@@ -58,6 +60,10 @@ class CasesTab:
         self.actions = CaseActions(site, "cases", "cases.shown", self.edited)
         self.listing, self.detail = site.panel("cases", self.draw_list), site.panel("case", self.draw_case)
         self.reruns = RunPanel(site, "rerun", "Re-run", lambda s: (rerun_job, self.saved(s)), self.draw_rerun)
+        self.figure, self.marker = (
+            FigureBuilder(site, self.edited),
+            Marker(site, "cases", self.saved, self.mark),
+        )
         for action in (self.receive, self.save, self.delete, self.open, self.handout):
             site.actions[f"cases.{action.__name__}"] = action
 
@@ -65,12 +71,14 @@ class CasesTab:
         with gr.Column(elem_classes="sheet"):
             place(macro("forms", "cases_filter"))
             self.listing.place("list")
+        self.figure.place()
         with gr.Column(elem_id="case"):
             self.detail.place("buttons")
             self.reruns.place_status()
             self.reruns.place("pair")
             self.detail.place("pair")
             self.detail.place("shown")
+            self.marker.place()
             with gr.Accordion("Edit the title, tags and notes", open=False):
                 place(macro("forms", "case_notes"))
 
@@ -79,9 +87,13 @@ class CasesTab:
             raise VlmcdError("Choose a case first.")
         return self.site.cases(screen).open(screen["cases.shown"])
 
-    def edited(self, screen: Screen) -> AnyCase:
-        edits = self.drafts.unsaved(screen).get(screen["cases.shown"], {})
-        return retyped(self.saved(screen), edits)
+    def edited(self, screen: Screen, name: str = "") -> AnyCase:
+        """The case in this file, or else the one that is shown, with its unsaved edits."""
+        case = self.site.cases(screen).open(name) if name else self.saved(screen)
+        return retyped(case, self.drafts.unsaved(screen).get(name or screen["cases.shown"], {}))
+
+    def mark(self, screen: Screen, marked: AnyCase) -> None:
+        self.site.cases(screen).save(marked, screen["cases.shown"], typed(marked))
 
     def listed(self, screen: Screen) -> tuple[list[ListedCase], list[str]]:
         return self.site.cases(screen).listed(screen["cases.query"], screen["cases.kind"], outcome)

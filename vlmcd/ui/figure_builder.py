@@ -1,0 +1,124 @@
+"""The Cases tab's figure: the ticked cases, the choice of its layout, a preview and the downloads."""
+
+import base64
+import hashlib
+import io
+import threading
+import zipfile
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from cachetools import LRUCache, cached
+
+from vlmcd.cases.document import MAX_TITLE, AnyCase
+from vlmcd.cases.types import AskCase, CaptionCase
+from vlmcd.errors import VlmcdError
+from vlmcd.render.export import Exported, export_bytes
+from vlmcd.render.groups import grouped
+from vlmcd.render.html import macro
+from vlmcd.render.study import ONE_COLUMN, PANELS, TWO_COLUMNS, study
+from vlmcd.serving.recent import picture_name
+from vlmcd.settings import MAX_CHARACTERS
+from vlmcd.ui.case_actions import download
+from vlmcd.ui.screen import Reply, Screen
+from vlmcd.ui.site import Site
+
+MOST_CASES, PREVIEW_DPI = 12, 200
+WIDTHS = {"one": ONE_COLUMN, "two": TWO_COLUMNS}
+DOWNLOADS = {"png": "PNG", "pdf": "PDF", "svg": "SVG", "tex": "LaTeX"}
+LIMITS = {"title": MAX_TITLE, "reference": MAX_CHARACTERS}
+
+
+def _digest(*texts: str) -> str:
+    return hashlib.sha256("\n".join(texts).encode(errors="replace")).hexdigest()[:32]
+
+
+def _section_key(case: AnyCase) -> str:
+    """A reference belongs to a picture or a question, whichever cases are ticked."""
+    return _digest(picture_name(case.image), case.prompt if isinstance(case, AskCase) else "")
+
+
+def _preview_key(cases: Sequence[AnyCase], layout: dict[str, Any]) -> str:
+    return _digest(repr(layout), *(picture_name(case.image) + case.model_dump_json() for case in cases))
+
+
+@cached(LRUCache(8), key=_preview_key, lock=threading.Lock())
+def preview(cases: Sequence[AnyCase], layout: dict[str, Any]) -> str:
+    from vlmcd.render.figure import draw, file_bytes
+
+    figure, _ = draw(study(cases, **layout))
+    png = base64.b64encode(file_bytes(figure, "png", dpi=PREVIEW_DPI)).decode()
+    return macro("figure", "preview", f"data:image/png;base64,{png}", *figure.get_size_inches())
+
+
+class FigureBuilder:
+    """`open_case(screen, name)` gives a saved case with its unsaved edits."""
+
+    def __init__(self, site: Site, open_case: Callable[[Screen, str], AnyCase]) -> None:
+        self.site, self.open_case = site, open_case
+        first = {
+            "cases": [],
+            "width": "two",
+            "panels": list(PANELS),
+            "title": "",
+            "section": "",
+            "hidden": [],
+        }
+        for name, value in first.items():
+            site.field(f"figure.{name}", value)
+        site.field("figure.reference", about=("figure.section",))
+        self.panel = site.panel("figure", self.draw)
+        site.actions["figure.download"] = self.download
+
+    def place(self) -> None:
+        self.panel.place("controls")
+        self.panel.place("preview")
+
+    def ticked(self, screen: Screen) -> list[AnyCase]:
+        """In the order in which they were ticked."""
+        store = self.site.cases(screen)
+        names = [name for name in dict.fromkeys(map(str, screen["figure.cases"][:1000])) if store.has(name)]
+        if len(names) > MOST_CASES:
+            raise VlmcdError(f"A figure here takes {MOST_CASES} cases at most, and {len(names)} are ticked.")
+        return [self.open_case(screen, name) for name in names]
+
+    def layout(self, screen: Screen, cases: Sequence[AnyCase]) -> dict[str, Any]:
+        variants = [name for name in _variants(cases) if name not in screen["figure.hidden"]]
+        return {
+            "width": WIDTHS.get(screen["figure.width"], TWO_COLUMNS),
+            "panels": screen["figure.panels"],
+            "title": screen["figure.title"],
+            "reference": [screen.of("figure.reference", _section_key(group[0])) for group in grouped(cases)],
+            "variants": variants if len(variants) < len(_variants(cases)) else None,
+        }
+
+    def draw(self, screen: Screen) -> Reply:
+        reply = Reply({"controls": macro("figure", "untick"), "preview": ""})
+        try:
+            if not (cases := self.ticked(screen)):
+                return Reply({"controls": "", "preview": ""})
+            sections = {_section_key(group[0]): group[0] for group in grouped(cases)}
+            if screen["figure.section"] not in sections:
+                reply.fields["figure.section"] = next(iter(sections))
+            choices = sections, PANELS, _variants(cases), DOWNLOADS, LIMITS
+            reply.parts["controls"] = macro("figure", "controls", len(cases), *choices)
+            reply.parts["preview"] = preview(cases, self.layout(screen, cases))
+        except VlmcdError as error:
+            reply.parts["preview"] = macro("saved", "note", str(error), "bad")
+        return reply
+
+    def download(self, screen: Screen, data: dict[str, str]) -> Reply:
+        cases, kind = self.ticked(screen), data.get("kindOfFile", "")
+        exported = export_bytes(cases, kind, **self.layout(screen, cases))
+        if not exported.beside:
+            return download(f"figure.{kind}", exported)
+        file = io.BytesIO()
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, contents in {f"figure.{kind}": exported.data, **exported.beside}.items():
+                archive.writestr(name, contents)
+        return download("figure-latex.zip", Exported(file.getvalue(), exported.notice))
+
+
+def _variants(cases: Sequence[AnyCase]) -> dict[str, str]:
+    captioned = (case for case in cases if isinstance(case, CaptionCase))
+    return {name: caption.variant.title for case in captioned for name, caption in case.captions.items()}

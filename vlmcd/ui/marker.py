@@ -1,0 +1,61 @@
+"""Marking any words of an answer or a caption true or false, under a result and in the Cases tab."""
+
+from collections.abc import Callable
+
+import gradio as gr
+
+from vlmcd.cases.annotate import mark
+from vlmcd.cases.document import AnyCase
+from vlmcd.errors import VlmcdError
+from vlmcd.render.html import macro
+from vlmcd.ui.marks import SPANS, spans_of
+from vlmcd.ui.screen import Reply, Screen
+from vlmcd.ui.site import Site, place
+from vlmcd.ui.theme import STATIC
+
+SAID = {"true": True, "false": False}
+
+
+class Marker:
+    """`find` gives the case on screen. `save` keeps a marked copy, for a case that is in a file."""
+
+    def __init__(
+        self,
+        site: Site,
+        name: str,
+        find: Callable[[Screen], AnyCase],
+        save: Callable[[Screen, AnyCase], object] = lambda screen, case: None,
+    ) -> None:
+        self.name, self.find, self.save = f"{name}-marker", find, save
+        site.field(f"{self.name}.words")
+        self.panel = site.panel(self.name, self.draw)
+        site.actions[f"{self.name}.mark"] = self.mark
+
+    def place(self) -> None:
+        with gr.Accordion("Mark words true or false", open=False, elem_id=self.name):
+            self.panel.place("texts")
+            place(macro("figure", "marking", self.name), script=(STATIC / "marker.js").read_text("utf-8"))
+
+    def draw(self, screen: Screen) -> Reply:
+        try:
+            return Reply({"texts": macro("figure", "texts", self.find(screen))})
+        except VlmcdError as error:
+            return Reply({"texts": macro("saved", "note", str(error), "quiet")})
+
+    def mark(self, screen: Screen, data: dict[str, str]) -> Reply:
+        """Marks the selected words, or else the typed ones wherever they stand."""
+        case, true = self.find(screen), SAID.get(data.get("said", ""))
+        if words := data.get("words"):
+            name, start = data.get("text", ""), len(data.get("before", ""))
+            if name not in case.texts or not case.texts[name].text.startswith(data.get("before", "") + words):
+                raise VlmcdError("That text has changed: select the words again.")
+            start += len(words) - len(words.lstrip())
+            case = mark(case, (start, start + len(words.strip())), true, name)
+        elif typed := screen[f"{self.name}.words"].strip():
+            case = mark(case, typed, true)
+        else:
+            raise VlmcdError("Select some words in one text first, or type them.")
+        self.save(screen, case)
+        # An empty list, unlike none, also takes away the marks that the case was opened with.
+        spans = {about: marks or [] for about, marks in spans_of(case)[SPANS].items()}
+        return Reply(fields={f"{self.name}.words": ""}, by_subject={SPANS: spans})
