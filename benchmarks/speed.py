@@ -3,6 +3,7 @@
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
@@ -108,10 +109,15 @@ def main(
     times: dict[Precision | None, Times] = {precision: defaultdict(list) for precision in precisions}
     with ExitStack() as stack:
         pools = {one: stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for one in precisions}
-        calls = [(one, sides.start, model, one) for one in precisions]
-        for precision, *call in [*calls, *((one, sides.run, *job) for job in jobs for one in precisions)]:
+
+        def record(precision: Precision | None, *call: Any) -> None:
             for name, seconds in pools[precision].submit(*call).result().items():
                 times[precision][name].append(seconds)
+
+        for precision in precisions:
+            record(precision, sides.start, model, precision)
+        for job, precision in product(jobs, precisions):
+            record(precision, sides.run, *job)
         peaks = [pool.submit(sides.peak_gigabytes).result() for pool in pools.values()]
     print_table(GPU if gpu_table else CPU, times, peaks)
 
