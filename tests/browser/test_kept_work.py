@@ -88,6 +88,11 @@ def test_a_result_cases_and_unsaved_notes_outlive_a_drop_a_reload_and_a_restart(
     assert titles(visit(beside=page)) == ["Second", "First"]
     assert titles(visit(space.url)) == []
 
+    page.wait_for_function("Object.keys(JSON.parse(localStorage['vlmcd.copies']).versions).length === 2")
+    shutil.rmtree(space.folder / "data")  # as a Space does
+    page.reload()
+    expect(open_tab(page, "Cases").locator(".vl-entries b")).to_have_text(["Second", "First"])
+
 
 def test_a_case_keeps_its_notes_in_a_download_and_in_ask_and_gets_no_twin(visit, space):
     page = visit(space.url)

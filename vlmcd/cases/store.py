@@ -55,21 +55,32 @@ class CaseStore:
                 wanted = identity(case)
                 name = next((each.name for each in self.listed()[0] if each.identity == wanted), "")
             if name:
-                case = joined(case, preview_case(self._path(name)), start or {})
+                case = joined(case, preview_case(self.path(name)), start or {})
             name = name or f"{file_stem(case)}-{secrets.token_hex(4)}.zip"
             self._write(self.folder / name, case_bytes(case))
         return name, case
+
+    def restore(self, copy: Path) -> None:
+        """Puts back a copy of a file that has been lost, under its own name."""
+        with _saving:
+            if copy.match("[!.]*.zip") and not self.has(copy.name):
+                self._write(self.folder / copy.name, case_bytes(open_case(copy)))
+
+    def versions(self) -> dict[str, str]:
+        """For each file, oldest first, a text that changes when it does."""
+        times = {path.name: path.stat().st_mtime_ns for path in self._files()}
+        return {name: str(times[name]) for name in sorted(times, key=times.__getitem__)}
 
     def has(self, name: str) -> bool:
         return any(path.name == name for path in self._files())
 
     def open(self, name: str) -> AnyCase:
-        path = self._path(name)
+        path = self.path(name)
         return _opened(path, path.stat().st_mtime_ns, path.stat().st_ino)
 
     def delete(self, name: str) -> None:
         try:
-            self._path(name).unlink(missing_ok=True)
+            self.path(name).unlink(missing_ok=True)
         except OSError as error:
             raise VlmcdError(f"The case was not deleted: {str(error.strerror).lower()}.") from error
 
@@ -98,7 +109,7 @@ class CaseStore:
     def _files(self) -> list[Path]:
         return list(self.folder.glob("[!.]*.zip"))
 
-    def _path(self, name: str) -> Path:
+    def path(self, name: str) -> Path:
         """A name can come from a browser, so it is looked up and never joined to the folder."""
         if not self.has(name):
             raise VlmcdError("That case is no longer there.")

@@ -117,7 +117,7 @@ class AskTab:
         """The cards and the first token for another slider or card, from the earlier case's values."""
         case, method = earlier.value, screen["ask.method"]
         on_cards = case.method in (USUAL_METHOD, *case.pickable) and method in (USUAL_METHOD, *case.pickable)
-        if case.pending or not changed <= {*REDRAWN, *["ask.method"] * on_cards}:
+        if case.pending or case.settings.opening or not changed <= {*REDRAWN, *["ask.method"] * on_cards}:
             return None
         from vlmcd.cases import replay
 

@@ -14,6 +14,7 @@ from vlmcd.ui.screen import Reply, Screen
 from vlmcd.ui.site import Site, model_key, place
 
 SECONDS_BETWEEN_READINGS = 2
+WITHDRAWN = "This server no longer offers what you chose, so you have its default model again."
 STOPPED = "Stopped. You keep the model that you had."
 
 
@@ -51,6 +52,11 @@ class ModelsTab:
 
     def draw(self, screen: Screen) -> Reply:
         """The choice changes only once the model has loaded, so a failure leaves the visitor with theirs."""
+        try:
+            self.config.check_precision(screen["precision"])
+            self.site.model(screen)
+        except VlmcdError:  # the server has restarted with another list
+            return Reply(fields={"model": "", "precision": self.config.precision}, message=WITHDRAWN)
         load = self.site.results.find(screen.client.visitor, screen["models.run"])
         reply = Reply({"progress": ""}, again=SECONDS_BETWEEN_READINGS)
         reply.progress = {"id": screen["models.run"], "state": load.state if load else ""}

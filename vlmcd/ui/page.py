@@ -4,7 +4,8 @@ import gradio as gr
 
 from vlmcd.examples import ask_examples, caption_examples
 from vlmcd.render.html import macro
-from vlmcd.ui import api, ask, caption, cases_tab, learn_tab, marks, models_tab, results_tab
+from vlmcd.serving.config import on_space
+from vlmcd.ui import api, ask, caption, cases_tab, copies, learn_tab, marks, models_tab, results_tab
 from vlmcd.ui.guard import UPLOAD_SECONDS, GuardedBlocks
 from vlmcd.ui.site import Site, place
 
@@ -38,5 +39,7 @@ def build_page(site: Site) -> gr.Blocks:
         examples = (*ask_examples(), *caption_examples())
         place(macro("page", "credits", {example.title: example.credit for example in examples}))
         place(macro("page", "messages"))
+        if on_space():
+            copies.build(site)
         blocks.load(None, js="() => vlmcd.start()")
     return blocks

@@ -52,7 +52,7 @@ class ResultsTab:
             site.actions[f"results.{action.__name__}"] = action
 
     def lay_out(self) -> None:
-        ours = {f"ours:{name}": name for name in self.shipped}
+        ours = {f"ours:{name}": open_report(path).heading for name, path in self.shipped.items()}
         place(macro("forms", "results_choice", ours, not self.site.config.shared), elem_id="results-choice")
         self.panel.place("mine")
         self.panel.place("report", macro("report", "empty"))

@@ -81,5 +81,6 @@ class Reply:
     message: str = ""
     warnings: list[str] = field(default_factory=list)
     download: tuple[str, bytes] | None = None
+    data: Any = None  # for a script that called the action itself
     again: float | None = None  # seconds until the panel is to be drawn again
     progress: dict[str, Any] | None = None  # `RunPanel` describes its result here

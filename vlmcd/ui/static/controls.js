@@ -72,6 +72,7 @@ window.vlmcd = {
   get,
   set,
   act,
+  blobOf,
   run: (panel) => panels[panel].start(),
   watch: (watcher) => watchers.push(watcher),
 

@@ -50,6 +50,8 @@ function tell(text, kind) {
   setTimeout(() => line.remove(), kind === "alert" ? 15000 : 6000);
 }
 
+const blobOf = ([, base64]) => new Blob([Uint8Array.from(atob(base64), (character) => character.charCodeAt(0))]);
+
 function obey({ fields, by_subject, since, tab, run, message, warnings, download }) {
   set(fields, by_subject, since);
   if (tab) openTab(tab);
@@ -57,7 +59,7 @@ function obey({ fields, by_subject, since, tab, run, message, warnings, download
   if (message) tell(message, "status");
   for (const warning of warnings) tell(warning, "alert");
   if (download) {
-    const href = URL.createObjectURL(new Blob([Uint8Array.from(atob(download[1]), (c) => c.charCodeAt(0))]));
+    const href = URL.createObjectURL(blobOf(download));
     Object.assign(document.createElement("a"), { href, download: download[0] }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60000);
   }
@@ -76,8 +78,9 @@ function act(name, data = {}, handle = obey) {
     .then(() => call(`do/${name}`, () => taken))
     .then(handle)
     .catch(reportError)
-    .then(() => {
+    .finally(() => {
       undone[line] -= 1;
+      document.dispatchEvent(new CustomEvent("vlmcd:acted", { detail: name }));
       for (const panel of Object.values(panels)) panel.refresh();
       showActivity();
     });
