@@ -15,7 +15,7 @@ from tests.saved import ASK_FILE
 from vlmcd.errors import VlmcdError
 from vlmcd.methods import Method
 from vlmcd.methods.table import METHODS
-from vlmcd.serving import jobs, recent
+from vlmcd.serving import jobs, recent, zerogpu
 from vlmcd.serving.config import ServerConfig
 from vlmcd.serving.recent import Recent, Result
 from vlmcd.settings import Settings
@@ -123,3 +123,8 @@ def test_each_address_has_its_own_cap_on_uploads():
         return client.post("/gradio_api/upload", content=b"x" * 400, headers=headers).status_code
 
     assert [upload(address) for address in ("1.0.0.1",) * 3 + ("1.0.0.2",)] == [200, 200, 429, 200]
+
+
+def test_zerogpu_finds_a_questions_length_in_its_job(photo):
+    question = jobs.Question(photo, "Why?", None, Settings(max_new_tokens=2))
+    assert zerogpu.seconds_needed(0, (question, "vcd")) < zerogpu.MOST_SECONDS

@@ -48,7 +48,7 @@ def model_key(name: str) -> str:
 
 def place(html: str = "", part: str = "", script: str = "", **options: Any) -> gr.HTML:
     """Puts HTML from `vlmcd.render` on the page, free of Gradio's own text styles."""
-    mount = f"vlmcd.mount(element, props, upload, {json.dumps(part)});\n{script}"
+    mount = f"vlmcd.mount(element, upload, {json.dumps(part)});\n{script}"
     return gr.HTML(html, apply_default_css=False, js_on_load=mount, **options)
 
 

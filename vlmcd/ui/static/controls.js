@@ -34,7 +34,7 @@ function press({ dataset }, more = {}) {
   if (dataset.run) {
     panels[dataset.run].start();
     // Where the result stands below the inputs, as on a phone, it is brought up.
-    const summary = panels[dataset.run].mounted.summary?.element;
+    const summary = panels[dataset.run].mounted.summary;
     if (summary?.getBoundingClientRect().top > 0.6 * innerHeight) summary.scrollIntoView({ behavior: "smooth", block: "center" });
   }
 }
@@ -76,10 +76,10 @@ window.vlmcd = {
   run: (panel) => panels[panel].start(),
   watch: (watcher) => watchers.push(watcher),
 
-  mount(element, props, uploader, part) {
+  mount(element, uploader, part) {
     upload = uploader;
     const [panel, name] = part.split("/");
-    if (name) panels[panel].mount(name, element, props);
+    if (name) panels[panel].mount(name, element);
     showValues(element);
   },
 

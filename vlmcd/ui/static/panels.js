@@ -9,6 +9,24 @@ function sayChanged(names) {
   return `the ${new Intl.ListFormat("en-GB").format(labels)} changed`;
 }
 
+// Changes only what differs, so that the focus, the pictures and the chosen token stay. Gradio's own way to do
+// this loses a value that is set while it is still building the part.
+function morph(old, now) {
+  const wanted = [...now.childNodes];
+  wanted.forEach((node, place) => {
+    const there = old.childNodes[place];
+    if (!there) old.append(node);
+    else if (there.nodeName !== node.nodeName) there.replaceWith(node);
+    else if (!node.attributes) there.nodeValue === node.nodeValue || (there.nodeValue = node.nodeValue);
+    else {
+      for (const name of there.getAttributeNames()) if (!node.hasAttribute(name)) there.removeAttribute(name);
+      for (const { name, value } of node.attributes) if (there.getAttribute(name) !== value) there.setAttribute(name, value);
+      morph(there, node);
+    }
+  });
+  while (old.childNodes.length > wanted.length) old.lastChild.remove();
+}
+
 class Panel {
   mounted = {}; // by part: Gradio builds a tab or an accordion when it is first opened
   html = {};
@@ -34,18 +52,18 @@ class Panel {
     return !(this.drawing || this.settling || (this.stale && this.wanted) || BUSY.includes(this.progress.state));
   }
 
-  mount(part, element, props) {
-    this.mounted[part] = { element, props };
+  mount(part, element) {
+    this.mounted[part] = element;
     if (part === "status") inView.observe(element);
     else if (part in this.html) this.show(part);
     this.mark();
   }
 
   show(part) {
-    const place = this.mounted[part];
-    if (!place) return;
-    place.props.value = this.html[part];
-    queueMicrotask(() => showValues(place.element)); // after Gradio has put it in
+    if (!this.mounted[part]) return;
+    const drawn = Object.assign(document.createElement("template"), { innerHTML: this.html[part] });
+    morph(this.mounted[part], drawn.content);
+    showValues(this.mounted[part]);
   }
 
   async refresh() {
@@ -136,7 +154,7 @@ class Panel {
   mark() {
     if (!this.button) return;
     const earlier = differing(this.inputs);
-    for (const [part, { element }] of Object.entries(this.mounted)) {
+    for (const [part, element] of Object.entries(this.mounted)) {
       if (part === "status") showStatus(element.firstElementChild, ...this.status(earlier));
       else element.toggleAttribute("data-earlier", earlier.length > 0 || Boolean(offline && this.drawing));
     }
