@@ -1,5 +1,6 @@
 // Ties elements to fields and actions, by the attributes that templates/controls.html lists.
 
+const lastTab = get("tab"); // before Gradio selects its first one
 let started = false;
 let upload; // Gradio's
 
@@ -85,7 +86,7 @@ window.vlmcd = {
 
   start() {
     started = true;
-    if (get("tab") !== site.fields.tab.first) openTab(get("tab"));
+    if (lastTab !== site.fields.tab.first) openTab(lastTab);
     for (const panel of Object.values(panels)) panel.refresh();
   },
 };
