@@ -40,7 +40,9 @@ def build(folder, seed=0):
         eoi_token_index=5,
     )
     model = parts.create(config, seed)
-    torch.nn.init.normal_(model.model.multi_modal_projector.mm_input_projection_weight)  # it starts as zeros
+    torch.nn.init.normal_(
+        model.model.multi_modal_projector.mm_input_projection_weight, std=0.05
+    )  # from zeros
     torch.nn.init.normal_(model.lm_head.weight, std=0.03)  # tied and larger, it repeats its last token
     torch.nn.init.constant_(model.model.language_model.norm.weight, 10)
     return parts.save(folder, model, transformers.Gemma3Processor(images, tokenizer, TEMPLATE, 4))
