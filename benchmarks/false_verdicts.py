@@ -12,8 +12,8 @@ from vlmcd.evaluate.items import Answer, Item
 from vlmcd.evaluate.metrics.bootstrap import compare
 
 YES_NO = "yes", "no"
-NAMES = "pope", "mme", "mmbench", "vqav2", "custom", "captions"
-SIZES = 20, 40, 60, 80, 100, 140, 300
+NAMES = "pope", "mme", "mmbench", "vqav2", "custom", "amber", "captions"
+SIZES = 20, 40, 60, 80, 100, 200
 
 
 def questions(name: str, size: int) -> list[Item]:

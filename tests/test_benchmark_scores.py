@@ -237,7 +237,7 @@ def test_five_changed_pictures_are_not_a_clear_change():
 @pytest.mark.parametrize("name", NAMES)
 def test_equal_methods_are_seldom_called_different(name):
     """At the least size that gets a verdict. `python -m benchmarks.false_verdicts` tries more."""
-    least = {"pope": 40, "mme": 72, "mmbench": 80, "vqav2": 60}.get(name, 20)
+    least = {"pope": 80, "mme": 78, "mmbench": 80, "vqav2": 60}.get(name, 20)
     assert not false_verdicts(name, least - 4, trials=1)
     shares = false_verdicts(name, least, trials=200, resamples=400)
     assert shares and np.mean(list(shares.values())) <= 7

@@ -17,9 +17,9 @@ from typer.testing import CliRunner
 
 import vlmcd
 from benchmarks import own_questions
-from tests.conftest import random_picture
+from tests.conftest import CPU_PROCESSES, random_picture
 from tests.serving import free_port
-from vlmcd import Settings, VlmcdError
+from vlmcd import Settings, VlmcdError, load
 from vlmcd.adapters.format import Adapter, shipped_adapters
 from vlmcd.cases import replay
 from vlmcd.cli import app
@@ -38,12 +38,12 @@ from vlmcd.evaluate.runner import evaluate
 from vlmcd.evaluate.runs import answering
 from vlmcd.evaluate.runs.answers import Answers
 from vlmcd.evaluate.runs.arms import caption_arms, question_arms
+from vlmcd.evaluate.runs.experiment import Experiment
 from vlmcd.evaluate.runs.folder import RunFolder
 from vlmcd.evaluate.runs.journal import JournalLine, Reply, append, read_journal
 from vlmcd.evaluate.runs.mining import Mine
-from vlmcd.evaluate.runs.request import Request
 from vlmcd.models.backend import Backend
-from vlmcd.models.policy import fast_policy
+from vlmcd.models.policy import Policy, fast_policy
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 
@@ -71,7 +71,7 @@ def data(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def asked(data, tiny_folder):
-    return Request(
+    return Experiment(
         Dataset(benchmark="pope", data=data),
         methods=["vscode", "flip", "icd"],
         variations=[{"sample": True}],
@@ -132,6 +132,8 @@ def test_the_report_has_the_controls_and_lists_what_went_wrong(run, data):
 
 def test_each_view_is_encoded_once_and_a_repeated_question_asked_once(asked, tiny, tmp_path, monkeypatch):
     calls, family = [], tiny.backend.family
+    monkeypatch.setattr(tiny.backend, "policy", Policy())  # a GPU would batch
+    monkeypatch.setitem(vars(tiny.backend), "pictures_per_batch", 1)
     encode, answer = family.encode, answering.answer
     monkeypatch.setattr(family, "encode", lambda pixels: calls.append("view") or encode(pixels))
     monkeypatch.setattr(answering, "answer", lambda *a, **k: calls.append("question") or answer(*a, **k))
@@ -201,17 +203,17 @@ def test_other_settings_are_refused_and_more_methods_and_costs_are_added(asked, 
     assert report.costs.keys() == {"plain", "cutoff", "vcd"}
 
 
-def test_two_processes_give_the_rows_of_one(run, data, tiny_folder, tmp_path):
+def test_two_processes_give_the_rows_of_one(asked, data, tiny_folder, tmp_path):
+    evaluate(asked, alone := tmp_path / "alone", model=load(tiny_folder, "full", device="cpu"))
     launch = (
         "-m accelerate.commands.launch --multi_gpu --num_processes 2 --main_process_ip 127.0.0.1 "
         f"--main_process_port {free_port()} -m vlmcd eval pope --methods vscode,flip,icd --vary sample=true "
         "--seeds 0,1 --precision full --no-cost --set max_new_tokens=2 --set views=color,flip"
     )
-    local = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "CUDA_VISIBLE_DEVICES": ""}
-    paths = data, "--model", tiny_folder, "--out", tmp_path
-    subprocess.run([sys.executable, *launch.split(), *paths], env=os.environ | local, check=True)
-    assert len(list((tmp_path / "journal").iterdir())) == 2
-    assert journal(tmp_path) == journal(run)
+    paths = data, "--model", tiny_folder, "--out", (out := tmp_path / "shared")
+    subprocess.run([sys.executable, *launch.split(), *paths], env=os.environ | CPU_PROCESSES, check=True)
+    assert len(list((out / "journal").iterdir())) == 2
+    assert journal(out) == journal(alone)
 
 
 def test_fixed_broken_gain_and_mining_on_rows_worked_out_by_hand(run, tmp_path):

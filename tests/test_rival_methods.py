@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageOps
 
 from tests.conftest import random_picture
 from vlmcd import Settings, VlmcdError
-from vlmcd.evaluate.runs.coreset import PRESETS, coreset_views, keep
+from vlmcd.evaluate.runs.coreset import PRESETS, coreset_views, kept_views
 from vlmcd.examples.gallery import labelled_questions
 from vlmcd.images import load_image
 from vlmcd.methods.views import Views, add_noise
@@ -127,11 +127,13 @@ def test_coreset_takes_its_farthest_view_and_random_takes_any(tiny, logits):
 
 
 def test_the_presets_follow_from_the_papers_percentages():
-    assert {name: keep(dict(zip(COLUMNS, row, strict=True))) for name, row in TABLE_4.items()} == PRESETS
+    assert {
+        name: kept_views(dict(zip(COLUMNS, row, strict=True))) for name, row in TABLE_4.items()
+    } == PRESETS
 
 
 def test_a_view_exactly_at_the_threshold_is_kept():
-    assert keep({"color": 10, "flip": 2, "edge": 0}) == ("color", "flip")
+    assert kept_views({"color": 10, "flip": 2, "edge": 0}) == ("color", "flip")
 
 
 def test_a_coreset_comes_from_a_preset_or_a_file(tmp_path):

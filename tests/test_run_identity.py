@@ -18,7 +18,7 @@ from vlmcd.evaluate.datasets.dataset import Dataset
 from vlmcd.evaluate.reports.page import report_html
 from vlmcd.evaluate.reports.report import open_report
 from vlmcd.evaluate.runner import evaluate
-from vlmcd.evaluate.runs.request import Request
+from vlmcd.evaluate.runs.experiment import Experiment
 from vlmcd.methods import plugins
 from vlmcd.methods.table import METHODS
 from vlmcd.methods.views import RECIPES
@@ -38,7 +38,7 @@ def asked(tiny_folder, tmp_path):
     (tmp_path / "q.csv").write_text("image,question,answer\n0.png,Is it a dog?,yes\n1.png,Is it a dog?,no\n")
     dataset = Dataset(benchmark="custom", data=tmp_path / "q.csv", images=pictures(tmp_path / "a"))
     model = shutil.copytree(tiny_folder, tmp_path / "runA" / "final")
-    return Request(
+    return Experiment(
         dataset, ["flip"], changes={"max_new_tokens": 1}, model=str(model), precision="full", cost=False
     )
 
@@ -109,6 +109,9 @@ def test_a_run_of_format_1_opens_whole_and_is_not_resumed(run, tiny_folder, tmp_
     assert "earlier vlmcd" in report_html(report)
     found = json.loads(run("mine", out, "--kind", "distance", "--json", "--save", tmp_path / "case.zip")[1])
     assert found["found"] == 4 and "earlier vlmcd" in vlmcd.open_case(tmp_path / "case.zip").notes
+    file = data / "pope_random.json"  # format 1 took no split from a column
+    file.write_text(file.read_text().replace('"label"', '"category": "popular", "label"'))
+    assert json.loads(run("mine", out, "--kind", "distance", "--json")[1]) == found
     before = {path: path.read_bytes() for path in out.rglob("*.json*")}
     options = "--set", "max_new_tokens=2", "--set", "views=color,crop", "--method", "vscode,icd,flip"
     assert "cannot be continued" in run("eval", "pope", data, "--out", out, *options)[2]

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 from tests.browser.conftest import open_tab
 from vlmcd.evaluate.datasets.dataset import Dataset
 from vlmcd.evaluate.runner import evaluate
-from vlmcd.evaluate.runs.request import Request
+from vlmcd.evaluate.runs.experiment import Experiment
 
 pytestmark = pytest.mark.browser
 QUESTION = "Is there a <b>dog</b>?"
@@ -15,8 +15,8 @@ def run(tiny_folder, photo, tmp_path_factory):
     folder = tmp_path_factory.mktemp("results")
     (folder / "questions.csv").write_text(f"image,question,answer\n{photo.name},{QUESTION},yes\n")
     dataset = Dataset(benchmark="custom", data=folder / "questions.csv", images=photo.parent)
-    request = Request(dataset, ["vscode"], model=str(tiny_folder), precision="full", cost=False)
-    evaluate(request, folder / "run")
+    experiment = Experiment(dataset, ["vscode"], model=str(tiny_folder), precision="full", cost=False)
+    evaluate(experiment, folder / "run")
     return folder / "run"
 
 

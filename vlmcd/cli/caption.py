@@ -30,13 +30,14 @@ def print_case(path: Path, case: CaptionCase) -> None:
     output.print(table, "")
 
 
-def case_paths(save: Path, images: list[Path], force: bool) -> list[Path]:
-    check_output(save, "case", images, force)  # also when it is only the pattern, as in `--save *.jpg`
+def case_paths(save: Path, images: list[Path], others: list[Path | None], force: bool) -> list[Path]:
+    inputs = [*images, *others]
+    check_output(save, "case", inputs, force)  # also when it is only the pattern, as in `--save *.jpg`
     paths = [save.with_stem(f"{save.stem}-{number}") for number in range(1, len(images) + 1)]
     if len(paths) == 1:
         return [save]
     for path in paths:
-        check_output(path, "case", images, force)
+        check_output(path, "case", inputs, force)
     return paths
 
 
@@ -71,7 +72,7 @@ def caption(
         resolve(find_variant(name).method, settings)
     options = {"adapter": Adapter.open(adapter) if adapter else None, "prompt": prompt, **dict(settings)}
     options["contrast"] = contrast and load_image(contrast)
-    saves = case_paths(save, images, force) if save else []
+    saves = case_paths(save, images, [contrast, *(plugins or ())], force) if save else []
 
     loaded, results, notice = None, {}, ""
     with common.progress_bar() as bar:

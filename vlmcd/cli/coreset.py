@@ -10,7 +10,7 @@ from rich.table import Table
 
 from vlmcd.cli import common
 from vlmcd.cli.common import errors, output, printable
-from vlmcd.evaluate.runs.coreset import PRESETS, TAU, keep, threshold
+from vlmcd.evaluate.runs.coreset import PRESETS, TAU, kept_views, threshold
 from vlmcd.outputs import check_output, write_output
 from vlmcd.settings import DEFAULT_MODEL, Precision
 
@@ -60,21 +60,21 @@ def coreset(
     """Find the views that VSCoDe seldom selects on a benchmark, and can do without."""
     from vlmcd.evaluate.datasets.dataset import Dataset
     from vlmcd.evaluate.runner import count_selections
-    from vlmcd.evaluate.runs.request import Request
+    from vlmcd.evaluate.runs.experiment import Experiment
 
     if out:
         check_output(out, "coreset", [data], force)
-    request = Request(
+    experiment = Experiment(
         Dataset(benchmark=benchmark, data=data, images=images, limit=limit),
         changes=common.parse_settings(pairs, seed=seed),
         style=style,
         model=model,
         precision=cast(Precision, precision),
     )
-    counts, notes = count_selections(request, track)
+    counts, notes = count_selections(experiment, track)
     for note in notes:
         errors.print(printable(note))
-    kept, total = keep(counts, tau), sum(counts.values())
+    kept, total = kept_views(counts, tau), sum(counts.values())
     result = {
         "coreset": kept,
         "counts": counts,

@@ -80,11 +80,11 @@ def evaluate(
 ) -> None:
     """Measure methods on a benchmark, always beside plain decoding and the cutoff alone."""
     from vlmcd.evaluate.datasets.dataset import Dataset
-    from vlmcd.evaluate.runs.request import Request
+    from vlmcd.evaluate.runs.experiment import Experiment
 
     if not all(seed.isdecimal() for seed in words(seeds)):
         raise VlmcdError(f"--seeds takes whole numbers, such as 0,1,2, and not {seeds!r}.")
-    request = Request(
+    experiment = Experiment(
         Dataset(benchmark=benchmark, data=data, images=images, synonyms=synonyms, limit=limit),
         methods=words(methods or ""),
         variations=parse_variations(vary),
@@ -106,7 +106,7 @@ def evaluate(
     try:
         from vlmcd.evaluate import runner
 
-        result = runner.evaluate(request, out, track)
+        result = runner.evaluate(experiment, out, track)
     except KeyboardInterrupt:
         errors.print("The answers so far are saved: the same command resumes.")
         raise

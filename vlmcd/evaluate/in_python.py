@@ -14,7 +14,7 @@ from vlmcd.evaluate.datasets.dataset import Dataset
 from vlmcd.evaluate.measures.settings import MeasureSettings
 from vlmcd.evaluate.reports.report import Report
 from vlmcd.evaluate.runs.arms import Changes
-from vlmcd.evaluate.runs.request import Request
+from vlmcd.evaluate.runs.experiment import Experiment
 from vlmcd.model import AdapterChoice, Model
 from vlmcd.settings import listed
 
@@ -46,7 +46,7 @@ def evaluate_loaded(
     if limit is not None and not (isinstance(limit, int) and limit > 0):
         raise VlmcdError(f"The limit must be a whole number above 0, and not {limit!r}.")
     folder = adapter.folder if isinstance(adapter, Adapter) else adapter
-    request = Request(
+    experiment = Experiment(
         Dataset(benchmark=benchmark, data=data, images=images, synonyms=synonyms, limit=limit),
         methods=listed(methods),
         variations=[vary] if isinstance(vary, Mapping) else vary,
@@ -64,4 +64,4 @@ def evaluate_loaded(
         notes=[notes] if isinstance(notes, str) else notes,
         measuring=MeasureSettings.checked(measures=listed(measures), **for_measures),
     )
-    return cast(Report, runner.evaluate(request, out, partial(tqdm, leave=False), model))
+    return cast(Report, runner.evaluate(experiment, out, partial(tqdm, leave=False), model))

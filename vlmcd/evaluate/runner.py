@@ -20,10 +20,10 @@ from vlmcd.evaluate.reports.report import Report
 from vlmcd.evaluate.runs import cost
 from vlmcd.evaluate.runs.answering import Answerer, open_unit, units
 from vlmcd.evaluate.runs.arms import Arm, unique
+from vlmcd.evaluate.runs.experiment import Experiment
 from vlmcd.evaluate.runs.fingerprints import check_pictures, fingerprints, picture_digests
 from vlmcd.evaluate.runs.folder import Run, RunFolder, Setup, Sources
 from vlmcd.evaluate.runs.journal import JournalLine, append, read_journal
-from vlmcd.evaluate.runs.request import Request
 from vlmcd.evaluate.tracking import Track, untracked
 from vlmcd.model import Model
 from vlmcd.models.detector import detector_name
@@ -41,24 +41,26 @@ class _Alone:
 
 
 def prepare(
-    request: Request, benchmark: Benchmark, items: Sequence[Item], model: Model | None = None
+    experiment: Experiment, benchmark: Benchmark, items: Sequence[Item], model: Model | None = None
 ) -> Answerer:
-    """Checks the request, and only then loads its model, unless that is given."""
-    settings = request.settings(benchmark)
-    seeds = tuple(sorted({settings.changed(seed=seed).seed for seed in request.seeds or [settings.seed]}))
-    style = look_up("answer style", request.style or benchmark.style, {name: name for name in STYLE_SUFFIXES})
-    request.arms(settings)
-    adapter = Adapter.open(request.adapter) if request.adapter else None
-    model = model or vlmcd.load(request.model, request.precision)
-    adapter = (adapter or model.adapter) if request.captions else None
+    """Checks the experiment, and only then loads its model, unless that is given."""
+    settings = experiment.settings(benchmark)
+    seeds = tuple(sorted({settings.changed(seed=seed).seed for seed in experiment.seeds or [settings.seed]}))
+    style = look_up(
+        "answer style", experiment.style or benchmark.style, {name: name for name in STYLE_SUFFIXES}
+    )
+    experiment.arms(settings)
+    adapter = Adapter.open(experiment.adapter) if experiment.adapter else None
+    model = model or vlmcd.load(experiment.model, experiment.precision)
+    adapter = (adapter or model.adapter) if experiment.captions else None
     setup = Setup(
-        benchmark=request.dataset.name,
-        limit=request.dataset.limit,
+        benchmark=experiment.dataset.name,
+        limit=experiment.dataset.limit,
         questions=digest(items),
         settings=settings,
         seeds=seeds,
-        style=None if request.captions else style,
-        prompt=benchmark.prompt if request.prompt is None else request.prompt,
+        style=None if experiment.captions else style,
+        prompt=benchmark.prompt if experiment.prompt is None else experiment.prompt,
         adapter=adapter.identity if adapter else None,
         model=model.info,
         model_digest=model.backend.digest(),
@@ -67,25 +69,25 @@ def prepare(
 
 
 def evaluate(
-    request: Request, out: Path, track: Track = untracked, model: Model | None = None
+    experiment: Experiment, out: Path, track: Track = untracked, model: Model | None = None
 ) -> Report | None:
     """The report, which is also written to `out`. Of several processes, only the first gets it."""
     processes = _Alone() if model else PartialState(cpu=not torch.cuda.is_available())
     first, folder = processes.is_main_process, RunFolder(out)
-    benchmark, items = request.dataset.read()
+    benchmark, items = experiment.dataset.read()
     with folder.locked() if first else nullcontext():
         folder.check_resumable()
-        measures = prepare_measures(request.measuring, benchmark, items) if first else {}
-        answerer = prepare(request, benchmark, items, model)
-        arms = request.arms(answerer.setup.settings, answerer.adapter)
+        measures = prepare_measures(experiment.measuring, benchmark, items) if first else {}
+        answerer = prepare(experiment, benchmark, items, model)
+        arms = experiment.arms(answerer.setup.settings, answerer.adapter)
         if first:
-            _begin(folder, request, answerer, arms, items)
+            _begin(folder, experiment, answerer, arms, items)
         processes.wait_for_everyone()
-        waiting = _waiting(folder, units(items, request.captions), arms)
+        waiting = _waiting(folder, units(items, experiment.captions), arms)
         processes.wait_for_everyone()  # nobody writes until all have read, so all divide the same list
         own = waiting[processes.process_index :: processes.num_processes]
         backend = answerer.model.backend
-        own = own if request.captions else _merged(own, backend.pictures_per_batch)
+        own = own if experiment.captions else _merged(own, backend.pictures_per_batch)
         with backend.filling_the_device():
             for unit, missing in (track if first else untracked)(own, "Batches"):
                 opened, skipped = open_unit(unit)
@@ -96,13 +98,13 @@ def evaluate(
         processes.destroy_process_group()
         if not first:
             return None
-        if request.cost:
+        if experiment.cost:
             _add_costs(folder, answerer, arms, items, track)
         return publish_measured(folder, benchmark, items, measures, track)
 
 
 def _begin(
-    folder: RunFolder, request: Request, answerer: Answerer, arms: list[Arm], items: Sequence[Item]
+    folder: RunFolder, experiment: Experiment, answerer: Answerer, arms: list[Arm], items: Sequence[Item]
 ) -> None:
     detects = any(arm.about.detects for arm in arms)
     trained_on = set(answerer.adapter.info.photos if answerer.adapter else ())
@@ -112,13 +114,13 @@ def _begin(
         detector=_without_path(detector_name()) if detects else None,
         seen_in_training=sum(Path(item.picture).stem in trained_on for item in items),
         fingerprints=fingerprints(arms, answerer.adapter),
-        title=request.title,
-        notes=tuple(request.notes),
+        title=experiment.title,
+        notes=tuple(experiment.notes),
     )
     sources = Sources(
-        dataset=request.dataset.absolute(),
-        model=str(Path(request.model).resolve()) if Path(request.model).is_dir() else request.model,
-        adapter=request.adapter and request.adapter.resolve(),
+        dataset=experiment.dataset.absolute(),
+        model=str(Path(experiment.model).resolve()) if Path(experiment.model).is_dir() else experiment.model,
+        adapter=experiment.adapter and experiment.adapter.resolve(),
     )
     run = folder.continued(run)
     check_pictures(folder.path, items)
@@ -176,12 +178,12 @@ def _add_costs(
         folder.save(run)
 
 
-def count_selections(request: Request, track: Track = untracked) -> tuple[dict[str, int], list[str]]:
+def count_selections(experiment: Experiment, track: Track = untracked) -> tuple[dict[str, int], list[str]]:
     """How often VSCoDe selects each view, and what the user must know of that count."""
-    benchmark, items = request.dataset.read()
-    answerer = prepare(request, benchmark, items)
+    benchmark, items = experiment.dataset.read()
+    answerer = prepare(experiment, benchmark, items)
     # The selection is made at the first token, so no more is written.
-    name, first_token = "base-vscode" if request.captions else "vscode", {"max_new_tokens": 1, "beams": 1}
+    name, first_token = "base-vscode" if experiment.captions else "vscode", {"max_new_tokens": 1, "beams": 1}
     arm = Arm.model_validate({"method": name, "changes": first_token})
     counts: Counter[str | None] = Counter()
     all_skipped: dict[str, str] = {}

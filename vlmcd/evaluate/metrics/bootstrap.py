@@ -138,7 +138,7 @@ def _differences(
         low = high = None
         if bears_interval(sizes):
             tail = _tail(degrees_of_freedom(sizes))
-            low, high = np.nanpercentile(values[1:], [tail, 100 - tail]).round(9).tolist()
+            low, high = np.percentile(values[~np.isnan(values)], [tail, 100 - tail]).round(9).tolist()
             if changed.get(name, FEWEST_CHANGED) < FEWEST_CHANGED:
                 low, high = min(low, 0.0), max(high, 0.0)
         found[name] = Difference(float(value), low, high)

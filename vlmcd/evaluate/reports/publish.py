@@ -12,7 +12,7 @@ from vlmcd.evaluate.reports.files import figures_csv
 from vlmcd.evaluate.reports.page import report_page
 from vlmcd.evaluate.reports.report import Report
 from vlmcd.evaluate.runs.answers import Answers
-from vlmcd.evaluate.runs.folder import REPORT, RunFolder
+from vlmcd.evaluate.runs.folder import REPORT, ROWS, RunFolder
 from vlmcd.files import write_atomically
 from vlmcd.render.table import as_cell
 
@@ -27,7 +27,7 @@ def publish(folder: RunFolder, benchmark: Benchmark, items: Sequence[Item]) -> R
     report = build_report(answers)
     write_atomically(folder.path / REPORT, report.model_dump_json().encode())
     write_atomically(folder.path / "report.csv", figures_csv(report))
-    write_atomically(folder.path / "rows.csv", _rows_csv(answers))
+    write_atomically(folder.path / ROWS, _rows_csv(answers))
     write_atomically(folder.path / "report.html", report_page(report).encode())
     return report
 

@@ -28,7 +28,7 @@ def threshold(counts: Mapping[str, float], tau: float = TAU) -> float:
     return tau * sum(counts.values()) / len(counts)
 
 
-def keep(counts: Mapping[str, float], tau: float = TAU) -> tuple[str, ...]:
+def kept_views(counts: Mapping[str, float], tau: float = TAU) -> tuple[str, ...]:
     """The views that reach the threshold. `counts` names every candidate, even one never selected."""
     return tuple(
         view for view in Settings(views=tuple(counts)).views if counts[view] >= threshold(counts, tau)

@@ -15,13 +15,13 @@ from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.metrics.scoring import Benchmark
 from vlmcd.evaluate.runs.arms import Arm, unique
 from vlmcd.evaluate.runs.fingerprints import first_changed
-from vlmcd.evaluate.runs.migration import from_format_1
+from vlmcd.evaluate.runs.migration import from_format_1, items_as_asked
 from vlmcd.files import write_atomically
 from vlmcd.outputs import claimed_folder
 from vlmcd.settings import Settings, Style
 
 FORMAT_VERSION = 2
-RUN, SOURCES, REPORT = "run.json", "sources.json", "report.json"
+RUN, SOURCES, REPORT, ROWS = "run.json", "sources.json", "report.json", "rows.csv"
 
 
 class Stored(BaseModel):
@@ -116,9 +116,11 @@ class RunFolder:
         """The run's benchmark and items, from where they were when it was made."""
         dataset = self.sources().dataset
         benchmark, items = dataset.read()
-        if digest(items) != self.run().setup.questions:
-            raise VlmcdError(f"The questions in {dataset.data} have changed since this run.")
-        return benchmark, items
+        if digest(items) == (setup := self.run().setup).questions:
+            return benchmark, items
+        if setup.is_format_1 and setup.benchmark in ("pope", "custom", "captions"):
+            return benchmark, items_as_asked(self.path / ROWS, items)
+        raise VlmcdError(f"The questions in {dataset.data} have changed since this run.")
 
     def save(self, run: Run) -> None:
         write_atomically(self.path / RUN, run.model_dump_json(indent=1).encode())

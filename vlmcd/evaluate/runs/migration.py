@@ -1,8 +1,13 @@
 """Brings a run or a report of format 1 up to date, as it is read. Such a run opens, but is not resumed."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from vlmcd.cases.migration import format_1_method
+from vlmcd.evaluate.datasets.records import read_records
+from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.metrics.bootstrap import bears_interval
 from vlmcd.methods.table import METHODS
 from vlmcd.settings import Settings
@@ -18,6 +23,22 @@ def from_format_1(document: dict[str, Any]) -> dict[str, Any]:
         for change in result.get("against", {}).values():
             _drop_unfounded_intervals(change, result, document)
     return document
+
+
+def items_as_asked(rows: Path, items: Sequence[Item]) -> list[Item]:
+    """Format 1 read some tables otherwise, and its rows.csv says how. `items` give the pictures."""
+    pictures = {Path(item.picture).name: item for item in items} | {item.picture: item for item in items}
+    asked = {}
+    for record in read_records(rows, dict.fromkeys(("item", "picture", "category", "question", "truth"), ())):
+        key, picture, category, prompt, truth = (
+            str(record.values[name]).removeprefix("'")  # which keeps a spreadsheet from running it
+            for name in ("item", "picture", "category", "question", "truth")
+        )
+        if not (item := pictures.get(picture) or pictures.get(Path(picture).name)):
+            raise record.fault(f"the run's questions no longer name {picture}")
+        facts: dict[str, Any] = {"prompt": prompt, "category": category, "truth": tuple(truth.split(" | "))}
+        asked[key] = replace(item, id=key, options=(), **facts)
+    return list(asked.values())
 
 
 def _describe(arm: dict[str, Any], document: dict[str, Any]) -> None:

@@ -17,7 +17,7 @@ from vlmcd.settings import ASK_PRESETS, CAPTION_PRESETS, DEFAULT_MODEL, Precisio
 
 
 @dataclass(frozen=True)
-class Request:
+class Experiment:
     dataset: Dataset
     methods: Sequence[str] | None = None  # or caption variants; "all" stands for every one
     variations: Sequence[Changes] = ()
