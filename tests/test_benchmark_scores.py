@@ -234,13 +234,14 @@ def test_five_changed_pictures_are_not_a_clear_change():
     assert lows[0] == 0 < lows[1]
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_equal_methods_are_seldom_called_different(name):
-    """At the least size that gets a verdict. `python -m benchmarks.false_verdicts` tries more."""
-    least = {"pope": 80, "mme": 78, "mmbench": 80, "vqav2": 60}.get(name, 20)
-    assert not false_verdicts(name, least - 4, trials=1)
-    shares = false_verdicts(name, least, trials=200, resamples=400)
-    assert shares and np.mean(list(shares.values())) <= 7
+def test_equal_methods_are_seldom_called_different():
+    """At the least sizes that get a verdict. One benchmark's 200 trials are only good to about 3 points."""
+    shares = []
+    for name in NAMES:
+        least = {"pope": 80, "mme": 78, "mmbench": 80, "vqav2": 60}.get(name, 20)
+        assert not false_verdicts(name, least - 4, trials=1)
+        shares.append(max(false_verdicts(name, least, trials=200, resamples=400).values()))
+    assert np.mean(shares) <= 7 and max(shares) <= 10
 
 
 def test_the_auc_interval_is_that_of_resampling_the_answers_themselves():
