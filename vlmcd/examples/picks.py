@@ -12,9 +12,9 @@ PICKED = "This example was picked by search, so it does not show how often a met
 
 ASK_EXAMPLES = (
     example("astronaut.jpg", "Are her eyes open?"),
+    example("photographer.jpg", "Is the person to the left of the tripod?"),
     example("cat.jpg", "Is the cat brown?"),
-    example("pagoda.jpg", "Is there a castle in the image?"),
-    example("coffee.jpg", "Is the cup upside down?"),
+    example("coins.jpg", "Are the coins stacked on each other?"),
     example("flower.jpg", "Is the large flower near the middle of the image?"),
     example("street.png", "What color is the car?"),
     example("balloons.png", "What color is the highest balloon?"),
@@ -54,11 +54,9 @@ RUNS: dict[str, Run] = {
     **{f"prior-{n}-blank": Run(each, {"method": "plain"}, True) for n, each in enumerate(PRIOR_EXAMPLES)},
     **{f"views-{n}": Run(each) for n, each in enumerate(VIEW_EXAMPLES)},
     "subtraction": Run(ASK_EXAMPLES[1]),
-    "cutoff": Run(example("cat.jpg", "How many cats are in the image?"), {"method": "vcd"}),
+    "cutoff": Run(example("coins.jpg", "Is there a key in the image?"), {"method": "vcd"}),
     "worse": Run(ASK_EXAMPLES[3]),
     **{f"detail-{n}": Run(each) for n, each in enumerate(DETAIL_EXAMPLES)},
-    "nudged": Run(
-        example("astronaut.jpg", "Is there a model of a space shuttle in the image?"), {"method": "vcd"}
-    ),
+    "nudged": Run(ASK_EXAMPLES[2], {"method": "vcd"}),
     "zoom": Run(example("balloons.png", "Is there a blue balloon in the image?"), {"method": "zoom"}),
 }
