@@ -20,7 +20,7 @@ def questions(name: str, size: int) -> list[Item]:
     """In the benchmark's own shape, cut down as `--limit` does."""
     per_picture = {"pope": 2, "mme": 2, "mmbench": 4, "vqav2": 3}.get(name, 1)
     categories = {"pope": ("random", "popular"), "mme": PERCEPTION + COGNITION}.get(name, ("all",))
-    items = []
+    items: list[Item] = []
     for category in categories:
         for number in range(size * per_picture):
             picture = f"{category * (name == 'mme')}{number // per_picture}"

@@ -92,6 +92,7 @@ def test_a_number_equals_itself_in_any_style_and_no_other(whole, cents, separato
     [
         (["A", "B", "C"], ["dog", "cat", ""], "B"),
         (["Option A", "Option B"], ["dog", "cat"], "Cat"),
+        (["(A)", "(B)"], ["dog", "cat"], "B"),
         (["choice1", "choice2"], ["dog", "cat"], "2"),
         (["choices"], ["['A. dog', 'B. cat']"], "(b) cat"),
         (["options"], ["dog|cat"], "b"),
@@ -110,6 +111,8 @@ def test_other_names_for_columns_and_a_missing_one(own):
         own(["image", "question", "reply"], ["cat.jpg", "Cat?", "yes"])
     with pytest.raises(VlmcdError, match="both look like the truth"):
         own([*HEADER, "ground_truth"], ["cat.jpg", "Cat?", "yes", "no"])
+    with pytest.raises(VlmcdError, match="no options were found among first, second"):
+        own([*HEADER, "first", "second"], ["cat.jpg", "Which?", "B", "dog", "cat"])
     with pytest.raises(VlmcdError, match="from 0 or from 1"):
         own([*HEADER, "options"], ["cat.jpg", "Which?", "1", "dog|cat"])
 

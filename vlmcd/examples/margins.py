@@ -37,6 +37,8 @@ def stored_margins(method: str) -> tuple[Answer, ...]:
     with (FOLDER / FILE).open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
     return tuple(
-        Answer(Item(str(n), row["picture"], "", row["question"], "", (row["truth"],)), "", float(row[method]))
+        Answer(
+            Item(str(n), row["picture"], FOLDER, row["question"], "", (row["truth"],)), "", float(row[method])
+        )
         for n, row in enumerate(rows)
     )

@@ -91,7 +91,7 @@ def find_folder(
     alike = functools.partial(_alike, functools.cache(_listing))
     # A relative name is shortened only if none is found whole, lest a missing a/1.jpg become another 1.jpg.
     relative = [name for name in names if not _is_absolute(name)] or names
-    tries = [
+    tries: list[tuple[Callable[[Path], Path | None], Collection[str], bool]] = [
         (_exact, relative, False),
         (alike, relative, False),
         (alike, relative, True),

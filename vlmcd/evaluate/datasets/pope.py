@@ -24,7 +24,7 @@ _SPLIT_FILE = re.compile(rf".*pope.*({'|'.join(SPLITS)})", re.IGNORECASE)  # and
 
 def read(data: Path, images: Path | None = None) -> list[Item]:
     """Read one file, a folder of them, or a repository that has them. Each split is a category."""
-    items, faults = [], []
+    items, faults = list[Item](), []
     for file, split in (files := _files(data)).items():
         records = read_records(file, _COLUMNS)
         above = [folder for folder in file.parents[:4] if folder.is_relative_to(data.parent)]

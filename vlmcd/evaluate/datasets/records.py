@@ -125,7 +125,7 @@ class _Header:
         self.names = functools.lru_cache(maxsize=64)(self._names)
 
     def _names(self, spelled: tuple[object, ...]) -> list[str]:
-        texts = (unicodedata.normalize("NFKC", str(name)[:80]).strip(" \t\ufeff*`:#") for name in spelled)
+        texts = (unicodedata.normalize("NFKC", str(name)[:80]).strip(" \t\ufeff*`:#().") for name in spelled)
         names = [re.sub(r"[\s-]+", "_", text.lower()) for text in texts]
         for name, others in self.known.items():
             free = {each.replace("_", ""): each for each in names if each == name or each not in self.known}

@@ -28,6 +28,7 @@ _SPREADSHEET_FAULT = re.compile(r"#(N/A|NAME\?|VALUE!|REF!|DIV/0!|NUM!|NULL!|#+)
 _DECIMAL_COMMA = re.compile(r"-?\d+,(\d{1,2}|\d{4,})")
 _THREE_DIGITS = re.compile(r"-?[1-9]\d{0,2}([.,])(\d{3})")
 _OPTION_COLUMN = re.compile(r"(?:(?:option|choice|opt|answer|ans)_?)?([a-j])|(?:option|choice|opt)_?(\d)")
+_NO_OPTIONS = ("image", "question", "answer", "category", "id", "index", "question_id")
 _LETTERED = re.compile(r"(?:option )?\(?([A-Z])(?:[.):]\s*(.*))?", re.IGNORECASE | re.DOTALL)
 
 
@@ -41,7 +42,9 @@ def yes_or_no(record: Record, column: str) -> str:
 
 def read_options(record: Record) -> tuple[str, ...]:
     """From columns such as A and B or option_1 and option_2, or from a list in `options`."""
-    if record.listed("options") is None and record.optional("options"):
+    if isinstance(by_letter := record.values.get("options"), dict):
+        options = [Record(record.place, by_letter).optional(letter) for letter in sorted(by_letter)]
+    elif record.listed("options") is None and record.optional("options"):
         options = [part.strip() for part in re.split(r"[|;\n]", record.text("options"))]
     elif not (options := list(record.listed("options") or ())):
         columns = {m[1] or m[2]: name for name in record.values if (m := _OPTION_COLUMN.fullmatch(name))}
@@ -61,6 +64,7 @@ def read_truths(records: Sequence[Record], options: Sequence[tuple[str, ...]]) -
     """Each row's accepted answers. The other rows help to tell what a cell such as 1 or 1,250 means."""
     cells = [_accepted(record, bool(own)) for record, own in zip(records, options, strict=True)]
     free = {text for texts, own in zip(cells, options, strict=True) for text in texts if not own}
+    _check_for_unread_options(records, free)
     has_decimal_commas = any(_DECIMAL_COMMA.fullmatch(text) for text in free)
     others = {normalise(text) for text in free} - _SHORT_YES_NO.keys()
     has_others = {
@@ -95,6 +99,17 @@ def _accepted(record: Record, has_options: bool) -> list[str]:
     if (rival := record.texts("truth")) and rival != record.texts("answer"):
         raise record.fault("`answer` and another column both look like the truth, and differ: remove one")
     return texts
+
+
+def _check_for_unread_options(records: Sequence[Record], truths: set[str]) -> None:
+    """Letters as truths, in a table with further columns, mean that those hold the options."""
+    unread = [name for name in records[0].values if name and name not in _NO_OPTIONS]
+    has_own = any(re.search(r"\bletter|\bB\b", record.text("question")) for record in records)
+    if truths and truths <= set("ABCDE") and len(unread) > 1 and not has_own:
+        raise records[0].fault(
+            f"the answers are letters, but no options were found among {', '.join(unread[:8])}: "
+            "call their columns A, B and so on, or write them into the questions"
+        )
 
 
 def _check_numbers(record: Record, texts: Sequence[str], has_decimal_commas: bool) -> None:

@@ -77,8 +77,8 @@ def _read_parquet(data: Path, images: Path | None) -> list[Item]:
     for record, picture in zip(records, locate(file, records, images), strict=True):
         if not (truth := record.texts("answers")):
             raise record.fault("there are no answers; only VQAv2's validation split has them")
-        facts = record.text("question"), record.text("answer_type"), truth
-        items.append(Item(record.text("question_id"), *picture, *facts))
+        question, category = record.text("question"), record.text("answer_type")
+        items.append(Item(record.text("question_id"), *picture, question, category, truth))
     return items
 
 

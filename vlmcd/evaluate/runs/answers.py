@@ -36,8 +36,8 @@ class Answers:
         run = folder.run()
         seeds = {seed: number for number, seed in enumerate(run.setup.seeds)}
         starts = {item.id: number * len(seeds) for number, item in enumerate(items)}
-        found: dict[str, list[Reply | None]] = {a.name: [None] * len(items) * len(seeds) for a in run.arms}
-        answered, reasons, pictures = set(), {}, {}
+        found = {arm.name: list[Reply | None]([None]) * len(items) * len(seeds) for arm in run.arms}
+        answered, reasons, pictures = set[str](), dict[str, str](), dict[str, str]()
         for line in read_journal(folder.path):
             for row in line.rows:
                 if row.arm in found and row.item in starts and row.seed in seeds:
