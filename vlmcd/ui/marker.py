@@ -1,5 +1,6 @@
 """Marking any words of an answer or a caption true or false, under a result and in the Cases tab."""
 
+import re
 from collections.abc import Callable
 
 import gradio as gr
@@ -14,6 +15,14 @@ from vlmcd.ui.site import Site, place
 from vlmcd.ui.theme import STATIC
 
 SAID = {"true": True, "false": False}
+
+
+def whole_words(text: str, start: int, end: int) -> tuple[int, int]:
+    """A mouse seldom stops at a word's edge. Scripts without spaces are left as selected."""
+    for word in re.finditer(r"[A-Za-zÀ-ɏ\d]+", text):
+        start = word.start() if word.start() < start < word.end() else start
+        end = word.end() if word.start() < end < word.end() else end
+    return start, end
 
 
 class Marker:
@@ -50,7 +59,9 @@ class Marker:
             if name not in case.texts or not case.texts[name].text.startswith(data.get("before", "") + words):
                 raise VlmcdError("That text has changed: select the words again.")
             start += len(words) - len(words.lstrip())
-            case = mark(case, (start, start + len(words.strip())), true, name)
+            case = mark(
+                case, whole_words(case.texts[name].text, start, start + len(words.strip())), true, name
+            )
         elif typed := screen[f"{self.name}.words"].strip():
             case = mark(case, typed, true)
         else:

@@ -17,7 +17,6 @@ from vlmcd.render.study import Shown
 
 METER, NUMBER = 0.115, 0.28  # the height of a meter's row, and the width of its number
 AXIS, LEGEND_LINE = 0.34, 0.14
-DASHES = ("-", "--", ":", "-.")
 
 
 @dataclass(frozen=True)
@@ -114,25 +113,17 @@ def step_chart(step: Step, width: float) -> Block:
 
 
 def end_chart(texts: Sequence[Shown], width: float) -> Block:
-    """p(EOS) at each token of each caption. Each further case has another dash."""
-    cases, names, setup = list(dict.fromkeys(id(shown.case) for shown in texts)), [], ""
-    for place, shown in enumerate(texts):
-        if len(cases) > 1 and (place == 0 or shown.case is not texts[place - 1].case):
-            setup = shown.passage.setup
-        names.append(
-            shortened(", ".join(filter(None, (shown.passage.title, setup))), BODY, width - AXIS - 0.2)
-        )
+    """p(EOS) at each token of one case's captions."""
+    names = [shortened(shown.passage.title, BODY, width - AXIS - 0.2) for shown in texts]
     columns = max(1, int((width - AXIS) / (max(ink.text_width(name, BODY) for name in names) + 0.26)))
     top = LEGEND_LINE * -(-len(names) // columns)
 
     def plot(sheet: Sheet, axes: Axes) -> None:
         for shown in texts:
-            text, dash = shown.case.texts[shown.name], DASHES[cases.index(id(shown.case)) % len(DASHES)]
+            text = shown.case.texts[shown.name]
             ends = [step.end_probability for step in text.steps]
             star: dict[str, Any] = {"marker": "*", "markevery": [-1], "ms": 8, "mew": 0} if text.ended else {}
-            axes.plot(
-                range(1, len(ends) + 1), ends, dash, c=shown.passage.colour, lw=1.1, clip_on=False, **star
-            )
+            axes.plot(range(1, len(ends) + 1), ends, c=shown.passage.colour, lw=1.1, clip_on=False, **star)
         _legend(sheet, axes, axes.lines, names, columns)
         _shares_axis(axes, 1.08)
         axes.set(xlim=(0, None), xlabel="Token")

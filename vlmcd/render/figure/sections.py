@@ -1,7 +1,7 @@
 """The layout of one section: one answer in detail, several answers side by side, or captions."""
 
 from collections.abc import Callable
-from itertools import count
+from itertools import count, groupby
 from string import ascii_lowercase
 
 from vlmcd.cases.types import AskCase
@@ -66,9 +66,11 @@ def _captions(section: Section, width: float, panels: frozenset[str]) -> Block:
     if "end" not in panels:
         return top
     title = "p(EOS) before any blocking; ★ is where a caption ended"
-    return column(
-        top, column(paragraph(title, width, HEADING), charts.end_chart(section.texts, width), gap=0.04)
-    )
+    curves = [paragraph(title, width, HEADING)]
+    for _, of_one_case in groupby(section.texts, lambda shown: id(shown.case)):
+        texts = list(of_one_case)
+        curves += [paragraph(texts[0].passage.setup, width, SMALL), charts.end_chart(texts, width)]
+    return column(top, column(*curves, gap=0.04))
 
 
 def _methods(section: Section, width: float, panels: frozenset[str]) -> Block:
