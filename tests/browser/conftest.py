@@ -167,7 +167,8 @@ def ask(page, question):
 
 def answers(page):
     return [
-        text.removesuffix("hit the cap").strip() for text in page.locator("#ask .vl-said").all_text_contents()
+        text.removesuffix("hit the cap").removesuffix("(nothing)").strip()
+        for text in page.locator("#ask .vl-said").all_text_contents()
     ]
 
 

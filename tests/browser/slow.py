@@ -5,18 +5,23 @@ import time
 from pathlib import Path
 
 from vlmcd import progress
+from vlmcd.serving import jobs
 from vlmcd.serving.manager import ModelManager
 
 FOLDER = Path(os.environ["GRADIO_TEMP_DIR"]).parent
 POINTS = {
-    "looking": lambda case: case.pending and case.kind == "ask" and len(case.plain.steps) > 4,
-    "writing": lambda case: not case.pending and all(len(text.steps) > 2 for text in case.texts.values()),
+    "looking": lambda case: (
+        case.pending and case.kind == "ask" and (case.plain.ended or len(case.plain.steps) > 5)
+    ),
+    "writing": lambda case: not case.pending and all(text.steps for text in case.texts.values()),
 }
 run = ModelManager.run
 
 
-def slowed(*args):
-    for value in run(*args):
+def slowed(manager, name, precision, job, *args):
+    if job is jobs.look_ahead and (FOLDER / "looking").exists():
+        return  # views that are ready would all come at once
+    for value in run(manager, name, precision, job, *args):
         yield value
         if (FOLDER / "slow").exists():
             time.sleep(0.04)

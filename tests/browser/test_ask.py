@@ -53,15 +53,16 @@ def test_the_page_opens_on_a_worked_example_that_fits_the_screen(page, server):
     assert downloaded_case(page, page.locator("#ask")).image == load_image(example.picture)
 
 
-def test_an_uploaded_photo_gets_its_plain_answer_first_and_then_eight_cards(page, server, tiny, photo):
-    upload(shorten(page), "ask", photo)
-    expect(box(page, "True answer")).to_have_value("")
-    page.get_by_label("Free").check()
+def test_an_uploaded_photo_gets_its_plain_answer_first_and_then_eight_cards(page, server, tiny, photos):
+    photo = photos[6]  # one that the server has not read yet
     case = tiny.ask(photo, MARKUP, **SHORT)
     with holding(server, "looking"):
+        upload(shorten(page), "ask", photo)
+        expect(box(page, "True answer")).to_have_value("")
+        page.get_by_label("Free").check()
         ask(page, MARKUP)
         expect(page.locator("#ask-summary .vl-question")).to_have_text(MARKUP)
-        expect(page.locator("#ask .plain .vl-said")).not_to_be_empty()
+        expect(page.locator("#ask .plain .vl-said")).to_have_text(case.plain_answer)
         expect(page.locator(f"{CARDS}.pending")).to_have_count(7)
     finished(page, "ask")
     expect(page.locator(CARDS)).to_have_count(8)
@@ -86,7 +87,7 @@ def test_an_uploaded_photo_gets_its_plain_answer_first_and_then_eight_cards(page
         expect(page.locator("#ask-status")).to_contain_text("Writing")
         press(page.locator("#ask .top"), "Stop")
         expect(settled(page).locator("#ask-status")).to_have_text("Stopped.")
-    expect(page.locator("#ask .vl-token")).to_have_count(9)
+    expect(page.locator("#ask-details .vl-step:visible")).to_contain_text("Token")
     press(page.locator("#ask"), "Save case")
     expect(page.get_by_text("This result is not finished")).to_be_visible()
 

@@ -86,9 +86,9 @@ def test_a_slider_a_stop_or_a_fault_never_passes_one_photos_result_for_anothers(
 
 def test_a_slider_or_a_card_during_a_run_brings_all_of_it_up_to_date(page, server, tiny, photos):
     photo = photos[5]  # one that the server has not read yet
-    upload(shorten(page), "ask", photo)
     unfold(page, "Settings")
     with holding(server, "looking"):
+        upload(shorten(page), "ask", photo)
         press(page, "Ask")
         expect(page.locator("#ask-cards .pending").first).to_be_visible()
         box(page, ALPHA).fill("4")

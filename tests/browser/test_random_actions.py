@@ -37,7 +37,7 @@ ON_SCREEN = """() => {
     status: texts("#ask-status .vl-status")[0],
     current: ["summary", "cards", "details"].map((part) => !texts(`#ask-${part} [data-earlier]`).length),
     prompt: texts("#ask-summary .vl-question")[0],
-    answers: texts("#ask .vl-said").map((text) => text.replace("hit the cap", "").trim()),
+    answers: texts("#ask .vl-said").map((text) => text.replace(/hit the cap|[(]nothing[)]/, "").trim()),
     distances: texts("#ask-cards .vl-distance b").map(Number),
     selected: document.querySelector("#ask-cards .selected")?.dataset.name,
   };
