@@ -5,9 +5,11 @@
 
 import re
 import shutil
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -22,10 +24,20 @@ SHORT = {"max_new_tokens": 6}
 expect.set_options(timeout=PATIENCE_MS)
 
 
+def loaded(server):
+    """Waits for its model, so that no test's patience has to cover the import of torch."""
+    while (
+        "Loaded,"
+        not in httpx.post(f"{server.url}/vlmcd/draw/models", json={"key": "k" * 32}, timeout=None).text
+    ):
+        time.sleep(0.5)
+    return server
+
+
 @pytest.fixture(scope="session")
 def server(tiny_folder, tmp_path_factory):
     with serving(tiny_folder, tmp_path_factory.mktemp("server"), *FLAGS, "--plugin", str(PLUGIN)) as running:
-        yield running
+        yield loaded(running)
         assert "Traceback" not in running.log.read_text()
 
 
@@ -40,7 +52,7 @@ def second(tmp_path_factory):
 def space(tiny_folder, second, tmp_path_factory):
     flags = *FLAGS, "--host", "127.0.0.1", "--allowed-models", str(second)
     with serving(tiny_folder, tmp_path_factory.mktemp("space"), *flags, SPACE_ID="owner/name") as running:
-        yield running
+        yield loaded(running)
         assert "Traceback" not in running.log.read_text()
 
 

@@ -167,9 +167,10 @@ def test_a_lesson_opens_with_its_sliders_and_its_view(page):
     learn = open_tab(page, "Learn")
     learn.get_by_role("button", name="Subtraction").click()
     answer = learn.locator(".contrasted .vl-said")
-    expect(answer).to_have_text("Yes")
+    stored = stored_case("subtraction")
+    expect(answer).to_have_text(stored.contrasted.steps[0].text)
     learn.get_by_role("slider", name="Strength α").press("Home")
-    expect(answer).to_have_text("No")
+    expect(answer).to_have_text(stored.plain.steps[0].text)
     learn.get_by_role("slider", name="Cutoff β").fill("0.9")
     expect(learn.locator(".vl-sums")).to_contain_text("cut off")
     press(learn, "Open this in Ask")
@@ -177,7 +178,7 @@ def test_a_lesson_opens_with_its_sliders_and_its_view(page):
     finished(page, "ask")
     case = downloaded_case(page, page.locator("#ask"))
     assert (case.question, case.settings.alpha, case.settings.beta) == (
-        stored_case("subtraction").question,
+        stored.question,
         0,
         0.9,
     )

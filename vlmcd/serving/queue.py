@@ -60,12 +60,12 @@ class Ticket:
         self.over = threading.Event()
         self._lock = threading.Lock()
 
-    def advance(self, **changes: Any) -> None:
+    def advance(self, status: str = "", share: float | None = None, **changes: Any) -> None:
         """Nothing changes once it is over."""
         with self._lock:
             if not self.progress.over:
                 self.seconds = time.monotonic() - self.submitted
-                self.progress = replace(self.progress, **{"status": "", "share": None} | changes)
+                self.progress = replace(self.progress, status=status, share=share, **changes)
             if self.progress.over:
                 self.over.set()
 
