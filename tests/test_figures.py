@@ -160,6 +160,16 @@ def test_a_bad_layout_is_refused(options, message):
         vlmcd.figure(stored_case("caption"), **options)
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("x" * 30_000, "too long for a"), ("x\n" * 2000, "200 inches")],
+    ids=["long", "high"],
+)
+def test_a_figure_that_no_page_holds_is_refused(text, message):
+    with pytest.raises(VlmcdError, match=message):
+        vlmcd.figure(stored_case("caption").model_copy(update={"prompt": text}))
+
+
 def test_the_command_takes_a_layout(tmp_path):
     options = ["--width", "3.3", "--panels", "picture, texts", "--reference", "A", "--reference", "B"]
     result = CliRunner().invoke(

@@ -15,6 +15,7 @@ AnyCase = AskCase | CaptionCase
 
 FORMAT, FORMAT_VERSION = "vlmcd-case", 2
 MAX_VIEWS, MAX_FIRST_TOKENS, MAX_CANDIDATES = 48, 1000, 50
+MAX_CREDIT = 1000
 MAX_TITLE, MAX_NOTES, MAX_TAGS, MAX_TAG, MAX_TRUTH = 200, 10_000, 20, 50, 2000
 
 
@@ -65,6 +66,7 @@ def check_annotations(case: AnyCase) -> None:
     counts = [
         ("title has", len(case.title), "characters", MAX_TITLE),
         ("notes have", len(case.notes), "characters", MAX_NOTES),
+        ("credit has", len(case.credit), "characters", MAX_CREDIT),
         ("case has", len(case.tags), "tags", MAX_TAGS),
         ("longest tag has", max(map(len, case.tags), default=0), "characters", MAX_TAG),
         ("true answer has", len(case.truth) if isinstance(case, AskCase) else 0, "characters", MAX_TRUTH),

@@ -59,14 +59,14 @@ def evidence_chart(case: AskCase) -> Figure:
     return _ranking({view.name: yes_share(case, view) for view in case.views}, case.selected, ".0%", axis)
 
 
-def _peak(candidate: Candidate) -> float:
+def peak(candidate: Candidate) -> float:
     return max(candidate.original, candidate.contrast or 0, candidate.final)
 
 
 def step_chart(step: Step, cutoff: float) -> Figure:
     """One step's original, contrast and final probabilities. `cutoff` is the beta that was used."""
-    ranked = sorted(step.candidates, key=_peak, reverse=True)[:MOST_TOKENS]
-    rows = sorted(ranked[:3] + [c for c in ranked[3:] if _peak(c) >= VISIBLE], key=lambda c: -c.original)
+    ranked = sorted(step.candidates, key=peak, reverse=True)[:MOST_TOKENS]
+    rows = sorted(ranked[:3] + [c for c in ranked[3:] if peak(c) >= VISIBLE], key=lambda c: -c.original)
     labels = [plain_text(label[:16]) for label in token_labels([row.text for row in rows])]
     series = [
         ("Original", NEUTRAL, [row.original for row in rows]),

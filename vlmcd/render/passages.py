@@ -51,10 +51,10 @@ def is_long(cases: Iterable[AskCase]) -> bool:
     return any(len(text.text) > SHORT_ANSWER for case in cases for text in case.texts.values())
 
 
-def parting(case: AskCase) -> int | None:
+def parting_step(case: AskCase) -> int | None:
     """The first step, from 0, at which the answers differ."""
-    pairs = zip(case.plain.tokens, case.contrasted.tokens, strict=False)
-    return next((place for place, (a, b) in enumerate(pairs) if a != b), None)
+    place = verdict.parting(case)
+    return place and place - 1
 
 
 def offset(text: Text, step: int) -> int:

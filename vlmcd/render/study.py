@@ -153,7 +153,7 @@ def study(
 
 def _sentence(case: AnyCase) -> str:
     """The page's sentence is about the first token, which says nothing of answers that part later."""
-    if not isinstance(case, AskCase) or not (place := passages.parting(case)) or case.about.revises:
+    if not isinstance(case, AskCase) or not (place := passages.parting_step(case)) or case.about.revises:
         return verdict.sentence(case)
     step = case.contrasted.steps[place]
     chosen = next(candidate for candidate in step.candidates if candidate.id == step.token)
@@ -211,7 +211,7 @@ def _answers(cases: Sequence[AnyCase], own: Sequence[setups.Facts]) -> list[Show
     plains = [{t: fact for t, fact in each.items() if t in setups.OF_ANY_TEXT} for each in own]
     runs = [(facts, case.plain_answer) for case, facts in zip(asked, plains, strict=True)]
     for place, case in enumerate(asked):
-        at = passages.parting(case) if long else None
+        at = passages.parting_step(case) if long else None
         if runs[place] not in runs[:place]:
             sharing = [other for other, run in zip(asked, runs, strict=True) if run == runs[place]]
             first = max(sharing, key=lambda other: (len(other.plain.marks), bool(other.truth)))

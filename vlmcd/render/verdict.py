@@ -63,7 +63,7 @@ def _shift(case: AskCase) -> str:
     return f"{action} {verb} “{labels[chosen]}” from {before} to {after}"
 
 
-def _parting(case: AskCase) -> int | None:
+def parting(case: AskCase) -> int | None:
     """The first position, from 1, at which the two answers differ."""
     pairs = zip(case.plain.tokens, case.contrasted.tokens, strict=False)
     return next((place for place, (a, b) in enumerate(pairs, 1) if a != b), None)
@@ -71,18 +71,18 @@ def _parting(case: AskCase) -> int | None:
 
 def shared_opening(case: AskCase) -> str:
     """What both answers say before they part. Empty if they never do."""
-    return "".join(step.text for step in case.plain.steps[: (_parting(case) or 1) - 1]).strip()
+    return "".join(step.text for step in case.plain.steps[: (parting(case) or 1) - 1]).strip()
 
 
 def _effect(case: AskCase) -> str:
-    parting = _parting(case)
-    if parting == 1 and case.answer != case.plain_answer:
+    place = parting(case)
+    if place == 1 and case.answer != case.plain_answer:
         return ", so the answer changes"
     if not case.done:
         return ""
-    if case.answer == case.plain_answer or parting is None:
+    if case.answer == case.plain_answer or place is None:
         return ", and the answer does not change"
-    return f", and the answers part at token {parting}"
+    return f", and the answers part at token {place}"
 
 
 def ask_sentence(case: AskCase) -> str:

@@ -15,6 +15,7 @@ from vlmcd.render.figure.text import paragraph
 from vlmcd.render.passages import Run
 from vlmcd.render.study import Study
 
+HIGHEST = 200  # inches, as for any PDF page
 UNDATED = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}  # the same cases, the same file
 
 
@@ -46,6 +47,8 @@ def draw_bodies(study: Study, panels: frozenset[str]) -> list[Drawing | None]:
 
 
 def _on_sheet(block: Block, width: float) -> Drawing:
+    if block.height > HIGHEST:
+        raise VlmcdError(f"The figure would be over {HIGHEST} inches high: choose fewer cases or panels.")
     sheet = Sheet(width)
     block.draw(sheet, 0, 0, block.height)
     notice = _missing_notice(sheet.missing)

@@ -7,8 +7,9 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from vlmcd.cases.types import Candidate, Step
+from vlmcd.cases.types import Step
 from vlmcd.render.cards import VISIBLE, percent, token_labels
+from vlmcd.render.charts import peak
 from vlmcd.render.figure import sheet as ink
 from vlmcd.render.figure.blocks import Block, chart, rigid
 from vlmcd.render.figure.sheet import BODY, SMALL, Sheet, Type
@@ -69,15 +70,11 @@ def _shares_axis(axes: Axes, top: float) -> None:
     axes.spines.left.set_bounds(0, 1)
 
 
-def _peak(candidate: Candidate) -> float:
-    return max(candidate.original, candidate.contrast or 0, candidate.final)
-
-
 def step_chart(step: Step, width: float) -> Block:
     """The likeliest tokens of one step: the original's, the view's and the final probabilities."""
-    ranked = sorted(step.candidates, key=lambda c: (c.id == step.token, _peak(c)), reverse=True)
+    ranked = sorted(step.candidates, key=lambda c: (c.id == step.token, peak(c)), reverse=True)
     count = max(2, min(4, int((width - AXIS) / 0.68)))
-    rows = ranked[:2] + [c for c in ranked[2:count] if _peak(c) >= 2 * VISIBLE]
+    rows = ranked[:2] + [c for c in ranked[2:count] if peak(c) >= 2 * VISIBLE]
     rows.sort(key=lambda c: -c.original)
     series = [
         ("original", ink.ORIGINAL, [row.original for row in rows]),

@@ -86,7 +86,7 @@ def _methods(section: Section, width: float, panels: frozenset[str]) -> Block:
 
 def _deciding_step(case: AskCase) -> tuple[int | None, str]:
     """The step that is worth a chart, and its title. Long answers that never part have none."""
-    steps, place = case.contrasted.steps, passages.parting(case)
+    steps, place = case.contrasted.steps, passages.parting_step(case)
     if place:
         opening = " ".join(verdict.shared_opening(case).split()[-2:])
         return place, f"Where they part: token {place + 1}" + f", after “{opening}”" * bool(opening)

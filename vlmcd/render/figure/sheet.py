@@ -119,7 +119,8 @@ class Sheet:
         self.figure.set_size_inches(width, height)
         self._to_shares.translate(MARGIN, MARGIN).scale(1 / width, -1 / height).translate(0, 1)
         for axes, (x, y, wide, high) in self._places.items():
-            axes.set_position((*self._to_shares.transform((x, y + high)), wide / width, high / height))
+            left, bottom = self._to_shares.transform((x, y + high))
+            axes.set_position((left, bottom, wide / width, high / height))
         return self.figure
 
     def axes(self, x: float, y: float, width: float, height: float) -> Axes:
