@@ -13,6 +13,7 @@ SENTENCES = [
     "There are no [cars], [buses], or other large [trucks], only a {bicycle}.",
     "No [cars] and no [people], but {birds}.",
     "There are no [cars] and a {dog} is asleep.",
+    "No [dog], and two {owls}.",
     "With no [people], {cars} fill the {street}.",
     "The {man} is not wearing a [helmet] or a [tie].",
     "The image doesn’t show any [dogs]. {Cats} are there.",

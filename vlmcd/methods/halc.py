@@ -61,7 +61,7 @@ def second_look(scene: Scene, draft: Draft, word: Mention) -> Fork | None:
 
 
 def revise(scene: Scene, draft: Draft) -> Generator[Fork, Draft, None]:
-    settled = -1  # the place of the last word that was looked at
+    settled = draft.forced - 1  # the place of the last word that was looked at
     while words := [
         m for m in Vocabulary.default().mentions(draft.text) if draft.place_of(m.start) > settled
     ]:

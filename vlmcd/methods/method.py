@@ -18,6 +18,7 @@ from vlmcd.methods.views import View, Views, settings_of
 from vlmcd.settings import Box, Settings
 
 if TYPE_CHECKING:
+    import numpy as np
     from torch import Tensor
 
 
@@ -35,13 +36,19 @@ class LeftAlone(Exception):
 
 
 class Tools(Protocol):
-    """What a method may ask of other models, about the scene's picture."""
+    """What a method may ask of its own model and of others, about the scene's picture."""
 
     def find(self, text: str) -> tuple[Box, ...]:
         """The boxes of the objects that the text names; for an empty text, of all that are detected."""
 
     def match(self, texts: Sequence[str]) -> list[float]:
         """How well each text fits the picture."""
+
+    def look(self) -> np.ndarray:
+        """The model's own map [rows, columns] of the evidence for its plain answer."""
+
+    def support(self, text: str) -> list[float]:
+        """How far the model itself finds each of the text's `claimed_nouns` in the picture, from 0 to 1."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +78,7 @@ class Draft:
     # The logits [views, vocabulary] that these views give the token at this place, after the bans.
     predict: Callable[[Sequence[View], int], Tensor]
     decode: Callable[[Sequence[int]], str]
+    forced: int = 0  # this many tokens are the user's opening, which must stay
 
     @property
     def text(self) -> str:
@@ -90,6 +98,8 @@ class Fork:
     logits: Tensor | None = None  # their likeliest token is written there, instead of the loop's own
     banned: tuple[tuple[int, ...], ...] = ()  # runs of tokens that the text may not have from now on
     boxes: tuple[Box, ...] = ()  # where the method looked
+    ends: bool = False  # the text ends there
+    until: int | None = None  # the place after the fault; what follows it is not shown as struck out
 
 
 class Description(BaseModel):

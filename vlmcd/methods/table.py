@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+from vlmcd.methods.checked import CHECKED
 from vlmcd.methods.controls import CUTOFF, PLAIN
 from vlmcd.methods.crg import CRG
+from vlmcd.methods.focus import FOCUS
 from vlmcd.methods.halc import HALC
 from vlmcd.methods.icd import ICD
 from vlmcd.methods.m3id import M3ID
@@ -30,6 +32,8 @@ METHODS: dict[str, Method] = {
     "m3id": M3ID,
     "halc": HALC,
     "zoom": ZOOM,
+    "focus": FOCUS,
+    "checked": CHECKED,
 }
 RULES: dict[str, Rule] = {"probability": PROBABILITY, "logit": LOGIT}
 _OWN = {OWN_VIEW: single_view(OWN_VIEW)}  # not listed, as it works only with a picture of the user's

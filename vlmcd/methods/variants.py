@@ -36,6 +36,7 @@ VARIANTS = {
     "base": BASES["base"],
     "blocked": Variant(title="EOS blocked", blocked=True),
     "debiased": BASES["debiased"],
+    "checked": Variant(title="Checked", adapted=True, method="checked"),
     "base-vscode": with_method("base", "vscode"),
     "debiased-vscode": with_method("debiased", "vscode"),
     "detail": Variant(title="Asked for detail", asks_for_detail=True),

@@ -109,14 +109,23 @@ def attention(backend: Backend, source: Source) -> Tensor:
     return torch.stack(weights).float().mean(0)[is_image.nonzero()[:, 0]]
 
 
-def log_probabilities(backend: Backend, source: Source, tokens: Sequence[int]) -> Tensor:
-    """Of each of these tokens, after the source's prompt and the tokens before it."""
+def _predictions(backend: Backend, source: Source, tokens: Sequence[int], places: Sequence[int]) -> Tensor:
+    """Log-probabilities [places, vocabulary], after the source's prompt and the tokens before each place."""
     family, layout, image_tokens = backend.family, None, None
     with backend.running():
         if source.view:
             features = backend.encode(source.view).features
             layout = features.layout
             image_tokens = family.image_tokens(features, source.prompt, backend.bridge(source.adapter))
-        prompt = backend.prompt(replace(source, opening=tuple(tokens[:-1])), layout, image_tokens)
-        logits = finite(family.decoder.logits(family.decoder.answer_states([prompt])[0]))
-        return logits.log_softmax(-1)[range(len(tokens)), list(tokens)].cpu()
+        prompt = backend.prompt(replace(source, opening=tuple(tokens[: max(places)])), layout, image_tokens)
+        states = family.decoder.answer_states([prompt])[0][list(places)]
+        return finite(family.decoder.logits(states)).log_softmax(-1)
+
+
+def log_probabilities(backend: Backend, source: Source, tokens: Sequence[int]) -> Tensor:
+    places = range(len(tokens))
+    return _predictions(backend, source, tokens, places)[places, list(tokens)].cpu()
+
+
+def entropies(backend: Backend, source: Source, tokens: Sequence[int], places: Sequence[int]) -> list[float]:
+    return torch.special.entr(_predictions(backend, source, tokens, places).exp()).sum(-1).tolist()

@@ -14,6 +14,7 @@ VARIANT_COLOURS = {  # each reads on light and on dark
     "base": "#8d93a1",
     "blocked": "#e8833a",
     "debiased": "#6d66ee",
+    "checked": "#3f9b57",
     "base-vscode": "#2aa493",
     "debiased-vscode": "#b86bb0",
     "detail": "#3b9bd6",

@@ -21,7 +21,7 @@ from PIL import Image
 
 from vlmcd.cases.document import MAX_NOTES, MAX_TITLE, MAX_TRUTH
 from vlmcd.cases.types import AskCase, CaptionCase
-from vlmcd.render import captions, cards, charts, verdict
+from vlmcd.render import captions, cards, charts, verdict, why
 from vlmcd.render.thumbnails import data_url
 
 STATIC = Path(__file__).with_name("static")
@@ -54,6 +54,7 @@ templates.globals.update(
     charts=charts,
     chart=chart,
     verdict=verdict,
+    why=why,
 )
 
 
@@ -80,7 +81,7 @@ def render_case(
 @cache
 def stylesheet() -> str:
     """Light or dark as the reader's system is, or as `color-scheme` says on any enclosing element."""
-    return "\n".join((STATIC / f"{name}.css").read_text("utf-8") for name in ("base", "case"))
+    return "\n".join((STATIC / f"{name}.css").read_text("utf-8") for name in ("base", "case", "why"))
 
 
 @cache

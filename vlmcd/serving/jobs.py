@@ -85,6 +85,7 @@ def caption_at_stage(
     back: int,
     prompt: str | None,
     settings: Settings,
+    check: bool = False,
 ) -> Iterator[CaptionCase]:
     """With the stage `back` before the last, of these or else of the model's own adapter.
 
@@ -94,7 +95,10 @@ def caption_at_stage(
     if not stages:
         variants = [name for name in variants if not find_variant(name).adapted] or ["base"]
     adapter = stages[max(0, len(stages) - 1 - back)] if stages else None
-    yield from caption(model, picture, variants, adapter, prompt, settings)
+    for case in caption(model, picture, variants, adapter, prompt, settings):
+        yield case
+    if check:
+        yield model.with_claims(case)
 
 
 def look_ahead(model: "Model", picture: Image.Image, settings: Settings) -> Iterator[None]:

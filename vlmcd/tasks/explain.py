@@ -1,13 +1,15 @@
 """Adds to a finished case why its words were written. Its texts stay as they are."""
 
-from collections import deque
+import re
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, TypeVar
 
 import numpy as np
 
+from vlmcd import progress
 from vlmcd.adapters.format import Adapter
 from vlmcd.cases.document import check_finished
+from vlmcd.cases.explained import Explained, with_text
 from vlmcd.cases.types import AskCase, Caption, CaptionCase
 from vlmcd.cases.why import Heat, Hidden, WordMap
 from vlmcd.errors import VlmcdError
@@ -17,44 +19,45 @@ from vlmcd.models.backend import Backend, Source
 from vlmcd.settings import checked_text, look_up
 from vlmcd.tasks import look
 from vlmcd.tasks.caption import check_fit
-from vlmcd.tasks.check import check
+from vlmcd.tasks.check import Checker
 from vlmcd.tasks.passage import Passage, scored_words
 from vlmcd.tasks.rerun import adapter_for
 from vlmcd.tasks.writing import Writing
-from vlmcd.text.words import find_span, word_spans
+from vlmcd.text.words import find_span
 
-Explained = TypeVar("Explained", bound=AskCase | CaptionCase)
 MOST_MAPS = 12  # for one text: older ones go
 
 
-def written(
+def writing_plainly(
     backend: Backend, views: Views, prompt: str, adapter: Adapter | None, min_tokens: int = 0
-) -> Passage:
-    """What the model writes with no method."""
+) -> Iterator[Passage]:
+    """What the model has written with no method, after each token."""
     writing = Writing(backend, candidates=False)
     script = writing.add(views, "", prompt, PLAIN, adapter, min_tokens)
-    deque(writing.run(live=False), maxlen=0)
-    text = writing.text(script)
-    return Passage(views, script.sources["original"], text.tokens, [step.text for step in text.steps])
+    for _ in writing.run(live=False):
+        progress.report("Asking the model…")
+        text = writing.text(script)
+        yield Passage(views, script.sources["original"], text.tokens, [step.text for step in text.steps])
 
 
 def typed_or_written(
-    backend: Backend, views: Views, prompt: str, text: str | None, adapter: Adapter | None
+    backend: Backend, views: Views, prompt: str, text: str | None, adapter: Adapter | None, whole: bool = True
 ) -> Passage:
+    """Unless the `whole` is needed, the model stops after the first word of a yes or no."""
     check_fit(backend, adapter)
     if text is None:
-        return written(backend, views, prompt, adapter)
+        for passage in writing_plainly(backend, views, prompt, adapter):
+            first = re.match(r"(\w+)\W", passage.text)
+            if first and not whole and look.is_yes_or_no(backend, passage, first.span(1)):
+                break
+        return passage
     return Passage.typed(
         backend.family, views, Source(views["original"], prompt, adapter), checked_text(text, "text")
     )
 
 
 def chosen_span(backend: Backend, passage: Passage, word: str | tuple[int, int] | None) -> tuple[int, int]:
-    """With no word: a yes or no that opens the text, or else the word that owes most to the picture."""
-    if word is not None:
-        return find_span(passage.text, word)
-    opening = [span for span in word_spans(passage.text)[:1] if look.is_yes_or_no(passage, span)]
-    return opening[0] if opening else look.owes_most_to_the_picture(scored_words(backend, passage))
+    return look.telling_span(backend, passage) if word is None else find_span(passage.text, word)
 
 
 def _check_model(backend: Backend, case: AskCase | CaptionCase) -> None:
@@ -65,28 +68,22 @@ def _check_model(backend: Backend, case: AskCase | CaptionCase) -> None:
         )
 
 
+def adapter_behind(backend: Backend, case: CaptionCase, given: Adapter | None) -> Adapter:
+    """The stage that wrote the case, of the given adapter or of the one that ships."""
+    adapter = given or adapter_for(backend, case)
+    for stage in adapter.stages() if adapter else []:
+        if case.adapter and stage.digest == case.adapter.digest:
+            return stage
+    raise VlmcdError("This caption was written with another adapter: give that one, or run it again.")
+
+
 def _passage(backend: Backend, case: AskCase | CaptionCase, name: str, adapter: Adapter | None) -> Passage:
     _check_model(backend, case)
     text, views = look_up("text", name, case.texts), Views(case.image, case.settings)
     source = Source(views["original"], text.prompt if isinstance(text, Caption) else case.prompt)
     if isinstance(case, CaptionCase) and isinstance(text, Caption) and text.variant.adapted:
-        adapter = adapter or adapter_for(backend, case)
-        stages = adapter.stages() if adapter else []
-        adapter = next(
-            (stage for stage in stages if case.adapter and stage.digest == case.adapter.digest), None
-        )
-        if adapter is None:
-            raise VlmcdError("This caption was written with another adapter: give that one, or run it again.")
-        source = replace(source, adapter=adapter)
+        source = replace(source, adapter=adapter_behind(backend, case, adapter))
     return Passage(views, source, text.tokens, [step.text for step in text.steps])
-
-
-def _with(case: Explained, name: str, **fields: Any) -> Explained:
-    text = case.texts[name].model_copy(update=fields)
-    if isinstance(case, CaptionCase):
-        return case.model_copy(update={"captions": case.captions | {name: text}})
-    roles = {"plain": "plain", "contrasted": case.method}
-    return case.model_copy(update={role: text for role, key in roles.items() if key == name})
 
 
 def _stored(heat: np.ndarray) -> Heat:
@@ -96,7 +93,7 @@ def _stored(heat: np.ndarray) -> Heat:
 def _hide_and_ask(backend: Backend, passage: Passage, found: WordMap, min_tokens: int) -> Hidden:
     source, views = passage.source, passage.views
     views = Views(views.without(found.hot_boxes).draw(), views.settings)
-    again = written(backend, views, source.prompt, source.adapter, min_tokens)
+    *_, again = writing_plainly(backend, views, source.prompt, source.adapter, min_tokens)
     (probability,) = passage.probabilities(backend, again.source, [(found.start, found.end)])
     return Hidden(probability=probability, text=again.text)
 
@@ -122,7 +119,7 @@ def explain(
         start=start,
         end=end,
         heat=_stored(look.word_map(backend, passage, (start, end))),
-        for_yes=look.is_yes_or_no(passage, (start, end)),
+        for_yes=look.is_yes_or_no(backend, passage, (start, end)),
         probability=next((w.with_picture for w in words if (w.start, w.end) == (start, end)), None)
         or passage.probabilities(backend, passage.source, [(start, end)])[0],
     )
@@ -133,14 +130,22 @@ def explain(
     if hide:
         min_tokens = text.min_tokens if isinstance(text, Caption) else 0
         found = found.model_copy(update={"hidden": _hide_and_ask(backend, passage, found, min_tokens)})
-    return _with(case, name, scored_words=words, maps=(*others, found)[-MOST_MAPS:])
+    return with_text(case, name, scored_words=words, maps=(*others, found)[-MOST_MAPS:])
 
 
 def with_claims(backend: Backend, case: Explained) -> Explained:
     """The case with the claims of all its texts checked."""
     _check_model(backend, case)
-    texts = case.texts
-    checked = check(backend, case.image, [text.text for text in texts.values()])
-    for name, claims in zip(texts, checked, strict=True):
-        case = _with(case, name, claims=tuple(claims))
+    checker = Checker(backend, case.image)
+    for name, text in case.texts.items():
+        case = with_text(case, name, claims=tuple(checker.claims(text.text)))
+    return case
+
+
+def with_scores(backend: Backend, case: Explained, adapter: Adapter | None = None) -> Explained:
+    """The case with the words of all its texts scored."""
+    for name in case.texts:
+        case = with_text(
+            case, name, scored_words=scored_words(backend, _passage(backend, case, name, adapter))
+        )
     return case

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from vlmcd.adapters.format import Adapter
+from vlmcd.cases.explained import Explained
 from vlmcd.cases.why import Claim, Word
 from vlmcd.images import Picture, load_image
 from vlmcd.methods.views import Views
 from vlmcd.models.backend import Backend
 from vlmcd.settings import MAX_CHECKED_CHARACTERS, Settings, checked_text, look_up, with_style
-from vlmcd.tasks.check import check
-from vlmcd.tasks.explain import Explained, chosen_span, explain, typed_or_written, with_claims
+from vlmcd.tasks.check import Checker
+from vlmcd.tasks.explain import chosen_span, explain, typed_or_written, with_claims, with_scores
 from vlmcd.tasks.look import MAPS
 from vlmcd.tasks.passage import scored_words
 
@@ -47,7 +48,7 @@ class Explaining:
         """
         draw, views = look_up("kind of map", by, MAPS), Views(load_image(image), Settings.checked(**settings))
         prompt = with_style(checked_text(question), style)
-        passage = typed_or_written(self.backend, views, prompt, text, opened(adapter))
+        passage = typed_or_written(self.backend, views, prompt, text, opened(adapter), whole=word is not None)
         return draw(self.backend, passage, chosen_span(self.backend, passage, word))
 
     def score(
@@ -69,7 +70,7 @@ class Explaining:
     def check(self, image: Picture, text: str) -> list[Claim]:
         """The things that an English text says are there, each with its `support` from 0 to 1."""
         text = text and checked_text(text, "text", MAX_CHECKED_CHARACTERS)
-        return check(self.backend, load_image(image), [text])[0]
+        return Checker(self.backend, load_image(image)).claims(text)
 
     def explain(
         self,
@@ -93,3 +94,7 @@ class Explaining:
     def with_claims(self, case: Explained) -> Explained:
         """A copy of the case in which every text has its checked `claims`."""
         return with_claims(self.backend, case)
+
+    def with_scores(self, case: Explained, *, adapter: AdapterChoice = None) -> Explained:
+        """A copy of the case in which every text has its `scored_words`."""
+        return with_scores(self.backend, case, opened(adapter))

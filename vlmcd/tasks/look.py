@@ -3,8 +3,7 @@
 A map is [CELLS, CELLS] over the whole photo, from 0 to 1. It is 0 where the model does not see the photo.
 """
 
-import math
-from collections.abc import Sequence
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -14,15 +13,19 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from vlmcd import progress
-from vlmcd.cases.why import Word
 from vlmcd.errors import VlmcdError
 from vlmcd.methods.views import BLANK, BLANK_GREY, View, Views
+from vlmcd.methods.yes_no import YesNo
 from vlmcd.models import evidence
 from vlmcd.models.backend import Backend, Source
 from vlmcd.models.geometry import spread
-from vlmcd.tasks.passage import Passage
+from vlmcd.settings import Settings
+from vlmcd.tasks.passage import Passage, scored_words
 from vlmcd.text.nouns import claimed_nouns, is_there, with_article
+from vlmcd.text.words import word_spans
 
+ANSWER_TOKENS = 16
+YES_OR_NO = 0.1  # of the first token's probability
 CELLS = 32
 BLUR = 1.5  # in cells
 
@@ -58,20 +61,23 @@ def _grey(backend: Backend, views: Views) -> View:
 
 
 def _for_word(backend: Backend, passage: Passage, span: tuple[int, int]) -> Tensor:
-    progress.report()
+    progress.report("Finding where it looked…")
     word, tokens = passage.tokens_of(span), passage.tokens
     source = replace(passage.source, opening=tuple(tokens[: word.start]))
     return evidence.for_word(backend, source, tokens[word.start : word.stop], _grey(backend, passage.views))
 
 
-def yes_map(backend: Backend, views: Views, question: str) -> np.ndarray:
-    """What speaks for a yes. It takes one pass, and knows no language."""
-    source = Source(views["original"], question)
-    return _combined(backend, views, source, evidence.for_yes(backend, source))
+def _expects_yes_or_no(backend: Backend, source: Source) -> bool:
+    """The model may still answer in a sentence, such as "There is no dog"."""
+    answers = YesNo.of(backend.family.tokenizer)
+    p = next(backend.prefill([source]))[source].stream.logits.softmax(-1)
+    return float(p[[*answers.yes, *answers.no]].sum()) >= YES_OR_NO
 
 
-def is_yes_or_no(passage: Passage, span: tuple[int, int]) -> bool:
-    return span[0] == 0 and passage.text[: span[1]].lower() in ("yes", "no")
+def is_yes_or_no(backend: Backend, passage: Passage, span: tuple[int, int]) -> bool:
+    """Whether these words open the answer to a yes/no question."""
+    spelled = passage.text[: span[1]].lower() in ("yes", "no")
+    return span[0] == 0 and (spelled or _expects_yes_or_no(backend, passage.source))
 
 
 def word_map(backend: Backend, passage: Passage, span: tuple[int, int]) -> np.ndarray:
@@ -79,7 +85,7 @@ def word_map(backend: Backend, passage: Passage, span: tuple[int, int]) -> np.nd
     rough maps err in different places.
     """
     views, source = passage.views, passage.source
-    if is_yes_or_no(passage, span):
+    if is_yes_or_no(backend, passage, span):
         values = [evidence.for_yes(backend, source)]
         for noun in claimed_nouns(source.prompt)[:1]:
             captioning = replace(source, prompt=backend.family.caption_prompt)
@@ -103,8 +109,29 @@ def attention_map(backend: Backend, passage: Passage, span: tuple[int, int]) -> 
 MAPS = {"gradient": word_map, "attention": attention_map}
 
 
-def owes_most_to_the_picture(words: Sequence[Word]) -> tuple[int, int]:
-    if not words:
-        raise VlmcdError("The model wrote no word, so there is nothing to map.")
-    word = max(words, key=lambda w: math.log(w.with_picture + 1e-30) - math.log(w.without_picture + 1e-30))
+def telling_span(backend: Backend, passage: Passage) -> tuple[int, int]:
+    """The start of a yes or no, or else the word that owes most to the picture."""
+    spans = word_spans(passage.text)
+    if not spans:
+        raise VlmcdError("The text has no word, so there is nothing to map.")
+    if len(spans) == 1 or is_yes_or_no(backend, passage, spans[0]):
+        return spans[0]
+    # With no picture the model words its answer differently, so a sentence's first word would often win.
+    asked, words = passage.source.prompt.lower(), scored_words(backend, passage)
+    new = [
+        word
+        for word in words[len(words) > 3 :]
+        if not re.search(rf"\b{re.escape(word.text.lower())}\b", asked)
+    ]
+    word = max(new or words, key=lambda w: (w.with_picture + 1e-30) / (w.without_picture + 1e-30))
     return word.start, word.end
+
+
+def answer_map(backend: Backend, views: Views, prompt: str) -> np.ndarray:
+    """For the start of the plain answer. If that has no word, it shows what speaks for a yes."""
+    source, text = Source(views["original"], prompt), ""
+    if not _expects_yes_or_no(backend, source):
+        tokens = backend.beam_search(source, Settings(max_new_tokens=ANSWER_TOKENS), 0)  # one beam is greedy
+        text = backend.family.tokenizer.decode(tokens, skip_special_tokens=True).strip()
+    passage = Passage.typed(backend.family, views, source, text if word_spans(text) else "Yes")
+    return word_map(backend, passage, telling_span(backend, passage))

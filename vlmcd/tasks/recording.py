@@ -90,7 +90,7 @@ class Recorder:
 
     def go_back(self, fork: Fork) -> None:
         steps = self.text.steps
-        struck = "".join(step.text for step in steps[fork.at :])
+        struck = "".join(step.text for step in steps[fork.at : fork.until])
         earlier = (one.model_copy(update={"at": min(one.at, fork.at)}) for one in self.text.revisions)
         revision = Revision(at=fork.at, struck=struck, note=fork.note, boxes=fork.boxes)
         self.text = Text(steps=steps[: fork.at], revisions=(*earlier, revision))

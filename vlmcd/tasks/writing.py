@@ -59,7 +59,7 @@ class Writing:
         if settings.beams > 1 and not method.describe(settings).is_plain:
             raise VlmcdError(f"Beam search cannot be combined with {method.title}: set beams to 1.")
         # With the bare seed, every question of a benchmark would draw the same random numbers.
-        scene = Scene(views, question, settings, views.seed(prompt), ModelTools(self.backend, views))
+        scene = Scene(views, question, settings, views.seed(prompt), ModelTools(self.backend, views, prompt))
         contrasts, notice = [], ""
         try:
             contrasts = list(method.contrasts(scene)) if method.contrasts else []
@@ -164,7 +164,9 @@ class Writing:
             None,
         )
         tokens, pieces = tuple(recorder.text.tokens), tuple(step.text for step in recorder.text.steps)
-        draft = Draft(tokens, pieces, partial(self._predict, script, now, tokens), recorder.decode)
+        draft = Draft(
+            tokens, pieces, partial(self._predict, script, now, tokens), recorder.decode, len(group.forced)
+        )
         assert group.method.revise
         with suppress(StopIteration):
             if group in revisers:
@@ -194,6 +196,12 @@ class Writing:
             for name, source in self._scripts[group].sources.items()
             if name == "original" or not opening or then == "all" or (then == "picked" and name in picked)
         )
+        forced = (*opening, self.backend.family.end_tokens[0]) if fork.ends else now.forced
         return replace(
-            now, original=original, contrasts=tuple(contrasts), opening=opening, forks=(*now.forks, fork)
+            now,
+            original=original,
+            contrasts=tuple(contrasts),
+            opening=opening,
+            forks=(*now.forks, fork),
+            forced=forced,
         )

@@ -13,6 +13,7 @@ _ENDS_A_DENIAL = (
 )
 _WORD = rf"(?!(?:{_ENDS_A_DENIAL})\b)[\w'’-]+\s+"
 _DETERMINER = r"(?:(?:an?|any)\s+)?"
+_COUNT = r"(?:an?|one|two|three|four|five|several|many|\d+)"
 _NO_TRACE = r"(?:(?:\w+\s+)?(?:signs?|traces?|evidence|indications?|presence|kinds?|types?)\s+of\s+)?"
 # The words of a noun phrase. An -ing word after the first starts something else: "no hat riding horses".
 _PHRASE = rf"{_DETERMINER}(?:{_WORD}(?:(?!\w{{3,}}ing\b){_WORD}){{0,3}})?"
@@ -24,7 +25,7 @@ _NEGATOR = (
 )
 _BEFORE = re.compile(
     rf"(?:{_NEGATOR})\s+{_DETERMINER}{_NO_TRACE}"
-    rf"(?:{_PHRASE}[\w'’-]+(?P<joint>,?\s+n?or|\s+and(?!\s+an?\b)|,\s+and(?!\s+an?\b)|,)\s+)*{_PHRASE}$",
+    rf"(?:{_PHRASE}[\w'’-]+(?P<joint>,?\s+n?or|,?\s+and(?!\s+{_COUNT}\b)|,)\s+)*{_PHRASE}$",
     re.IGNORECASE,
 )
 _LIST_GOES_ON = re.compile(r"(?:,(?:\s+[\w'’-]+){1,3})*,?\s+(?:n?or|and)\b", re.IGNORECASE)

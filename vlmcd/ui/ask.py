@@ -26,6 +26,7 @@ from vlmcd.ui.screen import Reply, Screen
 from vlmcd.ui.settings_form import SettingsForm, particular_to
 from vlmcd.ui.site import Job, Site, place
 from vlmcd.ui.uploads import PictureInput
+from vlmcd.ui.why import WhySection
 
 STYLES = {"yes-no": "Yes / no", "one-word": "One word", "letter": "Letter", "free": "Free"}
 REDRAWN = ("ask.alpha", "ask.beta", "ask.distance")  # from stored values, before the model has answered
@@ -87,7 +88,9 @@ class AskTab:
             with gr.Accordion("Choosing each token", open=False):
                 self.form.row("sample", "temperature", "top_k", "top_p")
                 self.form.row("seed", "max_new_tokens", "no_repeat_ngram", "repetition_penalty")
+                self.form.row("opening")
         self.runs.place("details")
+        WhySection(self.site, self.runs).place()
         self.own.lay_out()
         self.compare.lay_out()
         self.sheet.place()

@@ -23,6 +23,7 @@ from vlmcd.ui.screen import Reply, Screen, subject
 from vlmcd.ui.settings_form import SettingsForm, particular_to
 from vlmcd.ui.site import Job, Site, place
 from vlmcd.ui.uploads import PictureInput, chosen_files
+from vlmcd.ui.why import WhySection
 
 PRESETS = {"default": "Greedy, no repeated 3-gram", "paper": "The paper's: 5 beams, penalty 1.5"}
 
@@ -40,6 +41,7 @@ class CaptionTab:
         site.field("caption.files", [], "adapter")
         site.field("caption.folder", label="adapter")
         site.field("caption.object")
+        site.field("caption.check", True, "check")
         self.form = SettingsForm(site, "caption")
         self.runs = RunPanel(site, "caption", "Caption", self.job, self.draw, ["caption.stage"])
         self.runs.annotators.append(marks.marked_captions)
@@ -65,6 +67,7 @@ class CaptionTab:
                     self.runs.place("stage")
                 self.runs.place_status()
         place(macro("page", "about_captions"))
+        WhySection(self.site, self.runs).place()
         self.runs.place("details")
         self.runs.place("curves")
         title = "Settings: the paper's decoding, other methods, the prompt and more"
@@ -76,6 +79,8 @@ class CaptionTab:
         presets = {title: self.form.fields(CAPTION_PRESETS[name]) for name, title in PRESETS.items()}
         place(macro("forms", "caption_decoding", presets))
         self.form.row("max_new_tokens", "no_repeat_ngram", "repetition_penalty", "beams")
+        place(macro("why_forms", "check_switch"))
+        self.form.row("opening")
         with gr.Accordion("Captions by any method", open=False):
             methods = {n: m.title for n, m in METHODS.items() if not describe(n, Settings()).is_plain}
             for name, base in BASES.items():
@@ -111,7 +116,16 @@ class CaptionTab:
         if not isinstance(stage := screen["caption.stage"], int) or stage > 0:
             raise VlmcdError("The adapter has no such stage.")
         settings = self.form.read(screen, particular_to(methods))
-        return jobs.caption_at_stage, picture, variants, own, -stage, prompt, settings
+        return (
+            jobs.caption_at_stage,
+            picture,
+            variants,
+            own,
+            -stage,
+            prompt,
+            settings,
+            screen["caption.check"],
+        )
 
     def draw(self, screen: Screen, result: Result) -> Reply:
         return Reply(self.parts(result))

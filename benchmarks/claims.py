@@ -1,0 +1,115 @@
+"""How well `model.check` finds false objects, and what the checked caption does about them.
+
+LABELS is JSON Lines with `image`, a path from its folder, and `objects`, the COCO classes in that photo.
+PHOTOS lists the photos to use, one a line.
+"""
+
+import json
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import typer
+
+import vlmcd
+from benchmarks.resampling import Scores, interval, mean_of, resumed
+from vlmcd.evaluate.metrics.chair import chair_counts
+from vlmcd.images import load_image
+from vlmcd.methods.claims import DOUBTFUL
+from vlmcd.settings import DEFAULT_MODEL
+from vlmcd.tasks.check import Checker
+from vlmcd.text.vocabulary import Vocabulary
+
+CAPTIONS = ("base", "debiased", "checked")
+
+
+def area_under_curve(rows: list[Scores]) -> float:
+    true, false = (
+        np.array([row["support"] for row in rows if row["true"] is side]) for side in (True, False)
+    )
+    return 100 * float(np.mean((np.sign(true[:, None] - false) + 1) / 2))
+
+
+def ratio(part: str, whole: str) -> Callable[[list[Scores]], float]:
+    return lambda rows: 100 * sum(row[part] for row in rows) / sum(row[whole] for row in rows)
+
+
+def report_claims(by_photo: list[list[Scores]]) -> None:
+    """Each object of each debiased and blocked caption counts once. Only COCO's classes have labels."""
+    claims = [[claim for row in rows for claim in row["claims"]] for rows in by_photo]
+    labelled = [
+        [c | {"doubted": c["support"] < DOUBTFUL} for c in rows if c["true"] is not None] for rows in claims
+    ]
+    false = [[claim for claim in rows if not claim["true"]] for rows in labelled]
+    doubted = [[{"false": not c["true"]} for c in rows if c["doubted"]] for rows in labelled]
+    others = [[{"doubted": c["support"] < DOUBTFUL} for c in rows if c["true"] is None] for rows in claims]
+    print(f"{len(by_photo)} photos, {sum(map(len, labelled))} objects, {sum(map(len, false))} of them false")
+    print("AUC", interval(labelled, area_under_curve))
+    print("Marks that are right", interval(doubted, mean_of("false")))
+    print("False objects that are marked", interval(false, mean_of("doubted")))
+    print("Other nouns that are marked", interval(others, mean_of("doubted")))
+
+
+def report_captions(by_photo: list[list[Scores]]) -> None:
+    figures = {
+        "CHAIRs": mean_of("false_captions"),
+        "recall": ratio("named_objects", "objects"),
+        "words": lambda rows: mean_of("words")(rows) / 100,
+        "ended": mean_of("ended"),
+    }
+
+    def of(name: str, figure: Callable[[list[Scores]], float]) -> Callable[[list[Scores]], float]:
+        return lambda rows: figure([row for row in rows if row["caption"] == name])
+
+    for name in CAPTIONS:
+        print(name, *(f"{title} {interval(by_photo, of(name, figure))}" for title, figure in figures.items()))
+    chair, recall = figures["CHAIRs"], figures["recall"]
+    kept = interval(
+        by_photo, lambda rows: 100 * of("checked", chair)(rows) / max(of("debiased", chair)(rows), 1e-9)
+    )
+    print("checked's CHAIRs, in percent of debiased's", kept)
+    print(
+        "checked's recall over base's",
+        interval(by_photo, lambda rows: of("checked", recall)(rows) - of("base", recall)(rows)),
+    )
+
+
+def main(labels: Path, photos: Path, out: Path, limit: int = 150, model: str = DEFAULT_MODEL) -> None:
+    truth = {
+        Path(row["image"]).name: row["objects"] for row in map(json.loads, labels.read_text().splitlines())
+    }
+    loaded, coco = vlmcd.load(model), Vocabulary.default()
+
+    def measure(photo: Path) -> list[Scores]:
+        case, objects = loaded.caption(photo, [*CAPTIONS, "blocked"]), truth[photo.name]
+        checker, rows = Checker(loaded.backend, load_image(photo)), []
+        for name, caption in case.captions.items():
+            mentions, claims = coco.mentions(caption.text), {}
+            for claim in checker.claims(caption.text) if name in ("debiased", "blocked") else []:
+                named = [m.object for m in mentions if m.start < claim.end and claim.start < m.end]
+                true = set(named) <= set(objects) if named else None
+                claims.setdefault(claim.support, {"text": claim.text, "support": claim.support, "true": true})
+            row = {"caption": name, "text": caption.text, "words": caption.words, "ended": caption.ended}
+            row |= {"struck": [one.struck for one in caption.revisions], "claims": list(claims.values())}
+            rows.append(row | chair_counts(caption.text, objects)._asdict())
+        return rows
+
+    paths = list(map(Path, photos.read_text().splitlines()))[:limit]
+    by_photo = resumed(out, paths, measure)
+    report_claims(by_photo)
+    report_captions(by_photo)
+    seconds = []
+    for work in (
+        lambda: loaded.check(paths[0], by_photo[0][1]["text"]),
+        lambda: loaded.ask(paths[0], "Is there a dog?"),
+    ):
+        loaded.backend.forget_views()
+        start = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - start)
+    print("On a new photo, a check takes {:.1f} s and a VSCoDe question {:.1f} s.".format(*seconds))
+
+
+if __name__ == "__main__":
+    typer.run(main)

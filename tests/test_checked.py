@@ -1,0 +1,109 @@
+"""The check and the checked caption, first on scripted texts and then in the loop."""
+
+import re
+from types import SimpleNamespace
+
+import pytest
+
+import vlmcd
+from tests.conftest import random_picture
+from tests.test_debias import adapter, folder  # noqa: F401
+from vlmcd.methods import checked, claims
+from vlmcd.methods.method import Draft
+from vlmcd.methods.zoom import CORNERS
+from vlmcd.render.html import render_case
+from vlmcd.settings import Settings
+from vlmcd.tasks import check
+from vlmcd.tasks.tools import ModelTools
+from vlmcd.text.nouns import Noun, claimed_nouns
+
+# ruff: noqa: F811
+
+PICTURE = random_picture()
+
+
+def forks(*texts, forced=0):
+    """What is kept and what is struck at each fork, if the model writes these texts and doubts any cup."""
+
+    def support(text):
+        return [0.1 if noun.name == "cup" else 0.9 for noun in claimed_nouns(text)]
+
+    scene = SimpleNamespace(tools=SimpleNamespace(support=support), settings=Settings())
+    pieces = [tuple(re.findall(r" \w+|\W", f" {text}")) for text in texts]
+    drafts = [Draft(tuple(map(hash, each)), each, None, None, forced) for each in pieces]
+    revising, found = checked.revise(scene, drafts[0]), []
+    for number, draft in enumerate(drafts):
+        try:
+            fork = revising.send(draft if number else None)
+        except StopIteration:
+            return found
+        assert fork.ends or fork.banned == (draft.tokens[: fork.at + 1],)
+        kept, struck = "".join(draft.pieces[: fork.at]), "".join(draft.pieces[fork.at : fork.until])
+        found.append((kept.strip(), struck.strip(), fork.ends))
+    raise AssertionError("it went back once more")
+
+
+def test_it_goes_back_to_the_joint_of_a_list_or_else_to_the_word():
+    assert forks("A table and a red cup are here.", "A table.") == [("A table", "and a red cup", False)]
+    assert forks("A man holds a cup.", "A man holds a dog.") == [("A man holds a", "cup", False)]
+    assert forks("A table, but no cup.") == []
+
+
+def test_a_sentence_that_keeps_failing_is_dropped_but_never_the_first_or_the_users_own():
+    stubborn = ["A dog. There is a cup."] * 3
+    assert forks(*stubborn, "A dog.")[-1] == ("A dog.", "There is a cup", True)
+    assert [ends for *_, ends in forks(*["A cup."] * 3)] == [False, False]
+    assert forks("A cup. A dog.", forced=2) == []
+
+
+def test_in_the_loop_a_checked_caption_is_the_debiased_one_up_to_its_first_doubt(tiny, adapter, monkeypatch):
+    def nouns(text):
+        return [Noun(*word.span(), word[0]) for word in re.finditer(r"\w+", text)][3:]
+
+    monkeypatch.setattr(checked, "SENTENCE_END", re.compile(r"sits\."))
+    monkeypatch.setattr(checked, "claimed_nouns", nouns)
+    monkeypatch.setattr(ModelTools, "support", lambda _, text: [0.1] * len(nouns(text)))
+    case = tiny.caption(
+        PICTURE, ["debiased", "checked"], adapter=adapter, opening="A cat sits.", max_new_tokens=30
+    )
+    debiased, written = case.captions.values()
+    assert debiased.text.startswith("A cat sits.") and len(debiased.text) > 12
+    assert (written.text, written.ended) == ("A cat sits.", True)
+    assert written.revisions[0].struck in debiased.text
+    assert render_case(case).count('<del class="vl-struck"') == len(written.revisions) > 2
+
+
+def test_support_is_its_formula_over_plain_answers(tiny, monkeypatch):
+    monkeypatch.setattr(claims, "SETTLED", 2)
+    question, views = "Is there a cat in the image?", check.Checker(tiny.backend, PICTURE).views
+
+    def log_odds(picture):
+        source = check.Source(check.Views(picture, Settings())["original"], question)
+        logits = next(tiny.backend.prefill([source]))[source].stream.logits
+        return float(check.YesNo.of(tiny.backend.family.tokenizer).log_odds(logits))
+
+    opening = tiny.backend.family.tokenizer.encode(" A", add_special_tokens=False)
+    source = check.Source(views["original"], tiny.backend.family.caption_prompt, opening=tuple(opening))
+    p = next(tiny.backend.prefill([source]))[source].stream.logits.softmax(-1)
+    closer = [log_odds(views.part(box).draw()) for box in CORNERS.values()]
+    expected = claims.support(log_odds(PICTURE), closer, float(-(p * p.log()).sum()))
+    first, again = tiny.check(PICTURE, "A cat, and no dog, and two cats")
+    assert first.support == again.support == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_text_longer_than_the_model_reads_is_checked(tiny, monkeypatch):
+    monkeypatch.setattr(type(tiny.backend.family), "context_length", 1200)
+    text = "It is so. " * 200 + "A violin. " + "It is so. " * 200 + "A \u200b cat."
+    assert [text[claim.start : claim.end] for claim in tiny.check(PICTURE, text)] == ["violin", "cat"]
+
+
+def test_checked_is_evaluated_like_any_caption(tiny, adapter, tmp_path):
+    PICTURE.save(tmp_path / "a.png")
+    (tmp_path / "truth.jsonl").write_text('{"image": "a.png", "objects": ["cat"], "captions": ["A cat."]}\n')
+    options = {"adapter": adapter.folder, "cost": False, "max_new_tokens": 8}
+    report = tiny.evaluate(
+        "captions", tmp_path / "truth.jsonl", tmp_path / "run", methods="checked", **options
+    )
+    assert "Checked" in [result.title for result in report.results]
+    with pytest.raises(vlmcd.VlmcdError, match="no EOS adapter"):
+        tiny.caption(PICTURE, "checked")

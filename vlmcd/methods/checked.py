@@ -1,0 +1,63 @@
+"""The checked caption, this project's own: go back to each doubtful claim, and write something else."""
+
+import re
+from collections import Counter
+from collections.abc import Generator
+
+from vlmcd.methods.claims import DOUBTFUL
+from vlmcd.methods.method import Draft, Fork, Method, Scene
+from vlmcd.text.nouns import Noun, claimed_nouns
+
+TRIES_PER_SENTENCE = 2
+MOST_TRIES = 4
+SENTENCE_END = re.compile(r"[.!?]+[\"'”’)]*(?=\s)|(?=\n)")
+# All that may stand between two things of a list, or a thing and what it comes with.
+JOINT = re.compile(r"(,|,? and|,? with)( [\w-]+){0,3} ")
+
+
+def doubtful(scene: Scene, draft: Draft, after: int) -> list[tuple[Noun, float]]:
+    claims = zip(claimed_nouns(draft.text), scene.tools.support(draft.text), strict=True)
+    return [
+        (noun, support)
+        for noun, support in claims
+        if support < DOUBTFUL and draft.place_of(noun.start) >= after
+    ]
+
+
+def sentence_start(text: str, noun: Noun) -> int:
+    return max((end.end() for end in SENTENCE_END.finditer(text, 0, noun.start)), default=0)
+
+
+def phrase_start(text: str, noun: Noun) -> int:
+    """In "a table and a cup", before "and": after "and a", the model would have to invent something."""
+    last = max((other.end for other in claimed_nouns(text) if other.end <= noun.start), default=0)
+    return last if last and JOINT.fullmatch(text, last, noun.start) else noun.start
+
+
+def revise(scene: Scene, draft: Draft) -> Generator[Fork, Draft, None]:
+    """Bans the token that led to the claim. If that keeps failing, the text ends before the sentence."""
+    tries, settled = Counter[int](), draft.forced
+    most_tries = min(MOST_TRIES, scene.settings.max_new_tokens - 1)
+    while found := doubtful(scene, draft, settled):
+        noun, support = found[0]
+        note = f"The model doubts “{draft.text[noun.start : noun.end]}”: support {support:.2f}."
+        sentence, until = draft.place_of(sentence_start(draft.text, noun)), draft.place_of(noun.end - 1) + 1
+        if tries[sentence] < TRIES_PER_SENTENCE and tries.total() < most_tries:
+            tries[sentence] += 1
+            at = max(draft.place_of(phrase_start(draft.text, noun)), settled)
+            draft = yield Fork(at, note, banned=(draft.tokens[: at + 1],), until=until)
+        elif sentence >= max(draft.forced, 1):
+            yield Fork(sentence, note, ends=True, until=until)
+            return
+        else:  # a caption needs one sentence
+            settled = until
+
+
+CHECKED = Method(
+    "Checked",
+    cutoff=False,
+    revise=revise,
+    summary="This project's own method, and not the papers': the model checks each thing that it names, "
+    "and rewrites the text from a doubtful one on.",
+    caveat="It understands English only, and leaves a yes or a no alone.",
+)
