@@ -34,7 +34,7 @@ def test_every_method_renders_alone_and_compared_and_markup_stays_text(cases):
         assert html.count('<li class="vl-card') == len(case.views)
         assert all(source.startswith("data:") for source in re.findall(r'src="([^"]*)', html))
         assert verdict.sentence(case).endswith(".")
-    compared = macro("compare", "methods", list(cases.values()), thumbnails.data_url)
+    compared = macro("compare", "methods", list(cases.values()), [], thumbnails.data_url, ())
     assert compared.count('<li class="vl-card') == len(cases) and "<script" not in compared
 
 

@@ -29,7 +29,7 @@ def test_denied_and_unjudged_objects_are_not_false_and_any_can_be_added(visit, s
     press(bring(page, case, folder=tmp_path), "Open in Caption")
     tab, false = page.locator("#caption"), page.locator("#caption .vl-written .false")
     press(tab, "dog is there")
-    expect(settled(page).locator("#caption .vl-verdict")).to_have_count(2)
+    expect(settled(page).locator("#caption .vl-judgement")).to_have_count(2)
     expect(false).to_have_count(0)
     press(tab, "cat is not there")
     for word, name in (("trees", "trees"), ("Woman", "person")):
