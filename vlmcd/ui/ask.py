@@ -74,6 +74,7 @@ class AskTab:
                         self.picture.place(first.image)
                     with gr.Column(scale=3, min_width=290):
                         methods = {name: method.title for name, method in METHODS.items()}
+                        methods[OWN_VIEW] = resolve(OWN_VIEW, first.settings).title
                         place(macro("forms", "question", STYLES, STYLE_SUFFIXES, methods))
                 place_examples(self.site, ask_examples(), example_fields)
             with gr.Column(scale=11, min_width=320, elem_classes=["sheet", "result"]):
