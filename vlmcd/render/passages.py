@@ -87,8 +87,9 @@ def runs(case: AskCase | CaptionCase, name: str, parts_at: int | None = None) ->
     for revision in sorted(text.revisions, key=lambda revision: revision.at)[::-1]:
         place, struck = offset(text, revision.at), revision.struck.strip()
         place += text.text[place : place + 1].isspace()
+        after = [(" ", "")] * (place < len(letters) and letters[place][0].isalnum())
         gap = [(" ", "")] * (0 < place == len(text.text))
-        letters[place:place] = [*gap, *((letter, "struck") for letter in struck), (" ", "")]
+        letters[place:place] = [*gap, *((letter, "struck") for letter in struck), *after]
     found = [
         Run("".join(letter for letter, _ in run), kind) for kind, run in groupby(letters, lambda x: x[1])
     ]

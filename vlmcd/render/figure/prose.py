@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from vlmcd.render.figure import sheet as ink
-from vlmcd.render.figure.blocks import Block, column, framed, row, share, stripe
+from vlmcd.render.figure.blocks import Block, column, framed, rigid, row, share, stripe
 from vlmcd.render.figure.sheet import HEADING, SMALL, Type
 from vlmcd.render.figure.text import paragraph, spread
 from vlmcd.render.passages import Passage
@@ -54,4 +54,4 @@ def table(passages: Sequence[Passage], width: float) -> Block:
                 column(paragraph(passage.setup, width, Type(7, ink.MUTED, True)), stripe(width), gap=0.015)
             )
         rows.append(row(stripe(BAR, colour=passage.colour), body, gap=PAD))
-    return column(*rows, gap=0.06)
+    return rigid(column(*rows, gap=0.06))
