@@ -15,6 +15,7 @@ from vlmcd.cli import app
 from vlmcd.evaluate.reports.latex import side_by_side_latex
 from vlmcd.evaluate.reports.report import open_report, shipped_reports
 from vlmcd.evaluate.reports.side_by_side import Column, side_by_side
+from vlmcd.evaluate.runs.folder import Cost
 from vlmcd.evaluate.runs.measured import MeasureNote
 
 HOSTILE = "50%_a&b <img src=x> $\\input{x}$\n#1"
@@ -80,6 +81,14 @@ def test_two_judges_get_two_columns_and_two_adapters_of_one_name_two_rows(shippe
     retrained = captions.setup.adapter.model_copy(update={"digest": "other"})
     runs = {"a": captions, "b": changed(captions, adapter=retrained, questions="other")}
     assert len(side_by_side(runs).blocks) == 2
+
+
+def test_a_variation_does_not_borrow_its_methods_time(shipped):
+    pope = shipped["pope"]
+    plain, timed = pope.results[0], {"plain": Cost(seconds=1, peak_bytes=1)}
+    tiled = plain.model_copy(update={"arm": plain.arm.model_copy(update={"changes": {"tiling": True}})})
+    report = pope.model_copy(update={"results": [plain, tiled], "costs": timed})
+    assert [row[2].text for row in side_by_side({"a": report}, ["time"]).table().rows] == ["×1.00", ""]
 
 
 def test_latex_escapes_text_and_has_as_many_cells_as_columns(shipped):

@@ -173,6 +173,8 @@ def _conditions(report: Report) -> dict[str, str]:
 def _cell(report: Report, result: Result, column: Column) -> Cell:
     first = report.results[0].arm
     if column.metric in COSTS:
+        if result.arm.changes.keys() - {"sample"}:
+            return Cell("")  # a method is timed only with the run's own settings
         own, plain = (report.costs.get(arm.method) for arm in (result.arm, first))
         field = COSTS[column.metric]
         return Cell(f"×{getattr(own, field) / getattr(plain, field):.2f}" if own and plain else "")
