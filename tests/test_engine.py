@@ -8,7 +8,7 @@ from tests.reference import Reference
 from vlmcd import Settings, VlmcdError
 from vlmcd.cases import replay
 from vlmcd.images import load_image
-from vlmcd.methods.views import add_noise, make_views
+from vlmcd.methods.views import Views, add_noise
 from vlmcd.models.family import Message
 from vlmcd.models.policy import Policy
 from vlmcd.settings import DISTANCE_NAMES, VIEWS
@@ -22,7 +22,7 @@ def reference(tiny_folder):
 
 
 def view_inputs(reference, picture, question, names=("original", *VIEWS)):
-    views, inputs = make_views(picture, Settings()), {}
+    views, inputs = Views(picture, Settings()), {}
     for name in names:
         inputs[name] = reference.inputs(views[name].draw(), question)
         if views[name].noise:

@@ -17,7 +17,7 @@ from tests.conftest import random_picture
 from tests.tiny import blip, gemma3, internvl, llava, paligemma, qwen, smolvlm
 from vlmcd.adapters.format import Recipe
 from vlmcd.adapters.weights import adapted_bridge
-from vlmcd.methods.views import make_views
+from vlmcd.methods.views import Views
 from vlmcd.models import capture
 from vlmcd.models.backend import Source
 from vlmcd.models.families import FAMILIES
@@ -161,7 +161,7 @@ def each_policy(request, model, monkeypatch):
 
 
 def streams(model, *pairs):
-    sources = [Source(make_views(picture, vlmcd.Settings())["original"], text) for picture, text in pairs]
+    sources = [Source(Views(picture, vlmcd.Settings())["original"], text) for picture, text in pairs]
     ready = {source: one for some in model.backend.prefill(sources) for source, one in some.items()}
     return [ready[source].stream for source in sources]
 
@@ -202,7 +202,7 @@ def test_streams_of_different_lengths_do_not_disturb_each_other(model, reference
 
 
 def test_no_picture_a_system_message_and_an_opening_equal_transformers(model, reference, each_policy):
-    view, confused = make_views(PICTURE, vlmcd.Settings())["original"], "You are confused."
+    view, confused = Views(PICTURE, vlmcd.Settings())["original"], "You are confused."
     sources = [
         Source(view, QUESTION),
         Source(None, QUESTION),
@@ -222,7 +222,7 @@ def test_no_picture_a_system_message_and_an_opening_equal_transformers(model, re
 
 def test_contrasted_answer_equals_a_loop_without_a_cache(model, reference):
     case = model.ask(PICTURE, QUESTION, views=["color", "flip", "edge"], alpha=5, max_new_tokens=12)
-    contrast, written = make_views(PICTURE, case.settings)[case.selected].draw(), []
+    contrast, written = Views(PICTURE, case.settings)[case.selected].draw(), []
     while len(written) < 12 and not set(written) & set(model.backend.family.end_tokens):
         p, other = (reference.logits(one, QUESTION, written)[-1].softmax(-1) for one in (PICTURE, contrast))
         written.append(int((6 * p - 5 * other).masked_fill(p < 0.1 * p.max(), -9).argmax()))
@@ -232,7 +232,7 @@ def test_contrasted_answer_equals_a_loop_without_a_cache(model, reference):
 
 def test_tiles_equal_transformers(model, reference, monkeypatch):
     monkeypatch.setattr(reference, "tiling", True)
-    source = Source(make_views(PICTURE, vlmcd.Settings(tiling=True))["original"], QUESTION)
+    source = Source(Views(PICTURE, vlmcd.Settings(tiling=True))["original"], QUESTION)
     if model.backend.family.can_tile:
         [ready] = model.backend.prefill([source])
         assert_close(ready[source].stream.logits, reference.logits(PICTURE, QUESTION)[0])
@@ -282,7 +282,7 @@ def test_beam_search_equals_generate(model, reference):
 
 def test_training_sees_the_logits_that_decoding_does(model, reference):
     family = model.backend.family
-    features = model.backend.encode(make_views(PICTURE, vlmcd.Settings())["original"]).features
+    features = model.backend.encode(Views(PICTURE, vlmcd.Settings())["original"]).features
     prompt = family.prompt(family.image_tokens(features, QUESTION, family.bridge), features.layout, QUESTION)
     logits = family.decoder.text_logits(prompt, [70, 71, 72, 2])
     assert_close(logits, reference.logits(PICTURE, QUESTION, (70, 71, 72)))

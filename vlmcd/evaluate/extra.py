@@ -11,4 +11,6 @@ def extra_module(name: str) -> Any:
         return import_module(name)
     except ModuleNotFoundError:
         package = name.partition(".")[0]
-        raise VlmcdError(f"This measure needs {package}: run `pip install 'vlmcd[measures]'`.") from None
+        raise VlmcdError(
+            f'This measure needs {package}: run `pip install ".[measures]"` in your clone.'
+        ) from None

@@ -143,6 +143,3 @@ _SETTINGS = {"crop": "crop_side", "erase": "erase_side", "sharp": "sharpness", "
 def settings_of(*names: str) -> tuple[str, ...]:
     """The settings that these views read."""
     return tuple(_SETTINGS[name] for name in names if name in _SETTINGS)
-
-
-make_views = Views
