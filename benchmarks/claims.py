@@ -75,7 +75,9 @@ def report_captions(by_photo: list[list[Scores]]) -> None:
     )
 
 
-def main(labels: Path, photos: Path, out: Path, limit: int = 150, model: str = DEFAULT_MODEL) -> None:
+def main(
+    labels: Path, photos: Path, out: Path, limit: int = 150, time_it: bool = False, model: str = DEFAULT_MODEL
+) -> None:
     truth = {
         Path(row["image"]).name: row["objects"] for row in map(json.loads, labels.read_text().splitlines())
     }
@@ -85,7 +87,7 @@ def main(labels: Path, photos: Path, out: Path, limit: int = 150, model: str = D
         case, objects = loaded.caption(photo, [*CAPTIONS, "blocked"]), truth[photo.name]
         checker, rows = Checker(loaded.backend, load_image(photo)), []
         for name, caption in case.captions.items():
-            mentions, claims = coco.mentions(caption.text), {}
+            mentions, claims = coco.mentions(caption.text), dict[float, Scores]()
             for claim in checker.claims(caption.text) if name in ("debiased", "blocked") else []:
                 named = [m.object for m in mentions if m.start < claim.end and claim.start < m.end]
                 true = set(named) <= set(objects) if named else None
@@ -99,6 +101,8 @@ def main(labels: Path, photos: Path, out: Path, limit: int = 150, model: str = D
     by_photo = resumed(out, paths, measure)
     report_claims(by_photo)
     report_captions(by_photo)
+    if not time_it:
+        return
     seconds = []
     for work in (
         lambda: loaded.check(paths[0], by_photo[0][1]["text"]),

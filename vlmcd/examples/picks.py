@@ -32,6 +32,7 @@ class Run:
     example: Example
     options: dict[str, Any] = field(default_factory=dict)  # for `Model.ask` or `Model.caption`
     blank: bool = False  # a grey picture stands in for the example's
+    explained: bool = False  # an answer gets its map, and captions get their claims checked
 
 
 PRIOR_EXAMPLES = (
@@ -46,6 +47,11 @@ VIEW_EXAMPLES = (
     example("astronaut.jpg", "Is there a patch on the suit?"),
 )
 DETAIL_EXAMPLES = tuple(map(example, ["street.png", "pagoda.jpg", "apples.png"]))
+WHY_EXAMPLES = (
+    example("apples.png", "Is there a clock in the image?"),
+    example("coffee.jpg", "Is there a spoon in the image?"),
+    example("photographer.jpg", "Is there a dog in the image?"),
+)
 
 RUNS: dict[str, Run] = {
     "ask": Run(ASK_EXAMPLES[0]),
@@ -57,6 +63,8 @@ RUNS: dict[str, Run] = {
     "cutoff": Run(example("coins.jpg", "Is there a key in the image?"), {"method": "vcd"}),
     "worse": Run(ASK_EXAMPLES[3]),
     **{f"detail-{n}": Run(each) for n, each in enumerate(DETAIL_EXAMPLES)},
+    **{f"why-{n}": Run(each, {"method": "plain"}, explained=True) for n, each in enumerate(WHY_EXAMPLES)},
+    "why-caption": Run(DETAIL_EXAMPLES[0], {"variants": ["debiased", "checked"]}, explained=True),
     "nudged": Run(ASK_EXAMPLES[2], {"method": "vcd"}),
     "zoom": Run(example("balloons.png", "Is there a blue balloon in the image?"), {"method": "zoom"}),
 }

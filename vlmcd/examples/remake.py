@@ -29,8 +29,10 @@ def make(model: "Model", run: Run) -> AnyCase:
     picture = Image.new("RGB", (512, 512), BLANK_GREY) if run.blank else example.picture
     if not example.question:
         captioned = model.caption(picture, **run.options)
+        captioned = model.with_claims(captioned) if run.explained else captioned
         return captioned.model_copy(update={"notes": PICKED, "objects": example.objects})
     asked = model.ask(picture, example.question, style=example.style, **run.options)
+    asked = model.explain(asked, hide=True, attention=True) if run.explained else asked
     return asked.model_copy(update={"notes": PICKED, "truth": "" if run.blank else example.truth})
 
 

@@ -139,3 +139,10 @@ def score(case: AskCase, knobs: "Knobs") -> Facts:
         "corner": corner,
         "corner_yes": yes_share(case, corner),
     }
+
+
+def why(case: AskCase, knobs: "Knobs") -> Facts:
+    return {
+        "questions": [each.question for each in picks.WHY_EXAMPLES],
+        "captioned": stored_case("why-caption"),
+    }

@@ -40,6 +40,7 @@ LESSONS = {
     "worse": Lesson("When it hurts", "worse", facts.worse, len(VIEWS)),
     "captions": Lesson("Captions", "detail-{}", facts.captions, len(picks.DETAIL_EXAMPLES)),
     "score": Lesson("Score and sight", "zoom", facts.score),
+    "why": Lesson("Where it looked", "why-{}", facts.why, len(picks.WHY_EXAMPLES)),
 }
 
 

@@ -21,7 +21,7 @@ from vlmcd.ui.screen import Reply, Screen
 from vlmcd.ui.site import Job, Site, place
 from vlmcd.ui.theme import STATIC
 
-TITLE = "Why? Where it looked for each word, and what it would say without the picture"
+TITLE = "Why? Where it looked, and what it says without the picture"
 
 
 class WhySection:
