@@ -5,7 +5,10 @@ from collections.abc import Sequence
 
 DOUBTFUL = 0.5  # a claim with less support is marked
 SETTLED = 0.85  # one with more needs no closer look, which could only add to it
-RELIABILITY = "Often a marked thing is there after all, and many false ones go unmarked."
+RELIABILITY = (
+    "With SmolVLM-256M on COCO's objects, about half of such marks are right, and they catch about 6 in 10 "
+    "false objects."
+)
 
 
 def support(whole: float, closer: Sequence[float], hesitation: float) -> float:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import numpy as np
     from torch import Tensor
 
-# Finer steps cover no more of the object, and with few places, questions share their crops.
+# Finer steps cover no more of the object, and with few places questions share their crops.
 STARTS = (0, (1 - SIDE) / 2, 1 - SIDE)
 CROPS: tuple[Box, ...] = tuple((x, y, min(x + SIDE, 1), min(y + SIDE, 1)) for y, x in product(STARTS, STARTS))
 
