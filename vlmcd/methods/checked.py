@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Generator
 
-from vlmcd.methods.claims import DOUBTFUL
 from vlmcd.methods.method import Draft, Fork, Method, Scene
 from vlmcd.text.nouns import Noun, claimed_nouns
 
+# Stricter than a doubtful mark: a needless rewrite costs little, and a needless mark misleads.
+LEAST_SUPPORT = 0.6
 TRIES_PER_SENTENCE = 2
 MOST_TRIES = 4
 SENTENCE_END = re.compile(r"[.!?]+[\"'”’)]*(?=\s)|(?=\n)")
@@ -20,7 +21,7 @@ def doubtful(scene: Scene, draft: Draft, after: int) -> list[tuple[Noun, float]]
     return [
         (noun, support)
         for noun, support in claims
-        if support < DOUBTFUL and draft.place_of(noun.start) >= after
+        if support < LEAST_SUPPORT and draft.place_of(noun.start) >= after
     ]
 
 
