@@ -129,5 +129,5 @@ def test_reported_shares_advance_one_bar_at_a_time():
 
 
 def test_a_missing_library_names_the_extra():
-    with pytest.raises(VlmcdError, match=r"needs not_installed: .*vlmcd\[measures\]"):
+    with pytest.raises(VlmcdError, match=r"needs not_installed: .*\.\[measures\]"):
         extra_module("not_installed.part")

@@ -103,7 +103,7 @@ def test_latex_escapes_text_and_has_as_many_cells_as_columns(shipped):
 
 
 def test_the_command_prints_each_form():
-    assert "| Model | Method | Captions CHAIRi ↓ |" in printed(
+    assert "| Model | Method | COCO captions CHAIRi ↓ |" in printed(
         "captions", "--metrics", "CHAIRi", "--markdown"
     )
     assert "MME Score" in printed("pope", "mme") and r"\toprule" in printed("mme", "--latex")

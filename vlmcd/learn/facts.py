@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from vlmcd.cases.types import AskCase, Candidate, CaptionCase, ViewResult
 from vlmcd.evaluate.metrics.scoring import auc
+from vlmcd.evaluate.reports.report import open_report, shipped_reports
 from vlmcd.examples import picks, stored_case
 from vlmcd.examples.margins import COMPARED, stored_margins
 from vlmcd.methods.table import METHODS
@@ -99,7 +100,12 @@ def worse(case: AskCase, knobs: "Knobs") -> Facts:
 
 
 def captions(case: CaptionCase, knobs: "Knobs") -> Facts:
-    return {"titles": [example.title for example in picks.DETAIL_EXAMPLES]}
+    report = open_report(shipped_reports()["captions"])
+    return {
+        "titles": [example.title for example in picks.DETAIL_EXAMPLES],
+        "photos": report.pictures,
+        "scores": {result.arm.name: result.total for result in report.results},
+    }
 
 
 def scores(method: str, shift: float = 0) -> Facts:
