@@ -37,6 +37,6 @@ with (
     cases.locator("input[type=file]").set_input_files(sorted(Path(folder).glob("*.zip")))
     expect(cases.locator(".vl-entries button")).to_have_count(4)
     cases.locator(".vl-entries button", has_text="stacked").click()
-    cases.get_by_text("They are kept in").evaluate("(line) => line.remove()")  # it names a temporary folder
     page.wait_for_timeout(12_000)  # until the message about the files has gone
+    cases.get_by_text("They are kept in").evaluate("(line) => line.remove()")  # it names a temporary folder
     page.screenshot(path=Path(__file__).with_name("cases.png"))
