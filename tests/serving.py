@@ -34,13 +34,12 @@ class Server:
         ]
         self.command += ["--data-dir", str(folder / "data"), *flags]
         self.environment = {**os.environ, "GRADIO_TEMP_DIR": str(folder / "uploads"), **variables}
-        self.starts = 0
 
     def start(self) -> None:
         with self.log.open("a") as output:
+            earlier = output.tell()
             self.process = subprocess.Popen(self.command, stdout=output, stderr=output, env=self.environment)
-        self.starts += 1
-        while self.log.read_text().count("vlmcd is at") < self.starts:
+        while b"vlmcd is at" not in self.log.read_bytes()[earlier:]:
             if self.process.poll() is not None:
                 raise RuntimeError(f"The server did not start:\n{self.log.read_text()}")
             time.sleep(0.1)
