@@ -60,5 +60,5 @@ CHECKED = Method(
     revise=revise,
     summary="This project's own method, and not the papers': the model checks each thing that it names, "
     "and rewrites the text from a doubtful one on.",
-    caveat="It has not been shown to lower CHAIRs. It reads only English, and leaves a yes or a no alone.",
+    caveat="It also strikes out true things. It reads only English, and leaves a yes or a no alone.",
 )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 DOUBTFUL = 0.5  # a claim with less support is marked
 SETTLED = 0.85  # one with more needs no closer look, which could only add to it
 RELIABILITY = (
-    "With SmolVLM-256M on COCO's objects, about half of such marks are right, and they catch about 6 in 10 "
+    "With SmolVLM-256M on COCO's objects, about 4 in 10 such marks are right, and they catch about 6 in 10 "
     "false objects."
 )
 
