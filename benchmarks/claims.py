@@ -15,6 +15,7 @@ import typer
 import vlmcd
 from benchmarks.resampling import Scores, interval, mean_of, resumed
 from vlmcd.evaluate.metrics.chair import chair_counts
+from vlmcd.evaluate.metrics.placements import auc_counts, auc_of
 from vlmcd.images import load_image
 from vlmcd.methods.claims import DOUBTFUL
 from vlmcd.settings import DEFAULT_MODEL
@@ -25,10 +26,8 @@ CAPTIONS = ("base", "debiased", "checked")
 
 
 def area_under_curve(rows: list[Scores]) -> float:
-    true, false = (
-        np.array([row["support"] for row in rows if row["true"] is side]) for side in (True, False)
-    )
-    return 100 * float(np.mean((np.sign(true[:, None] - false) + 1) / 2))
+    support, true = (np.array([row[key] for row in rows]) for key in ("support", "true"))
+    return float(auc_of(auc_counts(support, true).sum(axis=0)[None])[0])
 
 
 def ratio(part: str, whole: str) -> Callable[[list[Scores]], float]:
