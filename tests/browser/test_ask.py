@@ -92,6 +92,19 @@ def test_an_uploaded_photo_gets_its_plain_answer_first_and_then_eight_cards(page
     expect(page.get_by_text("This result is not finished")).to_be_visible()
 
 
+def test_progress_stays_readable_as_its_place_scrolls_over_either_edge(visit, server):
+    page = shorten(visit(viewport={"width": 390, "height": 400}))
+    place = page.locator("#ask-status")
+    with holding(server, "writing"):
+        ask(page, "What is it?")
+        expect(place).to_contain_text("Writing")
+        for top in (200, 397, 200, -12):
+            place.evaluate("(place, top) => scrollBy(0, place.getBoundingClientRect().top - top)", top)
+            page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+            expect(place.get_by_text("Writing")).to_be_in_viewport(ratio=1, timeout=10_000)
+    finished(page, "ask")
+
+
 def test_on_a_phone_progress_and_faults_are_in_view_and_the_inputs_stay(visit, server, tmp_path):
     page = shorten(visit(viewport={"width": 390, "height": 640}))
     alert = page.locator("#ask-status [role=alert]")

@@ -171,10 +171,14 @@ function showStatus(line, state, text, share = null) {
   bar.firstElementChild.style.width = share ? `${100 * share}%` : "";
 }
 
-// The stylesheet floats progress and errors whose own place is out of view.
-const inView = new IntersectionObserver((entries) => {
-  for (const { target, isIntersecting } of entries) target.toggleAttribute("data-unseen", !isIntersecting);
-});
+// The stylesheet floats progress and errors whose own place is out of view, or near enough to an edge to be cut.
+// A threshold would flicker instead, as floating shrinks that place.
+const inView = new IntersectionObserver(
+  (entries) => {
+    for (const { target, isIntersecting } of entries) target.toggleAttribute("data-unseen", !isIntersecting);
+  },
+  { rootMargin: "-100px 0px" },
+);
 
 const panels = Object.fromEntries(Object.entries(site.panels).map(([name, each]) => [name, new Panel(name, each)]));
 
