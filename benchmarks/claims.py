@@ -1,4 +1,4 @@
-"""How well `model.check` finds false objects, and what the checked caption does about them.
+"""How well `model.check` finds false objects.
 
 LABELS is JSON Lines with `image`, a path from its folder, and `objects`, the COCO classes in that photo.
 PHOTOS lists the photos to use, one a line.
@@ -6,7 +6,6 @@ PHOTOS lists the photos to use, one a line.
 
 import json
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,6 @@ import typer
 
 import vlmcd
 from benchmarks.resampling import Scores, interval, mean_of, resumed
-from vlmcd.evaluate.metrics.chair import chair_counts
 from vlmcd.evaluate.metrics.placements import auc_counts, auc_of
 from vlmcd.images import load_image
 from vlmcd.methods.claims import DOUBTFUL
@@ -22,16 +20,12 @@ from vlmcd.settings import DEFAULT_MODEL
 from vlmcd.tasks.check import Checker
 from vlmcd.text.vocabulary import Vocabulary
 
-CAPTIONS = ("base", "debiased", "checked")
+CAPTIONS = ("debiased", "blocked")
 
 
 def area_under_curve(rows: list[Scores]) -> float:
     support, true = (np.array([row[key] for row in rows]) for key in ("support", "true"))
     return float(auc_of(auc_counts(support, true).sum(axis=0)[None])[0])
-
-
-def ratio(part: str, whole: str) -> Callable[[list[Scores]], float]:
-    return lambda rows: 100 * sum(row[part] for row in rows) / sum(row[whole] for row in rows)
 
 
 def report_claims(by_photo: list[list[Scores]]) -> None:
@@ -50,30 +44,6 @@ def report_claims(by_photo: list[list[Scores]]) -> None:
     print("Other nouns that are marked", interval(others, mean_of("doubted")))
 
 
-def report_captions(by_photo: list[list[Scores]]) -> None:
-    figures = {
-        "CHAIRs": mean_of("false_captions"),
-        "recall": ratio("named_objects", "objects"),
-        "words": lambda rows: mean_of("words")(rows) / 100,
-        "ended": mean_of("ended"),
-    }
-
-    def of(name: str, figure: Callable[[list[Scores]], float]) -> Callable[[list[Scores]], float]:
-        return lambda rows: figure([row for row in rows if row["caption"] == name])
-
-    for name in CAPTIONS:
-        print(name, *(f"{title} {interval(by_photo, of(name, figure))}" for title, figure in figures.items()))
-    chair, recall = figures["CHAIRs"], figures["recall"]
-    kept = interval(
-        by_photo, lambda rows: 100 * of("checked", chair)(rows) / max(of("debiased", chair)(rows), 1e-9)
-    )
-    print("checked's CHAIRs, in percent of debiased's", kept)
-    print(
-        "checked's recall over base's",
-        interval(by_photo, lambda rows: of("checked", recall)(rows) - of("base", recall)(rows)),
-    )
-
-
 def main(
     labels: Path, photos: Path, out: Path, limit: int = 150, time_it: bool = False, model: str = DEFAULT_MODEL
 ) -> None:
@@ -83,28 +53,25 @@ def main(
     loaded, coco = vlmcd.load(model), Vocabulary.default()
 
     def measure(photo: Path) -> list[Scores]:
-        case, objects = loaded.caption(photo, [*CAPTIONS, "blocked"]), truth[photo.name]
+        case, objects = loaded.caption(photo, CAPTIONS), truth[photo.name]
         checker, rows = Checker(loaded.backend, load_image(photo)), []
         for name, caption in case.captions.items():
             mentions, claims = coco.mentions(caption.text), dict[float, Scores]()
-            for claim in checker.claims(caption.text) if name in ("debiased", "blocked") else []:
+            for claim in checker.claims(caption.text):
                 named = [m.object for m in mentions if m.start < claim.end and claim.start < m.end]
                 true = set(named) <= set(objects) if named else None
                 claims.setdefault(claim.support, {"text": claim.text, "support": claim.support, "true": true})
-            row = {"caption": name, "text": caption.text, "words": caption.words, "ended": caption.ended}
-            row |= {"struck": [one.struck for one in caption.revisions], "claims": list(claims.values())}
-            rows.append(row | chair_counts(caption.text, objects)._asdict())
+            rows.append({"caption": name, "text": caption.text, "claims": list(claims.values())})
         return rows
 
     paths = list(map(Path, photos.read_text().splitlines()))[:limit]
     by_photo = resumed(out, paths, measure)
     report_claims(by_photo)
-    report_captions(by_photo)
     if not time_it:
         return
     seconds = []
     for work in (
-        lambda: loaded.check(paths[0], by_photo[0][1]["text"]),
+        lambda: loaded.check(paths[0], by_photo[0][0]["text"]),
         lambda: loaded.ask(paths[0], "Is there a dog?"),
     ):
         loaded.backend.forget_views()

@@ -119,7 +119,7 @@ def test_the_command_prints_each_form():
 def documented_commands(folder):
     """The arguments of every command in the papers' tables, as bash expands them."""
     page = (Path(__file__).parents[1] / "docs" / "papers.md").read_text("utf-8")
-    blocks = re.findall(r"```sh\n(.*?)```", page[page.index("## VSCoDe") : page.index("## Benchmarks")], re.S)
+    blocks = re.findall(r"```sh\n(.*?)```", page, re.S)
     script = "\n".join(["set -eu", r"vlmcd() { printf '%s\t' " '"$@"; echo; }', *blocks])
     lines = subprocess.run(
         ["bash", "-c", script], cwd=folder, capture_output=True, text=True, check=True

@@ -155,10 +155,11 @@ class AskCase(Case):
     question: str  # as typed
     style: Style | None = None
     method: str
-    about: Description = Field(repr=False)
+    about: Description = Field(repr=False)  # the method's labels, so that a case opens without its plug-in
     contrasts: tuple[str, ...] = ()  # the views that the method used; any others are only shown
     truth: str = ""
-    # The original's likeliest first tokens and each view's own top ones, by the original's probability.
+    # The original's likeliest first tokens (200 at most, down to 0.001 of the best) and each view's top five,
+    # by the original's probability.
     first_tokens: tuple[Token, ...] = Field(default=(), repr=False)
     views: list[ViewResult] = []
     plain: Text = Field(default=Text(), repr=False)

@@ -1,4 +1,4 @@
-"""The runner, its report and mining, on the tiny model."""
+"""The runner and mining, on the tiny model."""
 
 import csv
 import errno
@@ -9,85 +9,32 @@ import math
 import os
 import subprocess
 import sys
-from collections import defaultdict
 from dataclasses import replace
 
 import pytest
-from typer.testing import CliRunner
 
 import vlmcd
-from benchmarks import own_questions
 from tests.conftest import CPU_PROCESSES, random_picture
+from tests.evaluation.conftest import HOSTILE, command
 from tests.serving import free_port
 from vlmcd import Settings, VlmcdError, load
-from vlmcd.adapters.format import Adapter, shipped_adapters
+from vlmcd.adapters.format import Adapter
 from vlmcd.cases import replay
-from vlmcd.cli import app
 from vlmcd.cli.eval import parse_variations
-from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
-from vlmcd.evaluate.datasets.dataset import Dataset, limited
+from vlmcd.evaluate.datasets.dataset import limited
 from vlmcd.evaluate.items import Item
-from vlmcd.evaluate.reports import labels
 from vlmcd.evaluate.reports.analysis import build_report
-from vlmcd.evaluate.reports.files import markdown
-from vlmcd.evaluate.reports.glossary import SCORE_MEANINGS
 from vlmcd.evaluate.reports.page import report_html
-from vlmcd.evaluate.reports.report import open_report, shipped_reports
-from vlmcd.evaluate.reports.sentences import verdict
+from vlmcd.evaluate.reports.report import open_report
 from vlmcd.evaluate.runner import evaluate
 from vlmcd.evaluate.runs import answering
 from vlmcd.evaluate.runs.answers import Answers
-from vlmcd.evaluate.runs.arms import caption_arms, question_arms
-from vlmcd.evaluate.runs.experiment import Experiment
+from vlmcd.evaluate.runs.arms import question_arms
 from vlmcd.evaluate.runs.folder import RunFolder
 from vlmcd.evaluate.runs.journal import JournalLine, Reply, append, read_journal
 from vlmcd.evaluate.runs.mining import Mine
 from vlmcd.models.backend import Backend
 from vlmcd.models.policy import Policy, fast_policy
-
-HOSTILE = "<img src=x onerror=alert(1)>"
-
-
-@pytest.fixture(scope="module", autouse=True)
-def loaded_once(tiny):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(vlmcd, "load", lambda *_: tiny)
-        yield
-
-
-@pytest.fixture(scope="module")
-def data(tmp_path_factory):
-    """POPE's layout: three pictures and a damaged one, and a question that both splits ask."""
-    folder = tmp_path_factory.mktemp("pope")
-    for n in range(3):
-        random_picture(n).save(folder / f"{n}.png")
-    (folder / "3.png").write_bytes(b"not a picture")
-    for split, absent in (("random", f"=1+1 {HOSTILE}?"), ("popular", "Is there a car?")):
-        questions = itertools.product(range(4), [("Is there a dog?", "yes"), (absent, "no")])
-        rows = [{"image": f"{n}.png", "text": text, "label": label} for n, (text, label) in questions]
-        (folder / f"pope_{split}.json").write_text("\n".join(map(json.dumps, rows)))
-    return folder
-
-
-@pytest.fixture(scope="module")
-def asked(data, tiny_folder):
-    return Experiment(
-        Dataset(benchmark="pope", data=data),
-        methods=["vscode", "flip", "icd"],
-        variations=[{"sample": True}],
-        seeds=[0, 1],
-        changes={"max_new_tokens": 2, "views": ["color", "flip"]},
-        model=str(tiny_folder),
-        precision="full",
-        cost=False,
-    )
-
-
-@pytest.fixture(scope="module")
-def run(asked, tmp_path_factory):
-    out = tmp_path_factory.mktemp("run")
-    evaluate(asked, out)
-    return out
 
 
 def table(folder):
@@ -96,12 +43,6 @@ def table(folder):
 
 def journal(folder):
     return sorted((row.item, row.arm, row.seed, row.text) for e in read_journal(folder) for row in e.rows)
-
-
-def command(*arguments):
-    result = CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stdout
 
 
 def test_a_row_is_what_ask_gives(run, tiny, data):
@@ -311,129 +252,3 @@ def test_variations_only_add_arms_that_differ():
     for text in ("top_p=0.5", "seed=1,2", "alpha", "colour=1"):
         with pytest.raises(VlmcdError):
             question_arms(["vscode"], Settings(), parse_variations([text]))
-
-
-def test_every_form_of_a_report_keeps_text_as_text(run):
-    report = open_report(run).model_copy(update={"title": HOSTILE, "skipped": {"a|b": HOSTILE}})
-    assert HOSTILE not in report_html(report) and "&lt;img" in report_html(report)
-    assert r"| a\|b | \<img" in markdown(report)
-    assert "| VSCoDe |" in command("report", run, "--markdown")
-    assert "Net change by view" in command("report", run)
-
-
-def test_labels_say_what_ran(asked, tiny, data, tmp_path, monkeypatch):
-    adapter = shipped_adapters()[0]
-    monkeypatch.setattr(type(tiny), "adapter", adapter)
-    monkeypatch.setattr(Adapter, "fits", lambda *_: True)
-    monkeypatch.setattr(tiny.backend, "info", tiny.info.model_copy(update={"arithmetic": "int8 encoder"}))
-    (file := tmp_path / "truth.csv").write_text("image,caption\n0.png,A dog.\n")
-    options = (
-        "--preset",
-        "paper",
-        "--set",
-        "max_new_tokens=2",
-        "--variants",
-        "base",
-        "--out",
-        tmp_path / "run",
-    )
-    command("eval", "captions", file, "--images", data, *options, "--title", "Dogs", "--note", "Tuned here.")
-    printed = command("eval", "captions", file, "--images", data, *options)
-    report = open_report(tmp_path / "run")
-    forms = [command("report", tmp_path / "run", form) for form in ("--markdown", "--latex", "--json")]
-    for text in [printed, report_html(report), *forms]:
-        assert "approximate" in text and "Tuned here." in text
-        assert "greedy" not in text.lower() and adapter.name not in text
-    assert "<h2>Dogs</h2>" in report_html(report) and "beam search with" in printed
-    for name in ("report.csv", "rows.csv"):
-        assert (tmp_path / "run" / name).read_text().endswith("approximate: int8 encoder\n")
-
-
-def test_debiased_is_compared_with_blocked_directly(run, tmp_path):
-    folder, source = RunFolder(tmp_path), RunFolder(run)
-    arms = caption_arms(["blocked", "debiased"], Settings())
-    setup = source.run().setup.model_copy(update={"benchmark": "captions", "style": None, "seeds": (0,)})
-    folder.begin(source.run().model_copy(update={"setup": setup, "arms": arms}), source.sources())
-    items = [Item(str(n), str(n), run, "", "all", ("a dog",), objects=frozenset({"dog"})) for n in range(40)]
-    invented = {"base": 0, "blocked": 20, "debiased": 8}
-    rows = [
-        Reply(str(n), arm, 0, "A dog" + " and a cat" * (n < count), True)
-        for arm, count in invented.items()
-        for n in range(40)
-    ]
-    append(tmp_path, 0, JournalLine(rows=rows))
-    report = build_report(Answers.read(folder, BENCHMARKS["captions"], items))
-    change = report.results[-1].against["blocked"]
-    assert (change.total["chair_s"][0], change.fixed, change.broken) == (-30, 12, 0)
-    assert "Debiased against EOS blocked: CHAIRs is clearly better (−30.0)" in verdict(report)
-    page = report_html(report)
-    assert "Against EOS blocked" in page and page.count(SCORE_MEANINGS["chair_s"]) == 1
-
-
-def test_labels_of_crowded_dots_cover_no_other_label_or_dot():
-    dots = [(0.2, 0.8), (0.2, 0.8), (0.23, 0.78), (0.18, 0.83), (0.85, 0.15)]
-    placed = labels.place([(dot, "VSCoDe Coreset") for dot in dots], dots)
-    for width in (270, 530):
-        boxes = [label.box(width) for label in placed] + [(x * width, y * 280) * 2 for x, y in set(dots)]
-        assert not any(labels._overlap(*pair) for pair in itertools.combinations(boxes, 2))
-
-
-def test_our_own_questions_follow_popes_recipe(tmp_path):
-    objects = [["dog", "cat", "person"], *[["person", "car", "bus", "kite"]] * 2, *[["bed", "tv"]] * 3]
-    rows = [{"image": f"{n}.png", "captions": ["x"], "objects": own} for n, own in enumerate(objects)]
-    random_picture().save(tmp_path / "0.png")
-    (tmp_path / "labels.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    own_questions.main(tmp_path / "labels.jsonl", tmp_path / "ours", None, ["1.png", "2.png"], 0)
-    asked = defaultdict(set)
-    for item in BENCHMARKS["pope"].read(tmp_path / "ours", None):
-        asked[item.category, *item.truth].add(item.prompt.split(maxsplit=3)[3].removesuffix(" in the image?"))
-    assert asked["ours-random", "yes"] == asked["ours-adversarial", "yes"] == set(objects[0])
-    assert asked["ours-popular", "no"] > {"bed", "tv"} and asked["ours-adversarial", "no"] & set(objects[1])
-    assert len(asked["ours-random", "no"] - set(objects[0])) == 3
-
-
-def test_the_verdict_names_only_clear_changes(run):
-    report = open_report(run)
-    results = report.results[:1]
-    for result, interval in zip(report.results[1:], [(1, -1, 3), (4, 2, 6), (-3, -5, -1)], strict=False):
-        change = result.against["plain"].model_copy(update={"total": {"accuracy": interval}})
-        results.append(result.model_copy(update={"against": {"plain": change}}))
-    said = verdict(report.model_copy(update={"results": results}))
-    assert "clearly better with VSCoDe (+4.0); and worse with Single view: flip (−3.0)." in said
-
-
-def test_a_newer_or_damaged_report_gets_one_sentence(run, tmp_path):
-    good = json.loads((run / "report.json").read_bytes())
-    no_time = {"costs": {"plain": {"seconds": 0, "peak_bytes": 0}}}
-    for change, message in [
-        ({"format_version": 99}, "newer"),
-        ({"results": []}, "damaged"),
-        (no_time, "damaged"),
-    ]:
-        (tmp_path / "report.json").write_text(json.dumps(good | change))
-        with pytest.raises(VlmcdError, match=message):
-            open_report(tmp_path)
-
-
-def test_the_shipped_reports_and_one_of_ours_draw(run):
-    for path in [run, *shipped_reports().values()]:
-        assert "Against" in report_html(open_report(path))
-
-
-def test_a_coreset_result_is_used_by_ask(data, photo, tmp_path):
-    out = tmp_path / "coreset.json"
-    result = json.loads(command("coreset", "pope", data, "--limit", 6, "--json", "--out", out))
-    assert sum(result["counts"].values()) == 6 and result["threshold"] == pytest.approx(0.5 * 6 / 7)
-    assert result["coreset"] == [view for view, count in result["counts"].items() if count]
-    case = json.loads(command("ask", photo, "Dog?", "--coreset", out, "--set", "max_new_tokens=1", "--json"))
-    assert [view["name"] for view in case["views"]] == ["original", *result["coreset"]]
-
-
-def test_score(tmp_path):
-    rows = [("A dog and a cat.", ["dog", "car"]), ("A puppy.", ["dog"])]
-    lines = [json.dumps({"image": "a.jpg", "caption": text, "objects": objects}) for text, objects in rows]
-    (tmp_path / "captions.jsonl").write_text("\n".join(lines))
-    figures = json.loads(command("score", tmp_path / "captions.jsonl", "--json"))
-    assert [figures[name] for name in ("chair_s", "chair_i", "recall")] == pytest.approx(
-        [50, 100 / 3, 200 / 3]
-    )

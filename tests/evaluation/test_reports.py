@@ -1,0 +1,116 @@
+"""What a report says, in each of its forms."""
+
+import itertools
+import json
+
+import pytest
+
+from tests.evaluation.conftest import HOSTILE, command
+from vlmcd import Settings, VlmcdError
+from vlmcd.adapters.format import Adapter, shipped_adapters
+from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
+from vlmcd.evaluate.items import Item
+from vlmcd.evaluate.reports import labels
+from vlmcd.evaluate.reports.analysis import build_report
+from vlmcd.evaluate.reports.files import markdown
+from vlmcd.evaluate.reports.glossary import SCORE_MEANINGS
+from vlmcd.evaluate.reports.page import report_html
+from vlmcd.evaluate.reports.report import open_report, shipped_reports
+from vlmcd.evaluate.reports.sentences import verdict
+from vlmcd.evaluate.runs.answers import Answers
+from vlmcd.evaluate.runs.arms import caption_arms
+from vlmcd.evaluate.runs.folder import RunFolder
+from vlmcd.evaluate.runs.journal import JournalLine, Reply, append
+
+
+def test_every_form_of_a_report_keeps_text_as_text(run):
+    report = open_report(run).model_copy(update={"title": HOSTILE, "skipped": {"a|b": HOSTILE}})
+    assert HOSTILE not in report_html(report) and "&lt;img" in report_html(report)
+    assert r"| a\|b | \<img" in markdown(report)
+    assert "| VSCoDe |" in command("report", run, "--markdown")
+    assert "Net change by view" in command("report", run)
+
+
+def test_labels_say_what_ran(asked, tiny, data, tmp_path, monkeypatch):
+    adapter = shipped_adapters()[0]
+    monkeypatch.setattr(type(tiny), "adapter", adapter)
+    monkeypatch.setattr(Adapter, "fits", lambda *_: True)
+    monkeypatch.setattr(tiny.backend, "info", tiny.info.model_copy(update={"arithmetic": "int8 encoder"}))
+    (file := tmp_path / "truth.csv").write_text("image,caption\n0.png,A dog.\n")
+    options = (
+        "--preset",
+        "paper",
+        "--set",
+        "max_new_tokens=2",
+        "--variants",
+        "base",
+        "--out",
+        tmp_path / "run",
+    )
+    command("eval", "captions", file, "--images", data, *options, "--title", "Dogs", "--note", "Tuned here.")
+    printed = command("eval", "captions", file, "--images", data, *options)
+    report = open_report(tmp_path / "run")
+    forms = [command("report", tmp_path / "run", form) for form in ("--markdown", "--latex", "--json")]
+    for text in [printed, report_html(report), *forms]:
+        assert "approximate" in text and "Tuned here." in text
+        assert "greedy" not in text.lower() and adapter.name not in text
+    assert "<h2>Dogs</h2>" in report_html(report) and "beam search with" in printed
+    for name in ("report.csv", "rows.csv"):
+        assert (tmp_path / "run" / name).read_text().endswith("approximate: int8 encoder\n")
+
+
+def test_debiased_is_compared_with_blocked_directly(run, tmp_path):
+    folder, source = RunFolder(tmp_path), RunFolder(run)
+    arms = caption_arms(["blocked", "debiased"], Settings())
+    setup = source.run().setup.model_copy(update={"benchmark": "captions", "style": None, "seeds": (0,)})
+    folder.begin(source.run().model_copy(update={"setup": setup, "arms": arms}), source.sources())
+    items = [Item(str(n), str(n), run, "", "all", ("a dog",), objects=frozenset({"dog"})) for n in range(40)]
+    invented = {"base": 0, "blocked": 20, "debiased": 8}
+    rows = [
+        Reply(str(n), arm, 0, "A dog" + " and a cat" * (n < count), True)
+        for arm, count in invented.items()
+        for n in range(40)
+    ]
+    append(tmp_path, 0, JournalLine(rows=rows))
+    report = build_report(Answers.read(folder, BENCHMARKS["captions"], items))
+    change = report.results[-1].against["blocked"]
+    assert (change.total["chair_s"][0], change.fixed, change.broken) == (-30, 12, 0)
+    assert "Debiased against EOS blocked: CHAIRs is clearly better (−30.0)" in verdict(report)
+    page = report_html(report)
+    assert "Against EOS blocked" in page and page.count(SCORE_MEANINGS["chair_s"]) == 1
+
+
+def test_labels_of_crowded_dots_cover_no_other_label_or_dot():
+    dots = [(0.2, 0.8), (0.2, 0.8), (0.23, 0.78), (0.18, 0.83), (0.85, 0.15)]
+    placed = labels.place([(dot, "VSCoDe Coreset") for dot in dots], dots)
+    for width in (270, 530):
+        boxes = [label.box(width) for label in placed] + [(x * width, y * 280) * 2 for x, y in set(dots)]
+        assert not any(labels._overlap(*pair) for pair in itertools.combinations(boxes, 2))
+
+
+def test_the_verdict_names_only_clear_changes(run):
+    report = open_report(run)
+    results = report.results[:1]
+    for result, interval in zip(report.results[1:], [(1, -1, 3), (4, 2, 6), (-3, -5, -1)], strict=False):
+        change = result.against["plain"].model_copy(update={"total": {"accuracy": interval}})
+        results.append(result.model_copy(update={"against": {"plain": change}}))
+    said = verdict(report.model_copy(update={"results": results}))
+    assert "clearly better with VSCoDe (+4.0); and worse with Single view: flip (−3.0)." in said
+
+
+def test_a_newer_or_damaged_report_gets_one_sentence(run, tmp_path):
+    good = json.loads((run / "report.json").read_bytes())
+    no_time = {"costs": {"plain": {"seconds": 0, "peak_bytes": 0}}}
+    for change, message in [
+        ({"format_version": 99}, "newer"),
+        ({"results": []}, "damaged"),
+        (no_time, "damaged"),
+    ]:
+        (tmp_path / "report.json").write_text(json.dumps(good | change))
+        with pytest.raises(VlmcdError, match=message):
+            open_report(tmp_path)
+
+
+def test_the_shipped_reports_and_one_of_ours_draw(run):
+    for path in [run, *shipped_reports().values()]:
+        assert "Against" in report_html(open_report(path))
