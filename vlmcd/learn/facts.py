@@ -104,7 +104,7 @@ def captions(case: CaptionCase, knobs: "Knobs") -> Facts:
     return {
         "titles": [example.title for example in picks.DETAIL_EXAMPLES],
         "photos": report.pictures,
-        "scores": {result.arm.name: result.total for result in report.results},
+        "results": {result.arm.name: result for result in report.results},
     }
 
 
