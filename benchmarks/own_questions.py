@@ -11,6 +11,7 @@ import typer
 from vlmcd.evaluate.datasets import captions
 from vlmcd.evaluate.datasets.pope import SPLITS
 from vlmcd.outputs import check_folder
+from vlmcd.text.nouns import is_there
 from vlmcd.text.vocabulary import Vocabulary
 
 EACH = 3  # present objects in a photo's questions, and as many absent ones
@@ -53,8 +54,7 @@ def main(
     rows: dict[str, list[str]] = {split: [] for split in SPLITS}
     for photo in chosen:
         for split, name, truth in questions(objects, photo, seed):
-            text = f"Is there {'an' if name[0] in 'aeiou' else 'a'} {name} in the image?"
-            row = {"image": str(Path(photo).resolve()), "text": text, "label": truth}
+            row = {"image": str(Path(photo).resolve()), "text": is_there(name), "label": truth}
             rows[split].append(
                 json.dumps({"question_id": len(rows[split]) + 1, **row, "category": f"ours-{split}"})
             )

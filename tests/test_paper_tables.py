@@ -23,10 +23,8 @@ HOSTILE = "50%_a&b <img src=x> $\\input{x}$\n#1"
 
 @pytest.fixture(scope="module")
 def shipped():
-    """Untitled, and as if one model had made them all."""
     reports = {name: open_report(file) for name, file in shipped_reports().items()}
-    model = dict(reports["pope"].setup.model)
-    return {name: changed(each, model).model_copy(update={"own_title": ""}) for name, each in reports.items()}
+    return {name: each.model_copy(update={"own_title": ""}) for name, each in reports.items()}
 
 
 def changed(report, model=None, **setup):
