@@ -13,11 +13,11 @@ import typer
 
 import vlmcd
 from benchmarks.resampling import Scores, interval, mean_of, resumed
+from vlmcd.cases.explanations import DOUBTFUL
 from vlmcd.evaluate.metrics.placements import auc_counts, auc_of
+from vlmcd.explain.checking import Checker
 from vlmcd.images import load_image
-from vlmcd.methods.claims import DOUBTFUL
 from vlmcd.settings import DEFAULT_MODEL
-from vlmcd.tasks.check import Checker
 from vlmcd.text.vocabulary import Vocabulary
 
 CAPTIONS = ("debiased", "blocked")

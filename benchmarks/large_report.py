@@ -16,7 +16,7 @@ from vlmcd.evaluate.datasets.pope import SPLITS
 from vlmcd.evaluate.reports.publish import publish
 from vlmcd.evaluate.runs.arms import DEFAULT_METHODS, question_arms
 from vlmcd.evaluate.runs.folder import Run, RunFolder, Setup, Sources
-from vlmcd.evaluate.runs.journal import JournalLine, Reply, append
+from vlmcd.evaluate.runs.journal import Completion, JournalLine, append
 from vlmcd.settings import VIEWS, Settings
 
 
@@ -41,13 +41,13 @@ def make_run(folder: Path, questions: int, pictures: int) -> None:
     arms = question_arms(DEFAULT_METHODS, setup.settings)
     RunFolder(folder / "run").begin(Run(setup=setup, arms=arms), Sources(dataset=dataset, model=model.id))
 
-    def reply(item: str, arm: str, weighs: bool) -> Reply:
+    def reply(item: str, arm: str, weighs: bool) -> Completion:
         margin, distance = round(draw.gauss(), 4), draw.random()
         views: dict[str, tuple[float, float | None]] | None = None
         if weighs:
             views = {view: (draw.random(), round(draw.gauss(), 5)) for view in VIEWS}
         text = "Yes." if margin > 0 else "No."
-        return Reply(item, arm, 0, text, True, draw.choice(VIEWS), distance, margin, views=views)
+        return Completion(item, arm, 0, text, True, draw.choice(VIEWS), distance, margin, views=views)
 
     groups = by_picture(items)
     for start in range(0, len(groups), 20):

@@ -31,7 +31,7 @@ class Run:
 
 def run(name: str, precision: Precision, photos: list[list[Item]]) -> Run:
     """In a process of its own, so that the memory is this precision's alone."""
-    import vlmcd.models.loading  # its libraries are no part of a model's memory
+    import vlmcd.models.loading.build  # its libraries are no part of a model's memory
 
     before = devices.in_use()
     model, cases, seconds = vlmcd.load(name, precision), [], []

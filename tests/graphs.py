@@ -4,11 +4,11 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from vlmcd.models import capture
+from vlmcd.models.running import cuda_graphs
 
 # Each waits for the device or uploads a value, which a capture forbids.
 FORBIDDEN = {"_local_scalar_dense", "nonzero", "masked_select", "equal", "is_nonzero", "item", "lift_fresh"}
-on_cuda = capture.record
+on_cuda = cuda_graphs.record
 
 
 class Recording(TorchDispatchMode):
@@ -42,4 +42,4 @@ def record(step, buffers):
             new.update(zip(map(id, tree_leaves(result)), tree_leaves(func(*args, **kwargs)), strict=True))
         return new[id(output)]
 
-    return capture.Eager(replay)
+    return cuda_graphs.Eager(replay)

@@ -9,7 +9,7 @@ import transformers
 import vlmcd
 from tests.conftest import random_picture
 from vlmcd import VlmcdError
-from vlmcd.models.loading import import_bitsandbytes
+from vlmcd.models.loading.build import import_bitsandbytes
 
 
 def users_own(folder, **options):

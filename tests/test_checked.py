@@ -8,12 +8,12 @@ import pytest
 import vlmcd
 from tests.conftest import random_picture
 from tests.test_debias import adapter, folder  # noqa: F401
+from vlmcd.explain import checking
 from vlmcd.methods import checked, claims
 from vlmcd.methods.method import Draft
 from vlmcd.methods.zoom import CORNERS
 from vlmcd.render.html import render_case
 from vlmcd.settings import Settings
-from vlmcd.tasks import check
 from vlmcd.tasks.tools import ModelTools
 from vlmcd.text.nouns import Noun, claimed_nouns
 
@@ -75,15 +75,15 @@ def test_in_the_loop_a_checked_caption_is_the_debiased_one_up_to_its_first_doubt
 
 def test_support_is_its_formula_over_plain_answers(tiny, monkeypatch):
     monkeypatch.setattr(claims, "SETTLED", 2)
-    question, views = "Is there a cat in the image?", check.Checker(tiny.backend, PICTURE).views
+    question, views = "Is there a cat in the image?", checking.Checker(tiny.backend, PICTURE).views
 
     def log_odds(picture):
-        source = check.Source(check.Views(picture, Settings())["original"], question)
+        source = checking.Source(checking.Views(picture, Settings())["original"], question)
         logits = next(tiny.backend.prefill([source]))[source].stream.logits
-        return float(check.YesNo.of(tiny.backend.family.tokenizer).log_odds(logits))
+        return float(checking.YesNo.of(tiny.backend.family.tokenizer).log_odds(logits))
 
     opening = tiny.backend.family.tokenizer.encode(" A", add_special_tokens=False)
-    source = check.Source(views["original"], tiny.backend.family.caption_prompt, opening=tuple(opening))
+    source = checking.Source(views["original"], tiny.backend.family.caption_prompt, opening=tuple(opening))
     p = next(tiny.backend.prefill([source]))[source].stream.logits.softmax(-1)
     closer = [log_odds(views.part(box).draw()) for box in CORNERS.values()]
     expected = claims.support(log_odds(PICTURE), closer, float(-(p * p.log()).sum()))

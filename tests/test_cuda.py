@@ -8,10 +8,10 @@ from tests.conftest import random_picture
 from tests.tiny import llava, parts
 from vlmcd.cases.types import ModelInfo
 from vlmcd.model import Model
-from vlmcd.models.backend import Backend
 from vlmcd.models.families.llava import Llava
+from vlmcd.models.loading.planning import measure
 from vlmcd.models.memory import estimate
-from vlmcd.models.planning import measure
+from vlmcd.models.running.backend import Backend
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 

@@ -4,16 +4,16 @@ import pytest
 
 from tests.measuring import judge_server, said
 from vlmcd import VlmcdError
-from vlmcd.evaluate.measures import endpoint, prompts
-from vlmcd.evaluate.measures.endpoint import KEY_VARIABLE, Endpoint
-from vlmcd.evaluate.measures.memo import Memo
+from vlmcd.evaluate.model_metrics import judge_client, prompts
+from vlmcd.evaluate.model_metrics.judge_client import KEY_VARIABLE, JudgeClient
+from vlmcd.evaluate.model_metrics.memo import Memo
 
 GOOD = said('{"grade": 4}')
 
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(endpoint, "BACKOFF_SECONDS", 0)
+    monkeypatch.setattr(judge_client, "BACKOFF_SECONDS", 0)
     monkeypatch.delenv(KEY_VARIABLE, raising=False)
     with judge_server(lambda _: GOOD) as server:
         yield server
@@ -23,7 +23,7 @@ def server(monkeypatch):
 def grade(server, tmp_path):
     def grade(*captions, url=server.url, model="judge"):
         asked = {prompts.coherence_prompt(caption): caption for caption in captions}
-        found = Endpoint(url, model).ask_all(list(asked), prompts.read_grade, Memo(tmp_path / "memo"), "")
+        found = JudgeClient(url, model).ask_all(list(asked), prompts.read_grade, Memo(tmp_path / "memo"), "")
         return {asked[prompt]: value for prompt, value in found.items()}
 
     return grade
@@ -55,7 +55,7 @@ def test_a_reply_is_read_through_its_wrapping(server, grade, reply):
 def test_a_refusal_or_bad_reply_is_no_score_and_is_asked_again(server, grade, bad):
     server.reply = lambda caption: bad if caption == "b" else GOOD
     assert grade("a", "b") == {"a": 4}
-    assert len(server.seen) == 1 + endpoint.TRIES
+    assert len(server.seen) == 1 + judge_client.TRIES
     server.reply, server.seen = lambda _: GOOD, []
     assert grade("a", "b") == {"a": 4, "b": 4}
     assert [request["material"] for request in server.seen] == ["b"]

@@ -10,7 +10,7 @@ from vlmcd.cases import replay
 from vlmcd.images import load_image
 from vlmcd.methods.views import Views, add_noise
 from vlmcd.models.family import Message
-from vlmcd.models.policy import Policy
+from vlmcd.models.running.policy import Policy
 from vlmcd.settings import DISTANCE_NAMES, VIEWS
 
 QUESTION = "Is there a dog in the image?"

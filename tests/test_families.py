@@ -18,12 +18,12 @@ from tests.tiny import blip, gemma3, internvl, llava, paligemma, qwen, smolvlm
 from vlmcd.adapters.format import Recipe
 from vlmcd.adapters.weights import adapted_bridge
 from vlmcd.methods.views import Views
-from vlmcd.models import capture
-from vlmcd.models.backend import Source
 from vlmcd.models.families import FAMILIES
 from vlmcd.models.family import Message
-from vlmcd.models.planning import measure
-from vlmcd.models.policy import Policy, fast_policy
+from vlmcd.models.loading.planning import measure
+from vlmcd.models.running import cuda_graphs
+from vlmcd.models.running.backend import Source
+from vlmcd.models.running.policy import Policy, fast_policy
 from vlmcd.tasks.train.trainer import Trainer
 from vlmcd.tasks.verify import verify
 
@@ -151,7 +151,7 @@ def model(reference):
 @pytest.fixture(params=["eager", "as on a GPU"])
 def each_policy(request, model, monkeypatch):
     backend = model.backend
-    monkeypatch.setattr(capture, "record", graphs.record)
+    monkeypatch.setattr(cuda_graphs, "record", graphs.record)
     monkeypatch.setattr(
         backend, "policy", Policy() if request.param == "eager" else fast_policy(backend.family)
     )

@@ -10,7 +10,7 @@ import vlmcd
 from tests.conftest import random_picture
 from vlmcd.examples.gallery import example
 from vlmcd.methods.views import BLANK
-from vlmcd.models.feature_store import FeatureStore
+from vlmcd.models.running.feature_store import FeatureStore
 from vlmcd.serving.config import ServerConfig
 from vlmcd.serving.manager import ModelManager
 

@@ -12,8 +12,8 @@ import vlmcd
 from tests.figures import drawn_texts, words
 from tests.saved import ASK_FILE, CAPTION_FILE, MARKUP, saying
 from vlmcd import VlmcdError
+from vlmcd.cases.explanations import Claim, Hidden, WordMap
 from vlmcd.cases.types import Revision
-from vlmcd.cases.why import Claim, Hidden, WordMap
 from vlmcd.cli import app
 from vlmcd.examples import stored_case
 from vlmcd.render.figure.sheet import PrintFigure

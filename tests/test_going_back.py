@@ -13,7 +13,7 @@ from vlmcd.cases.file import case_bytes, read_case
 from vlmcd.examples.gallery import FOLDER
 from vlmcd.images import load_image
 from vlmcd.methods import FARTHEST, Fork, Method, fixed, halc
-from vlmcd.models import detector, matcher
+from vlmcd.models.helpers import detector, matcher
 from vlmcd.render.verdict import sentence
 from vlmcd.text.vocabulary import Vocabulary
 

@@ -17,11 +17,12 @@ from safetensors.torch import load_file, save_file
 import vlmcd
 from tests.hub import COMMIT, REPO, running
 from vlmcd import VlmcdError
-from vlmcd.models import devices, planning
-from vlmcd.models.catalogue import CATALOGUE
+from vlmcd.models import devices
 from vlmcd.models.families.llava import Llava
+from vlmcd.models.loading import planning
+from vlmcd.models.loading.catalogue import CATALOGUE
+from vlmcd.models.loading.pretrained import load_auxiliary
 from vlmcd.models.memory import GB, fitting
-from vlmcd.models.pretrained import load_auxiliary
 from vlmcd.progress import Stopped, listening
 from vlmcd.serving.config import ServerConfig
 from vlmcd.serving.manager import ModelManager

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from tests.measuring import PlainEnglish
 from vlmcd import VlmcdError, progress
 from vlmcd.evaluate.extra import extra_module
-from vlmcd.evaluate.measures.table import ABSTRACT_NOUNS, _stop_words
 from vlmcd.evaluate.metrics import retrieval
 from vlmcd.evaluate.metrics.aloha import aloha
 from vlmcd.evaluate.metrics.capture import SceneGraph, capture, f1, facts, scene_graph
+from vlmcd.evaluate.model_metrics.table import ABSTRACT_NOUNS, _stop_words
 from vlmcd.evaluate.tracking import tracking_reports
 
 ENGLISH = PlainEnglish()

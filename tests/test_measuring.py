@@ -17,14 +17,14 @@ from tests.measuring import PlainEnglish, judge_server, said
 from vlmcd import VlmcdError
 from vlmcd.cli import app
 from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
-from vlmcd.evaluate.measures import models, table
-from vlmcd.evaluate.measures.memo import Memo
 from vlmcd.evaluate.metrics import english
+from vlmcd.evaluate.model_metrics import models, table
+from vlmcd.evaluate.model_metrics.memo import Memo
 from vlmcd.evaluate.reports.report import open_report
 from vlmcd.evaluate.reports.sentences import notes
-from vlmcd.evaluate.runs.answers import Answers
+from vlmcd.evaluate.runs.finished_rows import Answers
 from vlmcd.evaluate.runs.folder import RunFolder
-from vlmcd.models import download
+from vlmcd.models.loading import download
 
 PICTURES = 4
 OPTIONS = {
@@ -163,7 +163,7 @@ def test_aloha_matches_with_the_references_and_the_labels_and_passes_over_guesse
 def test_capture_averages_over_the_references(data, helpers, tmp_path, monkeypatch):
     monkeypatch.setattr(english, "english", PlainEnglish)
     items = BENCHMARKS["captions"].read(data, None)[:1]
-    capture = table.Capture(table.Tools(table.MeasureSettings(**helpers), items))
+    capture = table.Capture(table.MeasureInputs(table.MeasureSettings(**helpers), items))
     memo = Memo(tmp_path / "memo")
     with pytest.raises(VlmcdError, match="parser found no object"):  # its weights are random
         capture.score(items, [["A dog."]], memo)

@@ -16,7 +16,7 @@ from vlmcd.evaluate.reports.latex import side_by_side_latex
 from vlmcd.evaluate.reports.report import open_report, shipped_reports
 from vlmcd.evaluate.reports.side_by_side import Column, side_by_side
 from vlmcd.evaluate.runs.folder import Cost
-from vlmcd.evaluate.runs.measured import MeasureNote
+from vlmcd.evaluate.runs.model_scores import MeasureNote
 
 HOSTILE = "50%_a&b <img src=x> $\\input{x}$\n#1"
 

@@ -7,7 +7,7 @@ import vlmcd
 from tests.conftest import random_picture
 from vlmcd import VlmcdError
 from vlmcd.cases.annotate import annotate
-from vlmcd.cases.diff import Difference, compare_cases
+from vlmcd.cases.diff import CaseDifference, compare_cases
 from vlmcd.cases.file import case_bytes, read_case
 from vlmcd.cli import app
 from vlmcd.methods.table import METHODS
@@ -49,8 +49,8 @@ def test_captions_need_their_adapter_and_then_repeat(tiny, photo, tmp_path):
 def test_a_comparison_names_what_changed_and_where(tiny, photo):
     first, second = (tiny.ask(photo, "What?", **SAMPLED | {"seed": seed}) for seed in (7, 8))
     comparison = compare_cases(first, second)
-    assert comparison.setup == (Difference("Setting seed", "7", "8"),) and not comparison.same_tokens
-    assert Difference("Answer, from token 1", first.answer, second.answer) in comparison.results
+    assert comparison.setup == (CaseDifference("Setting seed", "7", "8"),) and not comparison.same_tokens
+    assert CaseDifference("Answer, from token 1", first.answer, second.answer) in comparison.results
     across = compare_cases(first, tiny.caption(random_picture(1), max_new_tokens=2))
     assert across.setup[0].what == "Picture" and not across.same_tokens
 

@@ -14,7 +14,7 @@ from vlmcd.evaluate.runs.coreset import PRESETS, coreset_views, kept_views
 from vlmcd.examples.gallery import labelled_questions
 from vlmcd.images import load_image
 from vlmcd.methods.views import Views, add_noise
-from vlmcd.models import detector
+from vlmcd.models.helpers import detector
 
 DISTURBANCE = "You are a confused objects detector to provide a fuzzy overview or impression of the image."
 PICTURE, QUESTION, TOKENS = random_picture(3), "Is there a dog?", 3

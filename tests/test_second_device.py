@@ -11,7 +11,7 @@ from tests.second_device import DEVICE, SecondDevice, put_there
 from tests.tiny import blip, llava, qwen
 from vlmcd.adapters.format import Recipe
 from vlmcd.methods.table import METHODS
-from vlmcd.models.policy import fast_policy
+from vlmcd.models.running.policy import fast_policy
 from vlmcd.tasks.train.trainer import Trainer
 
 PICTURE, QUESTION = random_picture(size=(112, 84)), "Is there a dog?"

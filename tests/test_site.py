@@ -17,7 +17,7 @@ from vlmcd.methods import Method
 from vlmcd.methods.table import METHODS
 from vlmcd.serving import jobs, recent, zerogpu
 from vlmcd.serving.config import ServerConfig
-from vlmcd.serving.recent import Recent, Result
+from vlmcd.serving.recent import JobResult, Recent
 from vlmcd.settings import Settings
 from vlmcd.ui.guard import Guard
 from vlmcd.ui.page import build_page
@@ -70,7 +70,9 @@ def test_an_approximate_result_says_so_and_offers_the_exact_one(site):
     case = vlmcd.open_case(ASK_FILE)
     rough = case.model.model_copy(update={"precision": "fast", "arithmetic": "int8 encoder"})
     case = case.model_copy(update={"model": rough})
-    site.recent.add_result("", Result("rough", {"ask.picture": "", "ask.question": ""}, case), lasting=True)
+    site.recent.add_result(
+        "", JobResult("rough", {"ask.picture": "", "ask.question": ""}, case), lasting=True
+    )
     summary = call(site, "draw/ask", {"ask.run": "rough"})["parts"]["summary"]
     assert "approximate" in summary and "Run it again exactly" in summary
     assert site.config.check_precision("auto") == "auto"
@@ -93,14 +95,14 @@ def test_one_methods_fault_leaves_the_others_answers(tiny, photo, monkeypatch):
         raise VlmcdError("No detector.")
 
     monkeypatch.setitem(METHODS, "failing", Method("Failing", contrasts))
-    question = jobs.Question(photo, "Why?", None, Settings(max_new_tokens=2))
+    question = jobs.AskInputs(photo, "Why?", None, Settings(max_new_tokens=2))
     *_, (plain, vcd, fault) = jobs.compare(tiny, question, ["plain", "failing", "vcd"], {})
     assert plain.done and vcd.answer == tiny.ask(photo, "Why?", "vcd", max_new_tokens=2).answer
     assert fault == {"title": "Failing", "fault": "No detector."}
 
 
 def test_recent_results_outlive_a_restart_until_they_are_old_or_too_many(tmp_path, monkeypatch):
-    result = Result("1", {"a": [1]}, [vlmcd.open_case(ASK_FILE), {"fault": "No."}])
+    result = JobResult("1", {"a": [1]}, [vlmcd.open_case(ASK_FILE), {"fault": "No."}])
     Recent(tmp_path).add_result("me", result)
     Recent(tmp_path).sweep()
     assert (Recent(tmp_path).result("me", "1"), Recent(tmp_path).result("you", "1")) == (result, None)
@@ -126,5 +128,5 @@ def test_each_address_has_its_own_cap_on_uploads():
 
 
 def test_zerogpu_finds_a_questions_length_in_its_job(photo):
-    question = jobs.Question(photo, "Why?", None, Settings(max_new_tokens=2))
+    question = jobs.AskInputs(photo, "Why?", None, Settings(max_new_tokens=2))
     assert zerogpu.seconds_needed(0, (question, "vcd")) < zerogpu.MOST_SECONDS

@@ -14,9 +14,9 @@ from tests.conftest import random_picture
 from tests.reference import Reference
 from vlmcd.adapters.format import Recipe
 from vlmcd.methods.views import View
-from vlmcd.models import capture
-from vlmcd.models.backend import Backend, Source
-from vlmcd.models.policy import Policy, fast_policy
+from vlmcd.models.running import cuda_graphs
+from vlmcd.models.running.backend import Backend, Source
+from vlmcd.models.running.policy import Policy, fast_policy
 from vlmcd.tasks.train.trainer import Trainer
 
 PICTURE = random_picture()
@@ -25,7 +25,7 @@ VIEW = View(("picture",), lambda: PICTURE)
 
 @pytest.fixture
 def fast(tiny, monkeypatch):
-    monkeypatch.setattr(capture, "record", graphs.record)
+    monkeypatch.setattr(cuda_graphs, "record", graphs.record)
     backend = Backend(tiny.backend.family, tiny.info)
     backend.policy = fast_policy(backend.family)
     return backend
@@ -64,7 +64,7 @@ def test_a_text_outgrows_its_fixed_cache(fast):
 
 def test_a_step_is_captured_once_and_batches_at_one_time_share_no_cache(fast, monkeypatch):
     captures = []
-    monkeypatch.setattr(capture, "record", lambda *args: captures.append(1) or graphs.record(*args))
+    monkeypatch.setattr(cuda_graphs, "record", lambda *args: captures.append(1) or graphs.record(*args))
     expected = fast.join(streams(fast, 1)).advance([0], [80])
     fast.fixed_caches.kept[0].store.fill_(torch.nan)  # as an overflow leaves it
     first = fast.join(streams(fast, 1))
@@ -95,7 +95,7 @@ def test_a_failed_capture_costs_only_speed(fast, monkeypatch, fault):
     def record(step, buffers):
         raise RuntimeError(fault)
 
-    monkeypatch.setattr(capture, "record", record)
+    monkeypatch.setattr(cuda_graphs, "record", record)
     logits = fast.join(streams(fast, 1)).advance([0], [70])
     torch.testing.assert_close(logits[0], streams(fast, 2)[0].logits, atol=1e-3, rtol=1e-3)
 

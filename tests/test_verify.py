@@ -9,9 +9,9 @@ from typer.testing import CliRunner
 from tests.tiny import blip
 from vlmcd import VlmcdError
 from vlmcd.cli import app
-from vlmcd.models.backend import Backend, GuardedBatch
+from vlmcd.models.decoder.streams import GrowingBatch
 from vlmcd.models.families.smolvlm import SmolVLM
-from vlmcd.models.streams import GrowingBatch
+from vlmcd.models.running.backend import Backend, GuardedBatch
 
 
 def verify(folder, *options):

@@ -130,6 +130,6 @@ def test_bad_input_gets_a_sentence(tiny, call, words):
 
 
 def test_a_sentence_that_answers_a_yes_or_no_question_gets_the_map_of_yes(tiny, monkeypatch):
-    monkeypatch.setattr("vlmcd.tasks.look.YES_OR_NO", 0)  # a random model expects nothing
+    monkeypatch.setattr("vlmcd.explain.maps.YES_OR_NO", 0)  # a random model expects nothing
     maps = [tiny.look(PICTURE, QUESTION, text=text) for text in ("There is no dog.", "Yes")]
     np.testing.assert_array_equal(*maps)

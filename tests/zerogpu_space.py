@@ -34,7 +34,7 @@ def move_to_the_cpu(callback):
 
 
 def outcome(text):
-    question = jobs.Question(random_picture(), text, None, Settings(max_new_tokens=3))
+    question = jobs.AskInputs(random_picture(), text, None, Settings(max_new_tokens=3))
     try:
         process, case = queue.wait(lambda: manager.run(None, None, ask, question, "vscode"), Client())
     except VlmcdError as error:

@@ -68,8 +68,8 @@ def load(
     A transformers model that is already loaded needs its `processor`. It runs where it is, unchanged.
     """
     from vlmcd.model import Model  # here, so that importing vlmcd does not wait for torch
-    from vlmcd.models.borrowing import borrow_backend
-    from vlmcd.models.loading import load_backend
+    from vlmcd.models.loading.borrowing import borrow_backend
+    from vlmcd.models.loading.build import load_backend
 
     if not isinstance(model, str | os.PathLike):
         return Model(borrow_backend(model, processor, precision, device))

@@ -12,21 +12,21 @@ from vlmcd.cases.display import Cases
 from vlmcd.cases.types import AskCase, CaptionCase, ModelInfo
 from vlmcd.images import Picture, load_image, load_images
 from vlmcd.keywords import keywords
-from vlmcd.models.backend import Backend
+from vlmcd.models.running.backend import Backend
 from vlmcd.settings import ASK_PRESETS, CAPTION_PRESETS, listed, look_up
 from vlmcd.tasks.ask import Question, answer
 from vlmcd.tasks.caption import CaptionRequest, caption
 from vlmcd.tasks.explaining import AdapterChoice, Explaining, opened
-from vlmcd.tasks.train.trainer import Outcome, Trainer
+from vlmcd.tasks.train.trainer import Trainer, TrainingResult
 
 if TYPE_CHECKING:
     from vlmcd.evaluate.reports.report import Report
 
-Result = TypeVar("Result")
+UpdateT = TypeVar("UpdateT")
 ASKING, CAPTIONING = ASK_PRESETS["default"], CAPTION_PRESETS["default"]
 
 
-def last(updates: Iterable[Result]) -> Result:
+def last(updates: Iterable[UpdateT]) -> UpdateT:
     return deque(updates, maxlen=1)[0]
 
 
@@ -180,7 +180,7 @@ class Model(Explaining):
         preset: str = "default",
         on_step: Callable[[LogRow], None] | None = None,
         **recipe: Any,
-    ) -> Outcome:
+    ) -> TrainingResult:
         """Trains an EOS adapter into `out`, or resumes the run that is there. This model does not change."""
         chosen = look_up("preset", preset, RECIPES).changed(**recipe)
         return Trainer(self.backend, Path(folder), Path(out), chosen).run(on_step)

@@ -22,7 +22,7 @@ PRECISION_HELP = "auto, full or half; or fast, 8bit or 4bit, which are approxima
 Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1, max_length=40)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Box = tuple[Fraction, Fraction, Fraction, Fraction]  # left, top, right, bottom, as shares of the picture
-Item = TypeVar("Item")
+EntryT = TypeVar("EntryT")
 
 VIEWS = ("color", "flip", "crop", "erase", "sharp", "edge", "noise")
 OWN_VIEW = "own"  # the picture that a user gives as the contrast
@@ -157,7 +157,7 @@ def listed(items: Any) -> Any:
     return [items] if isinstance(items, str) else items
 
 
-def look_up(kind: str, name: str, table: Mapping[Any, Item]) -> Item:
+def look_up(kind: str, name: str, table: Mapping[Any, EntryT]) -> EntryT:
     """The table's item for a name that a user typed."""
     if not isinstance(name, str) or name.strip().lower() not in table:
         raise VlmcdError(f"There is no {kind} called {name!r}: choose from {', '.join(table)}.")

@@ -17,10 +17,10 @@ from vlmcd.evaluate.reports.glossary import SCORE_MEANINGS
 from vlmcd.evaluate.reports.page import report_html
 from vlmcd.evaluate.reports.report import open_report, shipped_reports
 from vlmcd.evaluate.reports.sentences import verdict
-from vlmcd.evaluate.runs.answers import Answers
 from vlmcd.evaluate.runs.arms import caption_arms
+from vlmcd.evaluate.runs.finished_rows import Answers
 from vlmcd.evaluate.runs.folder import RunFolder
-from vlmcd.evaluate.runs.journal import JournalLine, Reply, append
+from vlmcd.evaluate.runs.journal import Completion, JournalLine, append
 
 
 def test_every_form_of_a_report_keeps_text_as_text(run):
@@ -67,7 +67,7 @@ def test_debiased_is_compared_with_blocked_directly(run, tmp_path):
     items = [Item(str(n), str(n), run, "", "all", ("a dog",), objects=frozenset({"dog"})) for n in range(40)]
     invented = {"base": 0, "blocked": 20, "debiased": 8}
     rows = [
-        Reply(str(n), arm, 0, "A dog" + " and a cat" * (n < count), True)
+        Completion(str(n), arm, 0, "A dog" + " and a cat" * (n < count), True)
         for arm, count in invented.items()
         for n in range(40)
     ]

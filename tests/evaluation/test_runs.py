@@ -27,14 +27,14 @@ from vlmcd.evaluate.reports.analysis import build_report
 from vlmcd.evaluate.reports.page import report_html
 from vlmcd.evaluate.reports.report import open_report
 from vlmcd.evaluate.runner import evaluate
-from vlmcd.evaluate.runs import answering
-from vlmcd.evaluate.runs.answers import Answers
+from vlmcd.evaluate.runs import generation
 from vlmcd.evaluate.runs.arms import question_arms
+from vlmcd.evaluate.runs.finished_rows import Answers
 from vlmcd.evaluate.runs.folder import RunFolder
-from vlmcd.evaluate.runs.journal import JournalLine, Reply, append, read_journal
+from vlmcd.evaluate.runs.journal import Completion, JournalLine, append, read_journal
 from vlmcd.evaluate.runs.mining import Mine
-from vlmcd.models.backend import Backend
-from vlmcd.models.policy import Policy, fast_policy
+from vlmcd.models.running.backend import Backend
+from vlmcd.models.running.policy import Policy, fast_policy
 
 
 def table(folder):
@@ -75,9 +75,9 @@ def test_each_view_is_encoded_once_and_a_repeated_question_asked_once(asked, tin
     calls, family = [], tiny.backend.family
     monkeypatch.setattr(tiny.backend, "policy", Policy())  # a GPU would batch
     monkeypatch.setitem(vars(tiny.backend), "pictures_per_batch", 1)
-    encode, answer = family.encode, answering.answer
+    encode, answer = family.encode, generation.answer
     monkeypatch.setattr(family, "encode", lambda pixels: calls.append("view") or encode(pixels))
-    monkeypatch.setattr(answering, "answer", lambda *a, **k: calls.append("question") or answer(*a, **k))
+    monkeypatch.setattr(generation, "answer", lambda *a, **k: calls.append("question") or answer(*a, **k))
     tiny.backend.clear_caches()
     evaluate(replace(asked, variations=()), tmp_path)
     assert (calls.count("view"), calls.count("question")) == (3 * 3, 3 * 3)
@@ -87,7 +87,7 @@ def test_several_pictures_at_once_give_the_rows_of_one_by_one(asked, run, tiny, 
     backend, pictures, answer = (
         Backend(tiny.backend.family, tiny.info, digest=tiny.backend.digest),
         [],
-        answering.answer,
+        generation.answer,
     )
     backend.policy = replace(fast_policy(backend.family), pictures=3)
 
@@ -95,7 +95,7 @@ def test_several_pictures_at_once_give_the_rows_of_one_by_one(asked, run, tiny, 
         pictures.append(len({id(question.picture) for question in questions}))
         return answer(backend, questions, **options)
 
-    monkeypatch.setattr(answering, "answer", counted)
+    monkeypatch.setattr(generation, "answer", counted)
     monkeypatch.setattr(tiny, "backend", backend)
     evaluate(asked, tmp_path)
     assert pictures == [3, 3, 3] and journal(tmp_path) == journal(run)
@@ -164,7 +164,7 @@ def test_fixed_broken_gain_and_mining_on_rows_worked_out_by_hand(run, tmp_path):
     fixes, breaks = {"random/1": 0.2, "popular/1": 0.2, "popular/3": 0.7}, {"popular/2": 0.9}
     for item, seed in itertools.product(items[:6] + items[8:14], (0, 1)):
         far = (fixes | breaks).get(item.id, 0.15)
-        plain = Reply(item=item.id, arm="plain", seed=seed, text="No", ended=True)
+        plain = Completion(item=item.id, arm="plain", seed=seed, text="No", ended=True)
         update = {
             "arm": "vscode",
             "text": "Yes" if far != 0.15 else "No",

@@ -55,17 +55,17 @@ RECIPES = {
 }
 
 
-class Stored(BaseModel):
+class AdapterRecord(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
-class AdapterIdentity(Stored):
+class AdapterIdentity(AdapterRecord):
     name: str
     step: int
     digest: str  # SHA-256 of its weights file
 
 
-class LogRow(Stored):
+class LogRow(AdapterRecord):
     """Means over the captions of one training step."""
 
     step: int
@@ -76,11 +76,11 @@ class LogRow(Stored):
     repetition: float  # the share of repeated 3-grams
 
 
-class Versioned(Stored):
+class AdapterVersion(AdapterRecord):
     format_version: int = FORMAT_VERSION
 
 
-class AdapterInfo(Versioned):
+class AdapterInfo(AdapterVersion):
     base_model: str
     revision: str | None
     signature: tuple[float, ...]  # a sample of the base model's weights
@@ -106,7 +106,7 @@ class Adapter:
         try:
             with (folder / INFO_FILE).open("rb") as file:
                 text = file.read(MAX_INFO_BYTES)
-            if Versioned.model_validate_json(text).format_version > FORMAT_VERSION:
+            if AdapterVersion.model_validate_json(text).format_version > FORMAT_VERSION:
                 raise VlmcdError(f"The adapter {path.name} was made by a newer vlmcd: upgrade to use it.")
             info = AdapterInfo.model_validate_json(text)
             with (folder / WEIGHTS_FILE).open("rb") as file:

@@ -12,7 +12,7 @@ from vlmcd.settings import look_up
 from vlmcd.text.vocabulary import Vocabulary
 
 SomeCase = TypeVar("SomeCase", bound=AnyCase)
-Span = tuple[int, int]
+Offsets = tuple[int, int]
 
 
 def annotate(
@@ -58,7 +58,7 @@ def coco_classes(objects: str | Iterable[str]) -> tuple[str, ...]:
 
 
 def mark(
-    case: SomeCase, words: str | Sequence[str] | Span, true: bool | None, text: str | None = None
+    case: SomeCase, words: str | Sequence[str] | Offsets, true: bool | None, text: str | None = None
 ) -> SomeCase:
     """A copy in which these words are marked true or false. With `true=None` they lose their mark.
 
@@ -83,7 +83,7 @@ def mark(
     return case.model_copy(update=update)  # type: ignore[return-value]
 
 
-def _spans(words: Any, text: str) -> list[Span]:
+def _spans(words: Any, text: str) -> list[Offsets]:
     if not isinstance(words, str):
         start, end = words
         return [(start, end)] if 0 <= start < end <= len(text) else []
@@ -93,7 +93,7 @@ def _spans(words: Any, text: str) -> list[Span]:
     return [found.span() for found in re.finditer(pattern, text, re.IGNORECASE) if found[0]]
 
 
-def _marked(text: Text, spans: Iterable[Span], true: bool | None) -> Text:
+def _marked(text: Text, spans: Iterable[Offsets], true: bool | None) -> Text:
     """A new mark replaces the part of an older one that it covers."""
     marks = list(text.marks)
     for start, end in spans:

@@ -10,16 +10,16 @@ DISTANCE_TOLERANCE = 0.001
 ABSENT = "none"
 
 
-class Difference(NamedTuple):
+class CaseDifference(NamedTuple):
     what: str
     first: str
     second: str
 
 
 @dataclass(frozen=True)
-class Comparison:
-    setup: tuple[Difference, ...]  # inputs, settings, model and libraries
-    results: tuple[Difference, ...]
+class CaseComparison:
+    setup: tuple[CaseDifference, ...]  # inputs, settings, model and libraries
+    results: tuple[CaseDifference, ...]
     same_tokens: bool
 
     @property
@@ -31,12 +31,12 @@ class Comparison:
         return "The two runs wrote the same tokens."
 
 
-def compare_cases(first: AnyCase, second: AnyCase) -> Comparison:
+def compare_cases(first: AnyCase, second: AnyCase) -> CaseComparison:
     setup = _differing(_setup(first), _setup(second))
     same_picture = first.image == second.image
     if not same_picture:
         sizes = [f"{case.image.width} × {case.image.height}" for case in (first, second)]
-        setup.insert(0, Difference("Picture", sizes[0], f"another, {sizes[1]}"))
+        setup.insert(0, CaseDifference("Picture", sizes[0], f"another, {sizes[1]}"))
     before, after = texts(first), texts(second)
     results = [
         _text_difference(name, before.get(name), after.get(name))
@@ -48,7 +48,7 @@ def compare_cases(first: AnyCase, second: AnyCase) -> Comparison:
         results += _differing({"Selected view": first.selected}, {"Selected view": second.selected})
         if same_picture and first.prompt == second.prompt:  # otherwise they all differ, which is no news
             results += _distance_differences(first, second)
-    return Comparison(tuple(setup), tuple(results), same_tokens)
+    return CaseComparison(tuple(setup), tuple(results), same_tokens)
 
 
 def texts(case: AnyCase) -> dict[str, Text]:
@@ -62,22 +62,22 @@ def _tokens(text: Text | None) -> list[tuple[int, str]] | None:
     return [(step.token, step.text) for step in text.steps] if text else None  # models differ in their ids
 
 
-def _text_difference(name: str, first: Text | None, second: Text | None) -> Difference:
+def _text_difference(name: str, first: Text | None, second: Text | None) -> CaseDifference:
     if first is None or second is None:
-        return Difference(name, first.text if first else ABSENT, second.text if second else ABSENT)
+        return CaseDifference(name, first.text if first else ABSENT, second.text if second else ABSENT)
     pairs = zip(first.tokens, second.tokens, strict=False)
     shared = next((i for i, (a, b) in enumerate(pairs) if a != b), min(len(first.steps), len(second.steps)))
-    return Difference(f"{name}, from token {shared + 1}", first.text, second.text)
+    return CaseDifference(f"{name}, from token {shared + 1}", first.text, second.text)
 
 
-def _distance_differences(first: AskCase, second: AskCase) -> list[Difference]:
+def _distance_differences(first: AskCase, second: AskCase) -> list[CaseDifference]:
     found, measure = [], first.settings.distance
     distances = {view.name: view.distances[measure] for view in second.views}
     for view in first.views:
         before = view.distances[measure]
         after = distances.get(view.name, before)
         if abs(before - after) > DISTANCE_TOLERANCE:
-            found.append(Difference(f"Distance of {view.name}", f"{before:.3f}", f"{after:.3f}"))
+            found.append(CaseDifference(f"Distance of {view.name}", f"{before:.3f}", f"{after:.3f}"))
     return found
 
 
@@ -99,9 +99,9 @@ def _setup(case: AnyCase) -> dict[str, object]:
     }
 
 
-def _differing(first: dict[str, object], second: dict[str, object]) -> list[Difference]:
+def _differing(first: dict[str, object], second: dict[str, object]) -> list[CaseDifference]:
     return [
-        Difference(name, _spelled(first.get(name)), _spelled(second.get(name)))
+        CaseDifference(name, _spelled(first.get(name)), _spelled(second.get(name)))
         for name in first | second
         if first.get(name) != second.get(name)
     ]

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 RowKind = Literal["text", "view", "first_token", "step", "span", "word", "map"]
-Item = TypeVar("Item")
+CaseT = TypeVar("CaseT")
 
 
 def _notebook() -> ModuleType:
@@ -28,7 +28,7 @@ class Displayed:
         return _notebook().data_frame(self._cases(), rows)
 
 
-class Cases(Displayed, list[Item]):
+class Cases(Displayed, list[CaseT]):
     """A list of cases that displays itself."""
 
     def _cases(self) -> list[Any]:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, computed_field
 from vlmcd.adapters.format import AdapterIdentity
 from vlmcd.cases.credit import known_credit
 from vlmcd.cases.display import Displayed, brief
-from vlmcd.cases.why import Claim, Word, WordMap
+from vlmcd.cases.explanations import Claim, Word, WordMap
 from vlmcd.methods.method import Description
 from vlmcd.methods.variants import Variant
 from vlmcd.methods.views import RECIPES

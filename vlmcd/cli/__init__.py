@@ -11,6 +11,7 @@ from vlmcd.cli import (
     debias,
     deploy,
     eval,
+    explain,
     export,
     measure,
     mine,
@@ -18,7 +19,6 @@ from vlmcd.cli import (
     score,
     serve,
     verify,
-    why,
 )
 from vlmcd.cli.common import errors
 from vlmcd.errors import VlmcdError
@@ -34,9 +34,9 @@ app = typer.Typer(
 app.command()(serve.serve)
 app.command()(ask.ask)
 app.command()(caption.caption)
-app.command()(why.check)
-app.command()(why.look)
-app.command()(why.words)
+app.command()(explain.check)
+app.command()(explain.look)
+app.command()(explain.words)
 app.command()(export.export)
 app.command()(export.rerun)
 app.command()(debias.debias)

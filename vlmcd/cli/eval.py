@@ -13,7 +13,7 @@ from vlmcd.cli.coreset import BenchmarkArgument, CoresetOption, DataArgument, Im
 from vlmcd.cli.report import print_report, words
 from vlmcd.cli.score import SynonymsOption
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.measures.settings import EMBEDDER, PARSER, RETRIEVER
+from vlmcd.evaluate.model_metrics.settings import EMBEDDER, PARSER, RETRIEVER
 from vlmcd.evaluate.runs.coreset import coreset_views
 from vlmcd.settings import DEFAULT_MODEL, Precision
 

@@ -8,7 +8,7 @@ from rich.table import Table
 
 import vlmcd
 from vlmcd.adapters.format import Adapter
-from vlmcd.cases.diff import Comparison, compare_cases
+from vlmcd.cases.diff import CaseComparison, compare_cases
 from vlmcd.cases.file import open_case, save_case
 from vlmcd.cli import common
 from vlmcd.cli.common import errors, output, printable
@@ -39,7 +39,7 @@ def export(
     errors.print(printable(f"Wrote {out}."))
 
 
-def print_comparison(comparison: Comparison) -> None:
+def print_comparison(comparison: CaseComparison) -> None:
     if differences := comparison.setup + comparison.results:
         table = Table("", "Saved", "Now", box=None)
         for difference in differences:

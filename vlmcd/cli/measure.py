@@ -8,7 +8,7 @@ import typer
 from vlmcd.cli import common
 from vlmcd.cli.coreset import track
 from vlmcd.cli.report import print_report, words
-from vlmcd.evaluate.measures.settings import EMBEDDER, PARSER, RETRIEVER, MeasureSettings
+from vlmcd.evaluate.model_metrics.settings import EMBEDDER, PARSER, RETRIEVER, MeasureSettings
 
 NAMES = "retrieval, capture, aloha or coherence"
 
@@ -65,7 +65,7 @@ def measure(
     as_json: common.JsonOption = False,
 ) -> None:
     """Add measures to a finished run of captions, without captioning again. The same command resumes."""
-    from vlmcd.evaluate.measuring import measure_run
+    from vlmcd.evaluate.rescoring import measure_run
 
     settings = settings_of(measures, retriever, parser, embedder, stop_words, endpoint, judge)
     report = measure_run(run, settings, track)

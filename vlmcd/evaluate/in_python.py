@@ -11,7 +11,7 @@ from vlmcd.adapters.format import Adapter
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate import runner
 from vlmcd.evaluate.datasets.dataset import Dataset
-from vlmcd.evaluate.measures.settings import MeasureSettings
+from vlmcd.evaluate.model_metrics.settings import MeasureSettings
 from vlmcd.evaluate.reports.report import Report
 from vlmcd.evaluate.runs.arms import Changes
 from vlmcd.evaluate.runs.experiment import Experiment

@@ -14,19 +14,19 @@ from vlmcd.adapters.format import Adapter
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets.dataset import by_picture, digest
 from vlmcd.evaluate.items import Item
-from vlmcd.evaluate.measuring import prepare_measures, publish_measured
 from vlmcd.evaluate.metrics.scoring import Benchmark
 from vlmcd.evaluate.reports.report import Report
+from vlmcd.evaluate.rescoring import prepare_measures, publish_measured
 from vlmcd.evaluate.runs import cost
-from vlmcd.evaluate.runs.answering import Answerer, open_unit, units
 from vlmcd.evaluate.runs.arms import Arm, unique
 from vlmcd.evaluate.runs.experiment import Experiment
 from vlmcd.evaluate.runs.fingerprints import check_pictures, fingerprints, picture_digests
 from vlmcd.evaluate.runs.folder import Run, RunFolder, Setup, Sources
+from vlmcd.evaluate.runs.generation import Answerer, open_unit, units
 from vlmcd.evaluate.runs.journal import JournalLine, append, read_journal
 from vlmcd.evaluate.tracking import Track, untracked
 from vlmcd.model import Model
-from vlmcd.models.detector import detector_name
+from vlmcd.models.helpers.detector import detector_name
 from vlmcd.settings import STYLE_SUFFIXES, look_up
 
 

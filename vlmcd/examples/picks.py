@@ -26,7 +26,7 @@ CAPTION_EXAMPLES = tuple(
 
 
 @dataclass(frozen=True)
-class Run:
+class ExampleRun:
     """An example with a question is asked, and one without is captioned."""
 
     example: Example
@@ -53,18 +53,24 @@ WHY_EXAMPLES = (
     example("photographer.jpg", "Is there a dog in the image?"),
 )
 
-RUNS: dict[str, Run] = {
-    "ask": Run(ASK_EXAMPLES[0]),
-    "caption": Run(CAPTION_EXAMPLES[0]),
-    **{f"prior-{n}": Run(each, {"method": "plain"}) for n, each in enumerate(PRIOR_EXAMPLES)},
-    **{f"prior-{n}-blank": Run(each, {"method": "plain"}, True) for n, each in enumerate(PRIOR_EXAMPLES)},
-    **{f"views-{n}": Run(each) for n, each in enumerate(VIEW_EXAMPLES)},
-    "subtraction": Run(ASK_EXAMPLES[1]),
-    "cutoff": Run(example("coins.jpg", "Is there a key in the image?"), {"method": "vcd"}),
-    "worse": Run(ASK_EXAMPLES[3]),
-    **{f"detail-{n}": Run(each) for n, each in enumerate(DETAIL_EXAMPLES)},
-    **{f"why-{n}": Run(each, {"method": "plain"}, explained=True) for n, each in enumerate(WHY_EXAMPLES)},
-    "why-caption": Run(DETAIL_EXAMPLES[0], {"variants": ["debiased", "checked"]}, explained=True),
-    "nudged": Run(ASK_EXAMPLES[2], {"method": "vcd"}),
-    "zoom": Run(example("balloons.png", "Is there a blue balloon in the image?"), {"method": "zoom"}),
+RUNS: dict[str, ExampleRun] = {
+    "ask": ExampleRun(ASK_EXAMPLES[0]),
+    "caption": ExampleRun(CAPTION_EXAMPLES[0]),
+    **{f"prior-{n}": ExampleRun(each, {"method": "plain"}) for n, each in enumerate(PRIOR_EXAMPLES)},
+    **{
+        f"prior-{n}-blank": ExampleRun(each, {"method": "plain"}, True)
+        for n, each in enumerate(PRIOR_EXAMPLES)
+    },
+    **{f"views-{n}": ExampleRun(each) for n, each in enumerate(VIEW_EXAMPLES)},
+    "subtraction": ExampleRun(ASK_EXAMPLES[1]),
+    "cutoff": ExampleRun(example("coins.jpg", "Is there a key in the image?"), {"method": "vcd"}),
+    "worse": ExampleRun(ASK_EXAMPLES[3]),
+    **{f"detail-{n}": ExampleRun(each) for n, each in enumerate(DETAIL_EXAMPLES)},
+    **{
+        f"why-{n}": ExampleRun(each, {"method": "plain"}, explained=True)
+        for n, each in enumerate(WHY_EXAMPLES)
+    },
+    "why-caption": ExampleRun(DETAIL_EXAMPLES[0], {"variants": ["debiased", "checked"]}, explained=True),
+    "nudged": ExampleRun(ASK_EXAMPLES[2], {"method": "vcd"}),
+    "zoom": ExampleRun(example("balloons.png", "Is there a blue balloon in the image?"), {"method": "zoom"}),
 }

@@ -12,7 +12,7 @@ from vlmcd.cases.document import AnyCase
 from vlmcd.cases.types import AskCase
 from vlmcd.examples import margins, stored
 from vlmcd.examples.gallery import Example, labelled_questions
-from vlmcd.examples.picks import PICKED, RUNS, Run
+from vlmcd.examples.picks import PICKED, RUNS, ExampleRun
 from vlmcd.render.verdict import outcome, sentence
 from vlmcd.settings import DEFAULT_MODEL, look_up
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 SEARCH_TOKENS = 4
 
 
-def make(model: "Model", run: Run) -> AnyCase:
+def make(model: "Model", run: ExampleRun) -> AnyCase:
     from vlmcd.methods.views import BLANK_GREY
 
     example = run.example
@@ -49,7 +49,7 @@ def search(model: "Model", examples: tuple[Example, ...]) -> Iterator[str]:
     """A tab-separated row for each question, with what makes an example worth picking."""
     yield "picture\tquestion\ttruth\tplain\tvscode\toutcome\tview\tview's lead\tplain p\tfinal p\tcutoff"
     for example in examples:
-        case = make(model, Run(example, {"max_new_tokens": SEARCH_TOKENS}))
+        case = make(model, ExampleRun(example, {"max_new_tokens": SEARCH_TOKENS}))
         assert isinstance(case, AskCase)
         *_, second, first = sorted(view.distance for view in case.views)
         final = max(candidate.final for candidate in case.contrasted.steps[0].candidates)

@@ -16,7 +16,7 @@ from vlmcd.text.sentences import is_right
 if TYPE_CHECKING:
     from vlmcd.learn.lessons import Knobs
 
-Facts = dict[str, Any]
+LessonFacts = dict[str, Any]
 
 WIDEST_MARGIN = 10  # log-odds at either end of a strip
 
@@ -35,7 +35,7 @@ def best(candidates: Sequence[Candidate]) -> Candidate:
     return max(candidates, key=lambda candidate: candidate.final)
 
 
-def table(case: AskCase, candidates: Sequence[Candidate], count: int) -> Facts:
+def table(case: AskCase, candidates: Sequence[Candidate], count: int) -> LessonFacts:
     """The likeliest tokens by name, and the one that wins."""
     winner = best(candidates)
     rows = list(dict.fromkeys([*candidates[:count], winner]))
@@ -48,21 +48,21 @@ def table(case: AskCase, candidates: Sequence[Candidate], count: int) -> Facts:
     }
 
 
-def prior(case: AskCase, knobs: "Knobs") -> Facts:
+def prior(case: AskCase, knobs: "Knobs") -> LessonFacts:
     return {
         "blank": stored_case(f"prior-{knobs.pick or 0}-blank"),
         "questions": [example.question for example in picks.PRIOR_EXAMPLES],
     }
 
 
-def views(case: AskCase, knobs: "Knobs") -> Facts:
+def views(case: AskCase, knobs: "Knobs") -> LessonFacts:
     return {
         "view": selected_view(case),
         "cases": [stored_case(f"views-{number}") for number in range(len(picks.VIEW_EXAMPLES))],
     }
 
 
-def subtraction(case: AskCase, knobs: "Knobs") -> Facts:
+def subtraction(case: AskCase, knobs: "Knobs") -> LessonFacts:
     view = selected_view(case)
     candidates = contrasted(case, view, alpha=knobs.alpha, beta=knobs.beta)
     first, second = candidates[:2]
@@ -76,7 +76,7 @@ def subtraction(case: AskCase, knobs: "Knobs") -> Facts:
     }
 
 
-def cutoff(case: AskCase, knobs: "Knobs") -> Facts:
+def cutoff(case: AskCase, knobs: "Knobs") -> LessonFacts:
     view = selected_view(case)
     candidates = contrasted(case, view, beta=knobs.beta)
     return table(case, candidates, 6) | {
@@ -88,7 +88,7 @@ def cutoff(case: AskCase, knobs: "Knobs") -> Facts:
     }
 
 
-def worse(case: AskCase, knobs: "Knobs") -> Facts:
+def worse(case: AskCase, knobs: "Knobs") -> LessonFacts:
     others = case.views[1:]
     view = selected_view(case) if knobs.pick is None else others[knobs.pick]
     outcomes = [bool(is_right(best(contrasted(case, other)).text, case.truth)) for other in others]
@@ -99,7 +99,7 @@ def worse(case: AskCase, knobs: "Knobs") -> Facts:
     }
 
 
-def captions(case: CaptionCase, knobs: "Knobs") -> Facts:
+def captions(case: CaptionCase, knobs: "Knobs") -> LessonFacts:
     report = open_report(shipped_reports()["captions"])
     return {
         "titles": [example.title for example in picks.DETAIL_EXAMPLES],
@@ -108,7 +108,7 @@ def captions(case: CaptionCase, knobs: "Knobs") -> Facts:
     }
 
 
-def scores(method: str, shift: float = 0) -> Facts:
+def scores(method: str, shift: float = 0) -> LessonFacts:
     """A method's figures, and a dot for each question: x and y in percent, present or not, and its text."""
     answers = stored_margins(method)
     leans = [((answer.margin or 0) + shift, answer.item.truth == ("yes",)) for answer in answers]
@@ -132,7 +132,7 @@ def scores(method: str, shift: float = 0) -> Facts:
     }
 
 
-def score(case: AskCase, knobs: "Knobs") -> Facts:
+def score(case: AskCase, knobs: "Knobs") -> LessonFacts:
     nudged = stored_case("nudged")
     assert isinstance(nudged, AskCase)
     corner = selected_view(case)
@@ -147,7 +147,7 @@ def score(case: AskCase, knobs: "Knobs") -> Facts:
     }
 
 
-def why(case: AskCase, knobs: "Knobs") -> Facts:
+def why(case: AskCase, knobs: "Knobs") -> LessonFacts:
     return {
         "questions": [each.question for each in picks.WHY_EXAMPLES],
         "captioned": stored_case("why-caption"),

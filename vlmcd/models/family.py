@@ -11,8 +11,8 @@ from cachetools import LRUCache
 from PIL import Image
 from torch import Tensor, nn
 
+from vlmcd.models.decoder.streams import Decoder, Prompt
 from vlmcd.models.geometry import square_places
-from vlmcd.models.streams import Decoder, Prompt
 
 Pixels = dict[str, Any]  # the image processor's output, with its normalised "pixel_values"
 ZERO_WIDTH_SPACE = "\u200b"

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from vlmcd.render.figure import draw_bodies, pdf_pages
 from vlmcd.render.latex import escape, needs_unicode_engine
-from vlmcd.render.passages import LOOKS, Look, Run
-from vlmcd.render.study import Section, Study
+from vlmcd.render.passages import LOOKS, Look, TextRun
+from vlmcd.render.study import Study, StudySection
 
 ONE_COLUMN_UP_TO = 4.8  # inches
 IN_LATEX = frozenset({"texts", "verdict"})
@@ -88,17 +88,17 @@ def _rgb(colour: str) -> str:
     return ",".join(map(str, bytes.fromhex(colour[1:])))
 
 
-def _runs(runs: Sequence[Run]) -> str:
+def _runs(runs: Sequence[TextRun]) -> str:
     """Word by word, so that a line can break inside a mark."""
 
-    def marked(run: Run) -> str:
+    def marked(run: TextRun) -> str:
         words = re.split(r"(\s+)", run.text)
         return "".join(rf"\vlmcd{run.kind}{{{escape(w)}}}" if w.strip() else escape(w) for w in words)
 
     return "".join(marked(run) if run.kind else escape(run.text) for run in runs)
 
 
-def _words(section: Section, panels: frozenset[str]) -> Iterator[str]:
+def _words(section: StudySection, panels: frozenset[str]) -> Iterator[str]:
     if "texts" in panels:
         columns = r"@{}p{0.22\linewidth}@{\hspace{0.02\linewidth}}p{0.76\linewidth}@{}"
         yield rf"\begin{{tabular}}{{{columns}}}\hline"

@@ -21,7 +21,7 @@ from PIL import Image
 
 from vlmcd.cases.document import MAX_NOTES, MAX_TITLE, MAX_TRUTH
 from vlmcd.cases.types import AskCase, CaptionCase
-from vlmcd.render import captions, cards, charts, verdict, why
+from vlmcd.render import captions, cards, charts, explanations, verdict
 from vlmcd.render.thumbnails import data_url
 
 STATIC = Path(__file__).with_name("static")
@@ -54,7 +54,7 @@ templates.globals.update(
     charts=charts,
     chart=chart,
     verdict=verdict,
-    why=why,
+    why=explanations,
 )
 
 

@@ -32,15 +32,15 @@ LOOKS = {
 
 
 @dataclass(frozen=True)
-class Run:
+class TextRun:
     text: str
     kind: str = ""  # one of LOOKS
 
 
 @dataclass(frozen=True)
-class Passage:
+class ShownText:
     title: str
-    runs: Sequence[Run]
+    runs: Sequence[TextRun]
     remark: str = ""  # its length, or whether it is right
     right: bool | None = None
     colour: str = "#8d93a1"
@@ -73,7 +73,7 @@ def _kind(piece: captions.Piece) -> str:
     return next((kind for kind, holds in kinds.items() if holds), "")
 
 
-def runs(case: AskCase | CaptionCase, name: str, parts_at: int | None = None) -> list[Run]:
+def runs(case: AskCase | CaptionCase, name: str, parts_at: int | None = None) -> list[TextRun]:
     """With `parts_at`, the opening before that step and the word there are marked too."""
     text = case.texts[name]
     kinds = [_kind(piece) for piece in captions.pieces(case, name) for _ in piece.text]
@@ -91,35 +91,35 @@ def runs(case: AskCase | CaptionCase, name: str, parts_at: int | None = None) ->
         gap = [(" ", "")] * (0 < place == len(text.text))
         letters[place:place] = [*gap, *((letter, "struck") for letter in struck), *after]
     found = [
-        Run("".join(letter for letter, _ in run), kind) for kind, run in groupby(letters, lambda x: x[1])
+        TextRun("".join(letter for letter, _ in run), kind) for kind, run in groupby(letters, lambda x: x[1])
     ]
-    return (found or [Run("(nothing)")]) + [Run(" …")] * (not text.ended)
+    return (found or [TextRun("(nothing)")]) + [TextRun(" …")] * (not text.ended)
 
 
-def answer(case: AskCase, name: str, parts_at: int | None = None, setup: str = "") -> Passage:
+def answer(case: AskCase, name: str, parts_at: int | None = None, setup: str = "") -> ShownText:
     own = name == case.method and not case.about.is_plain
     right = verdict.is_right(case, case.texts[name])
-    return Passage(
+    return ShownText(
         case.about.title if own else "Plain decoding",
         runs(case, name, parts_at),
         verdict.MARKS[right] if case.truth or right is not None else "",
         right,
-        "#4b43d1" if own else Passage.colour,
+        "#4b43d1" if own else ShownText.colour,
         setup,
     )
 
 
-def caption(case: CaptionCase, name: str, added: bool, setup: str = "") -> Passage:
+def caption(case: CaptionCase, name: str, added: bool, setup: str = "") -> ShownText:
     """`added` says whether the words that the base caption lacks are marked."""
     written = case.captions[name]
     length = f"{written.words} word{'s' * (written.words != 1)}{'' if written.ended else ', cut off'}"
-    marked = [run if added or run.kind != "added" else Run(run.text) for run in runs(case, name)]
+    marked = [run if added or run.kind != "added" else TextRun(run.text) for run in runs(case, name)]
     told = f"Told “{written.prompt}”" if written.prompt != case.prompt else ""
     setup = " · ".join(filter(None, (setup, told)))
-    return Passage(written.variant.title, marked, length, None, captions.colour_of(case, name), setup)
+    return ShownText(written.variant.title, marked, length, None, captions.colour_of(case, name), setup)
 
 
-def key(passages: Iterable[Passage]) -> list[Run]:
+def key(passages: Iterable[ShownText]) -> list[TextRun]:
     """The meaning of each mark that occurs, in that mark."""
     used = {run.kind for passage in passages for run in passage.runs}
-    return [Run(look.meaning, kind) for kind, look in LOOKS.items() if kind and kind in used]
+    return [TextRun(look.meaning, kind) for kind, look in LOOKS.items() if kind and kind in used]

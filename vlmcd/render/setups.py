@@ -6,7 +6,7 @@ from vlmcd.cases.document import AnyCase
 from vlmcd.cases.types import AskCase
 from vlmcd.settings import Settings
 
-Facts = dict[str, str]  # by topic
+SetupFacts = dict[str, str]  # by topic
 
 SYMBOLS = {"alpha": "α", "beta": "β"}
 LEADING = ("model", "arithmetic", "adapter")
@@ -15,7 +15,7 @@ OF_ANY_TEXT = LEADING + TRAILING  # the other topics are a method's
 DEFAULTS = Settings()
 
 
-def facts(case: AnyCase, shown: Collection[str]) -> Facts:
+def facts(case: AnyCase, shown: Collection[str]) -> SetupFacts:
     """`shown` names the case's texts that the reader sees."""
     settings, found = case.settings, {"model": case.model.id, "arithmetic": case.model.label}
     if isinstance(case, AskCase):
@@ -60,14 +60,14 @@ def _search(settings: Settings) -> str:
     return ", ".join([f"sampled at temperature {settings.temperature:g}", *limits])
 
 
-def split(several: Sequence[Facts]) -> tuple[Facts, list[Facts]]:
+def split(several: Sequence[SetupFacts]) -> tuple[SetupFacts, list[SetupFacts]]:
     """The facts that none of these contradicts, and what is left of each."""
     merged = {topic: fact for each in several for topic, fact in each.items()}
     common = {t: fact for t, fact in merged.items() if all(each.get(t, fact) == fact for each in several)}
     return common, [{t: fact for t, fact in each.items() if t not in common} for each in several]
 
 
-def in_words(found: Facts) -> str:
+def in_words(found: SetupFacts) -> str:
     """In one order, whichever cases the facts came from."""
     topics = sorted(found, key=lambda topic: (topic not in LEADING, topic in TRAILING))
     return " · ".join(filter(None, (found[topic] for topic in topics)))

@@ -11,7 +11,7 @@ from vlmcd.errors import VlmcdError
 from vlmcd.render import passages, setups, verdict
 from vlmcd.render.cards import percent, token_labels
 from vlmcd.render.groups import grouped
-from vlmcd.render.passages import Passage, Run
+from vlmcd.render.passages import ShownText, TextRun
 from vlmcd.settings import MAX_CHARACTERS, listed, look_up
 
 PANELS = {
@@ -38,11 +38,11 @@ class Shown:
 
     case: AnyCase
     name: str
-    passage: Passage
+    passage: ShownText
 
 
 @dataclass(frozen=True)
-class Section:
+class StudySection:
     """The answers to one question, or the captions of one picture."""
 
     cases: Sequence[AnyCase]
@@ -56,8 +56,10 @@ class Section:
         return [case for case in self.cases if isinstance(case, AskCase)]
 
     @property
-    def passages(self) -> list[Passage]:
-        reference = [Passage("Reference", [Run(self.reference)], colour="#1b1c22")] * bool(self.reference)
+    def passages(self) -> list[ShownText]:
+        reference = [ShownText("Reference", [TextRun(self.reference)], colour="#1b1c22")] * bool(
+            self.reference
+        )
         return reference + [shown.passage for shown in self.texts]
 
     @property
@@ -81,14 +83,14 @@ class Section:
 
 @dataclass(frozen=True)
 class Study:
-    sections: Sequence[Section]
+    sections: Sequence[StudySection]
     width: float
     panels: frozenset[str]
     title: str
     setup: str  # what all cases share
 
     @property
-    def key(self) -> list[Run]:
+    def key(self) -> list[TextRun]:
         return passages.key(p for section in self.sections for p in section.passages) * (
             "texts" in self.panels
         )
@@ -146,7 +148,7 @@ def study(
             else _captions(group, texts, own, "added" in chosen)
         )
         sections.append(
-            Section(group, f"({letter}) " * (len(groups) > 1), found, text, setups.in_words(shared))
+            StudySection(group, f"({letter}) " * (len(groups) > 1), found, text, setups.in_words(shared))
         )
     return Study(sections, float(width), chosen, title, setups.in_words(common))
 
@@ -200,11 +202,11 @@ def _references(reference: Names, groups: Sequence[object]) -> list[str]:
     return texts
 
 
-def _label(own: setups.Facts) -> str:
+def _label(own: setups.SetupFacts) -> str:
     return setups.in_words(own | {"model": own.get("model", "").rpartition("/")[2]})
 
 
-def _answers(cases: Sequence[AnyCase], own: Sequence[setups.Facts]) -> list[Shown]:
+def _answers(cases: Sequence[AnyCase], own: Sequence[setups.SetupFacts]) -> list[Shown]:
     """A plain answer stands once, before the methods that share it."""
     asked = [case for case in cases if isinstance(case, AskCase)]
     long, found = passages.is_long(asked), list[Shown]()
@@ -223,7 +225,7 @@ def _answers(cases: Sequence[AnyCase], own: Sequence[setups.Facts]) -> list[Show
 
 
 def _captions(
-    cases: Sequence[AnyCase], names: Sequence[Sequence[str]], own: Sequence[setups.Facts], added: bool
+    cases: Sequence[AnyCase], names: Sequence[Sequence[str]], own: Sequence[setups.SetupFacts], added: bool
 ) -> list[Shown]:
     return [
         Shown(case, name, passages.caption(case, name, added, _label(facts) if name == shown[0] else ""))

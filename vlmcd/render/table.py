@@ -18,7 +18,7 @@ COLUMNS = (
     *("moved", "end_probability"),
 )
 JUDGED = {True: "right", False: "wrong", None: "not judged"}
-Cells = dict[str, object]
+CsvRow = dict[str, object]
 
 
 def csv_bytes(cases: Sequence[AnyCase]) -> bytes:
@@ -35,7 +35,7 @@ def csv_bytes(cases: Sequence[AnyCase]) -> bytes:
     return buffer.getvalue().encode("utf-8-sig", errors="replace")  # Excel needs the mark to read UTF-8
 
 
-def rows_of(cases: Sequence[AnyCase], kind: str) -> list[Cells]:
+def rows_of(cases: Sequence[AnyCase], kind: str) -> list[CsvRow]:
     return [{"case": number, **row} for number, case in enumerate(cases, 1) for row in _rows(case, kind)]
 
 
@@ -47,21 +47,21 @@ def as_cell(value: object) -> object:
     return f"'{text}" if text.lstrip().startswith(tuple("=+-@")) or text.startswith(("\t", "\r")) else text
 
 
-def _rows(case: AnyCase, kind: str) -> Iterator[Cells]:
+def _rows(case: AnyCase, kind: str) -> Iterator[CsvRow]:
     """Every row says whose numbers it holds."""
-    shared: Cells = {"model": case.model.id, "approximate": case.model.approximate}
+    shared: CsvRow = {"model": case.model.id, "approximate": case.model.approximate}
     if isinstance(case, AskCase):
         shared |= {"method": case.method, "truth": case.truth, "outcome": verdict.outcome(case)}
     return (row | shared for row in KINDS[kind](case))
 
 
-def _text_rows(case: AnyCase) -> Iterator[Cells]:
+def _text_rows(case: AnyCase) -> Iterator[CsvRow]:
     settings = {
         name: ", ".join(map(str, value)) if isinstance(value, tuple) else value
         for name, value in case.settings
     }
     for name, text in case.texts.items():
-        row: Cells = {"variant": name, "text": text.text, "words": text.words, "ended": text.ended}
+        row: CsvRow = {"variant": name, "text": text.text, "words": text.words, "ended": text.ended}
         if isinstance(case, AskCase):
             row |= {"prompt": case.prompt, "judged": JUDGED[verdict.is_right(case, text)]}
         else:
@@ -73,14 +73,14 @@ def _text_rows(case: AnyCase) -> Iterator[Cells]:
         yield row | {"title": case.title, "credit": case.credit} | model | settings
 
 
-def _view_rows(case: AnyCase) -> Iterator[Cells]:
+def _view_rows(case: AnyCase) -> Iterator[CsvRow]:
     if isinstance(case, AskCase):
         for view in case.views:
             distances = {str(name): value for name, value in view.distances.items()}
             yield {"view": view.name, "selected": view.name == case.selected, **distances, "note": view.note}
 
 
-def _first_token_rows(case: AnyCase) -> Iterator[Cells]:
+def _first_token_rows(case: AnyCase) -> Iterator[CsvRow]:
     if isinstance(case, AskCase):
         for view in case.views:
             for token, probability in zip(case.first_tokens, view.probabilities, strict=True):
@@ -92,7 +92,7 @@ def _first_token_rows(case: AnyCase) -> Iterator[Cells]:
                 }
 
 
-def _step_rows(case: AnyCase) -> Iterator[Cells]:
+def _step_rows(case: AnyCase) -> Iterator[CsvRow]:
     for name, text in case.texts.items():
         for number, step in enumerate(text.steps, 1):
             for candidate in step.candidates:
@@ -113,7 +113,7 @@ def _step_rows(case: AnyCase) -> Iterator[Cells]:
                 }
 
 
-def _span_rows(case: AnyCase) -> Iterator[Cells]:
+def _span_rows(case: AnyCase) -> Iterator[CsvRow]:
     """Marked words, with their place in the text."""
     for name, text in case.texts.items():
         for piece in pieces(case, name):
@@ -128,7 +128,7 @@ def _span_rows(case: AnyCase) -> Iterator[Cells]:
             yield _span(name, revision.struck, start, "struck", revision.note) | {"end": start}
 
 
-def _span(name: str, words: str, start: int, mark: str, note: str) -> Cells:
+def _span(name: str, words: str, start: int, mark: str, note: str) -> CsvRow:
     return {
         "variant": name,
         "text": words,
@@ -139,12 +139,12 @@ def _span(name: str, words: str, start: int, mark: str, note: str) -> Cells:
     }
 
 
-def _word_rows(case: AnyCase) -> Iterator[Cells]:
+def _word_rows(case: AnyCase) -> Iterator[CsvRow]:
     for name, text in case.texts.items():
         yield from ({"variant": name, **word.model_dump()} for word in text.scored_words)
 
 
-def _map_rows(case: AnyCase) -> Iterator[Cells]:
+def _map_rows(case: AnyCase) -> Iterator[CsvRow]:
     """A cell's middle is given in shares of the picture, from its top left."""
     for name, text in case.texts.items():
         for found in text.maps:
@@ -158,7 +158,7 @@ def _map_rows(case: AnyCase) -> Iterator[Cells]:
                     }
 
 
-KINDS: dict[str, Callable[[AnyCase], Iterator[Cells]]] = {
+KINDS: dict[str, Callable[[AnyCase], Iterator[CsvRow]]] = {
     "text": _text_rows,
     "view": _view_rows,
     "first_token": _first_token_rows,

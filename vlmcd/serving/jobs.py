@@ -22,7 +22,7 @@ MOST_CAPTIONS = 12
 
 
 @dataclass(frozen=True)
-class Question:
+class AskInputs:
     picture: Image.Image
     text: str
     style: str | None
@@ -36,13 +36,13 @@ class Question:
         return model.stream_answers(self.picture, self.text, methods, **options)
 
 
-def ask(model: "Model", question: Question, method: str, show: Sequence[str] = ()) -> Iterator[AskCase]:
+def ask(model: "Model", question: AskInputs, method: str, show: Sequence[str] = ()) -> Iterator[AskCase]:
     for (case,) in question.answers(model, [method], show):
         yield case
 
 
 def compare(
-    model: "Model", question: Question, methods: Sequence[str], refused: Mapping[str, str]
+    model: "Model", question: AskInputs, methods: Sequence[str], refused: Mapping[str, str]
 ) -> Iterator[list[AskCase | dict[str, str]]]:
     """A case for each method, or its title and fault. After a fault they run one by one."""
     faults = [{"title": METHODS[name].title, "fault": fault} for name, fault in refused.items()]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from vlmcd import progress
 from vlmcd.cases.types import ModelInfo
-from vlmcd.models.download import fetch
+from vlmcd.models.loading.download import fetch
 from vlmcd.models.memory import PRECISIONS
 from vlmcd.serving import zerogpu
 from vlmcd.serving.config import ServerConfig, on_zerogpu
@@ -19,7 +19,7 @@ from vlmcd.settings import look_up
 if TYPE_CHECKING:
     from vlmcd.model import Model
 
-Result = TypeVar("Result")
+YieldT = TypeVar("YieldT")
 ModelKey = tuple[str, str]  # a model's name, and its precision as asked for
 
 
@@ -61,8 +61,8 @@ class ModelManager:
         return loaded[0]
 
     def run(
-        self, name: str | None, precision: str | None, job: Callable[..., Iterator[Result]], *args: Any
-    ) -> Generator[Result, None, None]:
+        self, name: str | None, precision: str | None, job: Callable[..., Iterator[YieldT]], *args: Any
+    ) -> Generator[YieldT, None, None]:
         """Yields what `job(model, *args)` yields.
 
         On ZeroGPU the job runs in another process, so it is a module-level function, and its arguments
@@ -88,9 +88,9 @@ class ModelManager:
     def _load(self, name: str, precision: str) -> tuple["Model", Loaded]:
         progress.report("Getting the model ready")
         from vlmcd.model import Model
-        from vlmcd.models.feature_store import FeatureStore, shows_an_example
-        from vlmcd.models.loading import build
-        from vlmcd.models.planning import plan
+        from vlmcd.models.loading.build import build
+        from vlmcd.models.loading.planning import plan
+        from vlmcd.models.running.feature_store import FeatureStore, shows_an_example
 
         chosen = plan(name, precision, self.budget)
         fetch(chosen.files)  # before making room, so that a failed download evicts nothing

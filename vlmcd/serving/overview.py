@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from vlmcd.models.catalogue import CATALOGUE, CatalogueModel
-from vlmcd.models.download import at_hand
+from vlmcd.models.loading.catalogue import CATALOGUE, CatalogueModel
+from vlmcd.models.loading.download import at_hand
 from vlmcd.models.memory import AUTOMATIC, SMALL_MODEL, Size, fitting, gigabytes, least
 from vlmcd.serving.config import ServerConfig
 from vlmcd.serving.manager import Loaded, Status

@@ -27,7 +27,7 @@ NAME = re.compile(r"[0-9a-z-]{1,80}")
 
 
 @dataclass(frozen=True)
-class Result:
+class JobResult:
     """What a job gave, with the inputs that it was given."""
 
     id: str
@@ -80,7 +80,7 @@ class Recent:
                     picture = self._pictures[name] = file.convert("RGB")
         return picture
 
-    def add_result(self, visitor: str, result: Result, lasting: bool = False) -> None:
+    def add_result(self, visitor: str, result: JobResult, lasting: bool = False) -> None:
         """One that did not finish stays in memory only."""
         if lasting:
             self._lasting[result.id] = result
@@ -91,8 +91,8 @@ class Recent:
         with self._lock:
             self._memory[f"{visitor}-{result.id}"] = result
 
-    def result(self, visitor: str, result_id: str) -> Result | None:
-        if isinstance(lasting := self._lasting.get(result_id), Result):
+    def result(self, visitor: str, result_id: str) -> JobResult | None:
+        if isinstance(lasting := self._lasting.get(result_id), JobResult):
             return lasting
         name = f"{visitor}-{result_id}"
         on_disk = self._touch(f"{name}.json")
@@ -100,7 +100,7 @@ class Recent:
             if name not in self._memory and on_disk:
                 with suppress(OSError, VlmcdError):  # it, or one of its pictures, has just been swept away
                     fields = json.loads((self.folder / f"{name}.json").read_bytes())
-                    self._memory[name] = Result(**fields | {"value": self._decoded(fields["value"])})
+                    self._memory[name] = JobResult(**fields | {"value": self._decoded(fields["value"])})
             return self._memory.get(name)
 
     def _encoded(self, value: Any) -> Any:

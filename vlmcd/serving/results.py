@@ -4,12 +4,12 @@ import threading
 from dataclasses import dataclass, replace
 
 from vlmcd.serving.queue import Client, ModelQueue, Ticket, Work
-from vlmcd.serving.recent import Recent, Result
+from vlmcd.serving.recent import JobResult, Recent
 
 
 @dataclass(frozen=True)
 class Running:
-    first: Result  # its value, if any, stands in until the job gives one
+    first: JobResult  # its value, if any, stands in until the job gives one
     ticket: Ticket
 
 
@@ -20,7 +20,7 @@ class Results:
         self._starting = threading.Lock()
 
     def start(
-        self, client: Client, first: Result, work: Work, instead: str = "", public: bool = False
+        self, client: Client, first: JobResult, work: Work, instead: str = "", public: bool = False
     ) -> None:
         """Does nothing for a known id, so a browser may send it again. `instead` is an id to stop."""
         for (visitor, result_id), running in list(self._running.items()):
@@ -36,7 +36,7 @@ class Results:
         if running := self._running.get((visitor, result_id)):
             self.queue.cancel(running.ticket)
 
-    def find(self, visitor: str, result_id: str) -> Result | None:
+    def find(self, visitor: str, result_id: str) -> JobResult | None:
         """As it is now. One that is said to be done is already on disk."""
         if not (running := self._running.get((visitor, result_id))):
             return self.recent.result(visitor, result_id)

@@ -25,7 +25,7 @@ def explain(
 
 def go_on(model: "Model", case: AnyCase, opening: str, adapter: Adapter | None) -> Iterator[AnyCase]:
     """The case's prompt again with no method, from this opening on, and with every word scored."""
-    from vlmcd.tasks.explain import adapter_behind
+    from vlmcd.explain.cases import adapter_behind
 
     room = min(MAX_NEW_TOKENS, case.settings.max_new_tokens + len(opening))
     settings = dict(case.settings.changed(opening=opening, max_new_tokens=room))

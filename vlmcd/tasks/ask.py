@@ -10,7 +10,7 @@ from vlmcd.errors import VlmcdError
 from vlmcd.methods.controls import PLAIN
 from vlmcd.methods.table import resolve
 from vlmcd.methods.views import Views
-from vlmcd.models.backend import Backend, Source
+from vlmcd.models.running.backend import Backend, Source
 from vlmcd.settings import OWN_VIEW, Settings, checked_text, with_style
 from vlmcd.tasks.first_token import FirstTokens
 from vlmcd.tasks.writing import Script, Writing

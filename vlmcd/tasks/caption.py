@@ -11,7 +11,7 @@ from vlmcd.errors import VlmcdError
 from vlmcd.methods.table import resolve
 from vlmcd.methods.variants import DEFAULT_VARIANTS, VARIANTS, Variant, find_variant
 from vlmcd.methods.views import Views
-from vlmcd.models.backend import Backend
+from vlmcd.models.running.backend import Backend
 from vlmcd.settings import CAPTION_PRESETS, Settings, checked_text
 from vlmcd.tasks.writing import Script, Writing
 

@@ -7,15 +7,15 @@ import numpy as np
 
 from vlmcd.adapters.format import Adapter
 from vlmcd.cases.explained import Explained
-from vlmcd.cases.why import Claim, Word
+from vlmcd.cases.explanations import Claim, Word
+from vlmcd.explain.cases import chosen_span, explain, typed_or_written, with_claims, with_scores
+from vlmcd.explain.checking import Checker
+from vlmcd.explain.maps import MAPS
+from vlmcd.explain.passage import scored_words
 from vlmcd.images import Picture, load_image
 from vlmcd.methods.views import Views
-from vlmcd.models.backend import Backend
+from vlmcd.models.running.backend import Backend
 from vlmcd.settings import MAX_CHECKED_CHARACTERS, Settings, checked_text, look_up, with_style
-from vlmcd.tasks.check import Checker
-from vlmcd.tasks.explain import chosen_span, explain, typed_or_written, with_claims, with_scores
-from vlmcd.tasks.look import MAPS
-from vlmcd.tasks.passage import scored_words
 
 AdapterChoice = Adapter | str | os.PathLike[str] | None
 

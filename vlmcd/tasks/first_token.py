@@ -10,8 +10,8 @@ from torch import Tensor
 
 from vlmcd.cases.types import AskCase, Text, Token, ViewResult
 from vlmcd.methods.distances import DISTANCES
-from vlmcd.models.backend import Ready, Source
 from vlmcd.models.family import Family
+from vlmcd.models.running.backend import Ready, Source
 from vlmcd.settings import DistanceName
 from vlmcd.tasks.recording import rounded, significant, token_text
 

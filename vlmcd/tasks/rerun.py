@@ -8,7 +8,7 @@ from vlmcd.cases.types import AskCase, CaptionCase
 from vlmcd.errors import VlmcdError
 from vlmcd.images import load_image
 from vlmcd.methods.views import RECIPES
-from vlmcd.models.backend import Backend
+from vlmcd.models.running.backend import Backend
 from vlmcd.tasks.ask import Question, answer
 from vlmcd.tasks.caption import CaptionRequest, caption
 

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from vlmcd.explain.checking import Checker
+from vlmcd.explain.maps import answer_map
 from vlmcd.methods.views import Views
-from vlmcd.models import detector, matcher
-from vlmcd.models.backend import Backend
+from vlmcd.models.helpers import detector, matcher
+from vlmcd.models.running.backend import Backend
 from vlmcd.settings import Box
-from vlmcd.tasks.check import Checker
-from vlmcd.tasks.look import answer_map
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from vlmcd import progress
 from vlmcd.cases.types import ModelInfo
 from vlmcd.methods.views import Views
 from vlmcd.models import devices
-from vlmcd.models.backend import Backend, Source
-from vlmcd.models.loading import build, prepared_plan, read_plain
-from vlmcd.models.pretrained import explaining_faults, quietly
+from vlmcd.models.loading.build import build, prepared_plan, read_plain
+from vlmcd.models.loading.pretrained import explaining_faults, quietly
+from vlmcd.models.running.backend import Backend, Source
 from vlmcd.settings import Settings
 from vlmcd.tasks.ask import Question, answer
 

@@ -14,13 +14,13 @@ from vlmcd import progress
 from vlmcd.adapters.format import Adapter
 from vlmcd.cases.types import Text
 from vlmcd.errors import VlmcdError
+from vlmcd.explain.passage import spell
 from vlmcd.methods.loop import Group, decode
 from vlmcd.methods.method import Draft, Fork, LeftAlone, Method, Scene
 from vlmcd.methods.views import View, Views
 from vlmcd.methods.yes_no import YesNo
-from vlmcd.models.backend import Backend, Ready, Source
+from vlmcd.models.running.backend import Backend, Ready, Source
 from vlmcd.settings import checked_text
-from vlmcd.tasks.passage import spell
 from vlmcd.tasks.recording import Recorder
 from vlmcd.tasks.tools import ModelTools
 

@@ -60,7 +60,7 @@ def build(site: Site) -> None:
             look_up("method", method, METHODS)
             with_style(text := checked_text(question), style)
             chosen = _settings(ASK_PRESETS, preset, settings)
-            return jobs.ask, jobs.Question(_picture(image), text, style or None, chosen), method
+            return jobs.ask, jobs.AskInputs(_picture(image), text, style or None, chosen), method
 
         yield from respond(model, job)
 

@@ -13,7 +13,7 @@ from vlmcd.methods.views import RECIPES
 from vlmcd.render.html import macro
 from vlmcd.serving import jobs
 from vlmcd.serving.config import on_zerogpu
-from vlmcd.serving.recent import Result
+from vlmcd.serving.recent import JobResult
 from vlmcd.settings import OWN_VIEW, STYLE_SUFFIXES, checked_text, with_style
 from vlmcd.ui import marks
 from vlmcd.ui.case_actions import SaveSheet
@@ -26,7 +26,7 @@ from vlmcd.ui.screen import Reply, Screen
 from vlmcd.ui.settings_form import SettingsForm, particular_to
 from vlmcd.ui.site import Job, Site, place
 from vlmcd.ui.uploads import PictureInput
-from vlmcd.ui.why import WhySection
+from vlmcd.ui.why_section import WhySection
 
 STYLES = {"yes-no": "Yes / no", "one-word": "One word", "letter": "Letter", "free": "Free"}
 REDRAWN = ("ask.alpha", "ask.beta", "ask.distance")  # from stored values, before the model has answered
@@ -96,13 +96,13 @@ class AskTab:
         self.compare.lay_out()
         self.sheet.place()
 
-    def question(self, screen: Screen, particular: set[str]) -> jobs.Question:
+    def question(self, screen: Screen, particular: set[str]) -> jobs.AskInputs:
         picture, text = self.site.picture(screen, "ask.picture"), checked_text(screen["ask.question"])
         with_style(text, screen["ask.style"])
         settings, own = self.form.read(screen, particular), self.own.read(screen, picture)
         if own:  # as one more view, and not instead of the method's
             settings = settings.changed(views=(*settings.views, OWN_VIEW))
-        return jobs.Question(picture, text, screen["ask.style"], settings, own)
+        return jobs.AskInputs(picture, text, screen["ask.style"], settings, own)
 
     def job(self, screen: Screen) -> Job:
         method = screen["ask.method"]
@@ -117,7 +117,7 @@ class AskTab:
             if not on_zerogpu():
                 self.site.queue.when_idle(self.site.work(screen, job), screen.client)
 
-    def preview(self, screen: Screen, earlier: Result, changed: set[str]) -> AskCase | None:
+    def preview(self, screen: Screen, earlier: JobResult, changed: set[str]) -> AskCase | None:
         """The cards and the first token for another slider or card, from the earlier case's values."""
         case, method = earlier.value, screen["ask.method"]
         on_cards = case.method in (USUAL_METHOD, *case.pickable) and method in (USUAL_METHOD, *case.pickable)
@@ -127,7 +127,7 @@ class AskTab:
 
         return replay.replayed(case, method, self.form.read(screen)) if replay.can_replay(case) else None
 
-    def draw(self, screen: Screen, result: Result) -> Reply:
+    def draw(self, screen: Screen, result: JobResult) -> Reply:
         case, gains = result.value, {}
         if case.truth and len(case.views) > 1:
             from vlmcd.cases import replay

@@ -12,7 +12,7 @@ from vlmcd.methods.table import METHODS, describe
 from vlmcd.methods.variants import BASES, DEFAULT_VARIANTS, VARIANTS, find_variant
 from vlmcd.render.html import macro
 from vlmcd.serving import jobs
-from vlmcd.serving.recent import Result
+from vlmcd.serving.recent import JobResult
 from vlmcd.settings import CAPTION_PRESETS, Settings, checked_text
 from vlmcd.text.vocabulary import Vocabulary
 from vlmcd.ui import adapters, marks
@@ -23,7 +23,7 @@ from vlmcd.ui.screen import Reply, Screen, subject
 from vlmcd.ui.settings_form import SettingsForm, particular_to
 from vlmcd.ui.site import Job, Site, place
 from vlmcd.ui.uploads import PictureInput, chosen_files
-from vlmcd.ui.why import WhySection
+from vlmcd.ui.why_section import WhySection
 
 PRESETS = {"default": "Greedy, no repeated 3-gram", "paper": "The paper's: 5 beams, penalty 1.5"}
 
@@ -127,10 +127,10 @@ class CaptionTab:
             screen["caption.check"],
         )
 
-    def draw(self, screen: Screen, result: Result) -> Reply:
+    def draw(self, screen: Screen, result: JobResult) -> Reply:
         return Reply(self.parts(result))
 
-    def parts(self, result: Result) -> dict[str, str]:
+    def parts(self, result: JobResult) -> dict[str, str]:
         case, own = result.value, adapters.Stages()
         with suppress(VlmcdError):  # it has been moved since
             uploads, folder = (result.inputs.get(f"caption.{name}") for name in ("files", "folder"))

@@ -13,7 +13,7 @@ from vlmcd.errors import VlmcdError
 from vlmcd.render.export import Exported, export_bytes
 from vlmcd.render.html import macro
 from vlmcd.render.saved import render_pair
-from vlmcd.serving.recent import Result
+from vlmcd.serving.recent import JobResult
 from vlmcd.ui.drafts import Drafts
 from vlmcd.ui.marker import Marker
 from vlmcd.ui.routes import picture_url
@@ -50,7 +50,7 @@ class CaseActions:
         return result.value if result else None
 
     def pin(self, screen: Screen, data: dict[str, str]) -> Reply:
-        pinned = Result(secrets.token_hex(8), {}, self.find(screen), "stored")
+        pinned = JobResult(secrets.token_hex(8), {}, self.find(screen), "stored")
         self.site.recent.add_result(screen.client.visitor, pinned)
         message = "Pinned. Run or open another case, and press Compare with pinned."
         return Reply(fields={"pinned": pinned.id}, message=message)

@@ -15,7 +15,7 @@ from vlmcd.render import verdict
 from vlmcd.render.export import export_bytes
 from vlmcd.render.html import macro
 from vlmcd.render.saved import render_list, render_pair, render_saved
-from vlmcd.serving.recent import Result
+from vlmcd.serving.recent import JobResult
 from vlmcd.ui.case_actions import DOWNLOADS, CaseActions, download
 from vlmcd.ui.drafts import Drafts
 from vlmcd.ui.figure_builder import FigureBuilder
@@ -121,7 +121,7 @@ class CasesTab:
         parts = {"buttons": macro("forms", "case_buttons", case.kind, DOWNLOADS), "pair": pair}
         return Reply(parts | {"shown": render_saved(case, picture_url)}, {"cases.shown": name}, drafts)
 
-    def draw_rerun(self, screen: Screen, result: Result) -> Reply:
+    def draw_rerun(self, screen: Screen, result: JobResult) -> Reply:
         name, store = result.inputs["cases.shown"], self.site.cases(screen)
         if result.state != "done" or name != screen["cases.shown"] or not store.has(name):
             return Reply({"pair": ""})

@@ -11,7 +11,7 @@ from vlmcd.evaluate.runs.coreset import PRESETS, read_coreset
 from vlmcd.methods.table import METHODS, describe
 from vlmcd.render.html import macro
 from vlmcd.serving import jobs
-from vlmcd.serving.recent import Result
+from vlmcd.serving.recent import JobResult
 from vlmcd.settings import Settings
 from vlmcd.ui.marks import marked_answer
 from vlmcd.ui.routes import picture_url
@@ -26,7 +26,7 @@ FIRST_TICKED = ["plain", "cutoff", "vscode", "vcd", "icd", "zoom"]
 BOX_PAD = (STATIC / "boxes.js").read_text("utf-8")
 
 
-def marked(screen: Screen, result: Result, answers: list[Any]) -> list[Any]:
+def marked(screen: Screen, result: JobResult, answers: list[Any]) -> list[Any]:
     return [marked_answer(screen, result, each) if isinstance(each, AskCase) else each for each in answers]
 
 
@@ -37,7 +37,7 @@ def load_coreset(screen: Screen, data: dict[str, str]) -> Reply:
 
 class ComparePanel:
     def __init__(
-        self, site: Site, form: SettingsForm, question: Callable[[Screen, set[str]], jobs.Question]
+        self, site: Site, form: SettingsForm, question: Callable[[Screen, set[str]], jobs.AskInputs]
     ) -> None:
         self.site, self.form, self.question = site, form, question
         site.field("compare.methods", FIRST_TICKED, "methods")
@@ -70,7 +70,7 @@ class ComparePanel:
         question = self.question(screen, particular_to(set(methods) - faults.keys()))
         return jobs.compare, question, methods, faults
 
-    def draw(self, screen: Screen, result: Result) -> Reply:
+    def draw(self, screen: Screen, result: JobResult) -> Reply:
         cases = [each for each in result.value if isinstance(each, AskCase)]
         faults = [each for each in result.value if not isinstance(each, AskCase)]
         offered = self.site.config.offered_precisions

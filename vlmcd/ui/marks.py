@@ -13,7 +13,7 @@ from vlmcd.cases.types import AskCase, CaptionCase, Text
 from vlmcd.errors import VlmcdError
 from vlmcd.examples import caption_examples
 from vlmcd.render.captions import is_there, named_objects
-from vlmcd.serving.recent import Result, picture_name
+from vlmcd.serving.recent import JobResult, picture_name
 from vlmcd.text.vocabulary import Vocabulary
 from vlmcd.ui.examples import example_picture
 from vlmcd.ui.screen import Screen, subject
@@ -55,7 +55,7 @@ def spans_of(case: AnyCase) -> dict[str, dict[str, Any]]:
     }
 
 
-def marked_answer(screen: Screen, result: Result, case: AskCase) -> AnyCase:
+def marked_answer(screen: Screen, result: JobResult, case: AskCase) -> AnyCase:
     truth = screen.of("ask.truth", subject(result.inputs["ask.picture"], result.inputs["ask.question"]))
     return with_spans(screen, annotate(case, truth=truth[:MAX_TRUTH]))
 
@@ -85,7 +85,7 @@ def objects_of(case: CaptionCase) -> dict[str, dict[str, Any]]:
     return {OBJECTS: {subject(picture_name(case.image), name): verdict for name, verdict in said.items()}}
 
 
-def marked_captions(screen: Screen, result: Result, case: CaptionCase) -> AnyCase:
+def marked_captions(screen: Screen, result: JobResult, case: CaptionCase) -> AnyCase:
     picture = result.inputs["caption.picture"]
     said = dict(_example_objects().get(picture, {}))
     for about, verdict in screen.by_subject(OBJECTS).items():

@@ -8,7 +8,7 @@ from vlmcd.models.memory import PRECISIONS, gigabytes
 from vlmcd.render.html import macro
 from vlmcd.serving import overview
 from vlmcd.serving.queue import WAITING_BEAT_SECONDS
-from vlmcd.serving.recent import Result
+from vlmcd.serving.recent import JobResult
 from vlmcd.settings import look_up
 from vlmcd.ui.screen import Reply, Screen
 from vlmcd.ui.site import Site, model_key, place
@@ -86,7 +86,7 @@ class ModelsTab:
             info = self.site.manager.get(name, precision).info
             yield f"Your model is now {info.id} ({info.label})."
 
-        first = Result(secrets.token_hex(8), {"model": self.site.model_field(name)})
+        first = JobResult(secrets.token_hex(8), {"model": self.site.model_field(name)})
         self.site.results.start(screen.client, first, load, screen["models.run"], public=True)
         return Reply(fields={"models.run": first.id})
 

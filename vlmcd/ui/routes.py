@@ -26,7 +26,7 @@ from vlmcd.ui.site import Site
 
 MAX_CALL_BYTES = 4 * 10**6
 
-Endpoint = Callable[[Request], Awaitable[Response]]
+RouteHandler = Callable[[Request], Awaitable[Response]]
 
 
 class Call(BaseModel):
@@ -69,7 +69,7 @@ def answer(site: Site, kind: str, name: str, call: Call, address: str = "") -> d
     }
 
 
-def _behind_login(endpoint: Endpoint) -> Endpoint:
+def _behind_login(endpoint: RouteHandler) -> RouteHandler:
     async def checked(request: Request) -> Response:
         return await endpoint(request) if await request.app.is_authenticated(request) else Response(None, 401)
 

@@ -13,7 +13,7 @@ from vlmcd.cases.types import Case
 from vlmcd.errors import VlmcdError
 from vlmcd.render.html import macro
 from vlmcd.serving.queue import BEAT_SECONDS, WAITING_BEAT_SECONDS, Client, Work
-from vlmcd.serving.recent import Result, picture_name
+from vlmcd.serving.recent import JobResult, picture_name
 from vlmcd.ui.screen import Reply, Screen
 from vlmcd.ui.site import UPLOADED, Job, Site
 
@@ -21,9 +21,9 @@ EXAMPLE = "A stored real run, picked as an example. Now try your own."
 LOST = "The server no longer has that run, but your inputs are kept: press {}."
 NOT_YET = "There is no result yet: run one first."
 
-Annotator = Callable[[Screen, Result, Any], Any]  # adds what the visitor has said of a result to its value
+Annotator = Callable[[Screen, JobResult, Any], Any]  # adds what the visitor has said of a result to its value
 # A value to show until the job gives one, from an earlier result and the names of the inputs that differ.
-Preview = Callable[[Screen, Result, set[str]], Any]
+Preview = Callable[[Screen, JobResult, set[str]], Any]
 
 
 class RunPanel:
@@ -35,7 +35,7 @@ class RunPanel:
         name: str,
         button: str,
         job: Callable[[Screen], Job],
-        draw: Callable[[Screen, Result], Reply],
+        draw: Callable[[Screen, JobResult], Reply],
         live: Sequence[str] = (),
         preview: Preview | None = None,
     ) -> None:
@@ -59,7 +59,7 @@ class RunPanel:
     def work(self, screen: Screen) -> Work:
         return self.site.work(screen, self.job(screen))
 
-    def find(self, screen: Screen, result_id: str) -> Result | None:
+    def find(self, screen: Screen, result_id: str) -> JobResult | None:
         """With all that the visitor has said of it."""
         result = self.site.results.find(screen.client.visitor, result_id)
         if result and result.value is not None:
@@ -67,7 +67,7 @@ class RunPanel:
                 result = replace(result, value=annotate(screen, result, result.value))
         return result
 
-    def shown(self, screen: Screen) -> Result:
+    def shown(self, screen: Screen) -> JobResult:
         """The result that was drawn when the visitor acted."""
         result = self.find(screen, screen[f"{self.name}.result"])
         if result is None or result.value is None:
@@ -81,7 +81,7 @@ class RunPanel:
         self.site.recent.add_result(screen.client.visitor, result)
         return Reply(fields=fields | {f"{self.name}.run": result.id}, tab=self.panel.tab)
 
-    def begin_with(self, value: Any, fields: dict[str, Any]) -> Result:
+    def begin_with(self, value: Any, fields: dict[str, Any]) -> JobResult:
         """Every new visitor starts on this value and these fields."""
         blank = Screen(self.site.fields, {}, Client())
         result = self._stored(f"{self.name}-example", blank, value, fields, EXAMPLE)
@@ -93,13 +93,13 @@ class RunPanel:
 
     def _stored(
         self, result_id: str, screen: Screen, value: Any, fields: dict[str, Any], status: str
-    ) -> Result:
+    ) -> JobResult:
         filled = screen.changed(fields)
         try:
             self.work(filled)
         except VlmcdError:  # such as a plug-in that this server lacks
             filled.read |= fields.keys()
-        return Result(result_id, filled.inputs(), value, "stored", status)
+        return JobResult(result_id, filled.inputs(), value, "stored", status)
 
     def _start(self, screen: Screen, data: dict[str, str]) -> Reply:
         """The browser has named the run, and shows a refusal as it shows any other failure."""
@@ -108,11 +108,11 @@ class RunPanel:
             work = self.work(asked)
         except VlmcdError as error:
             self.site.results.stop(screen.client.visitor, earlier)
-            refused = Result(run_id, asked.inputs(), None, "failed", str(error))
+            refused = JobResult(run_id, asked.inputs(), None, "failed", str(error))
             self.site.recent.add_result(screen.client.visitor, refused)
         else:
             inputs = {name: self._named(screen, name, value) for name, value in asked.inputs().items()}
-            first = Result(run_id, inputs, self._previewed(screen, inputs, earlier))
+            first = JobResult(run_id, inputs, self._previewed(screen, inputs, earlier))
             self.site.results.start(screen.client, first, work, earlier)
         return Reply()
 
@@ -134,8 +134,8 @@ class RunPanel:
 
     def _draw(self, screen: Screen) -> Reply:
         run_id = screen[f"{self.name}.run"]
-        lost = Result(run_id, {}, None, "failed", LOST.format(self.button))
-        run = self.find(screen, run_id) or (lost if run_id else Result("", {}, state=""))
+        lost = JobResult(run_id, {}, None, "failed", LOST.format(self.button))
+        run = self.find(screen, run_id) or (lost if run_id else JobResult("", {}, state=""))
         shown = run if run.value is not None else self.find(screen, screen[f"{self.name}.result"])
         reply, progress = Reply(), {"id": run.id, "asked": run.inputs, "state": run.state, **_status(run)}
         if shown and shown.value is not None:
@@ -146,7 +146,7 @@ class RunPanel:
         return reply
 
 
-def _status(run: Result) -> dict[str, Any]:
+def _status(run: JobResult) -> dict[str, Any]:
     if run.status or not run.busy:
         return {"text": run.status, "share": run.share}
     values = run.value if isinstance(run.value, list) else [run.value]

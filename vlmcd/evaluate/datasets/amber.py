@@ -31,7 +31,7 @@ _CATEGORIES = {
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Scene(Item):
+class AmberPicture(Item):
     """A picture to describe. `truth` holds its objects, and `options` the absent ones that would fit in."""
 
     words: ObjectWords = field(repr=False, compare=False)
@@ -52,7 +52,9 @@ def read_scenes(data: Path, images: Path | None = None) -> list[Item]:
         related = {name: tuple(others) for name, others in document.items()}
     words = ObjectWords(related, frozenset(read_text(folder / "safe_words.txt").split()), english.similarity)
     english.english(), english.similarity("cat", "dog")  # what is not installed shows before the run
-    return [Scene(**{f.name: getattr(item, f.name) for f in fields(item)}, words=words) for item in items]
+    return [
+        AmberPicture(**{f.name: getattr(item, f.name) for f in fields(item)}, words=words) for item in items
+    ]
 
 
 def _data_folder(data: Path) -> Path:
@@ -119,7 +121,7 @@ def question_metrics(counts: Figures) -> Figures:
 
 
 def _scene_counts(item: Item, text: str) -> AmberCounts:
-    return cast(Scene, item).words.count(english.english().nouns(text), item.truth, item.options)
+    return cast(AmberPicture, item).words.count(english.english().nouns(text), item.truth, item.options)
 
 
 def judge_scene(item: Item, text: str) -> Verdict:

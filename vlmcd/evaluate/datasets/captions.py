@@ -16,7 +16,7 @@ from vlmcd.evaluate.datasets.files import (
     visible_files,
 )
 from vlmcd.evaluate.datasets.pictures import locate
-from vlmcd.evaluate.datasets.records import IMAGE_NAMES, TABLE_PATTERNS, Record
+from vlmcd.evaluate.datasets.records import IMAGE_NAMES, TABLE_PATTERNS, TableRow
 from vlmcd.evaluate.items import Answer, Item, checked
 from vlmcd.evaluate.metrics.chair import chair_counts, chair_metrics
 from vlmcd.evaluate.metrics.scoring import Figures, Tally, percent, percent_or_zero
@@ -102,7 +102,7 @@ def _read_rows(data: Path, images: Path | None, vocabulary: Vocabulary) -> list[
     return list(items.values())
 
 
-def objects_of(record: Record, vocabulary: Vocabulary) -> frozenset[str] | None:
+def objects_of(record: TableRow, vocabulary: Vocabulary) -> frozenset[str] | None:
     """None for an empty cell, which does not say that the picture has no objects. An empty list does."""
     if record.listed("objects") is None and not record.optional("objects"):
         return None

@@ -10,7 +10,7 @@ from typing import Any
 
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets.pictures import find_folder
-from vlmcd.evaluate.datasets.records import Columns, Record, read_records
+from vlmcd.evaluate.datasets.records import Columns, TableRow, read_records
 from vlmcd.files import read_text
 from vlmcd.images import is_hidden
 
@@ -67,7 +67,7 @@ def hub_shards(data: Path) -> list[Path]:
 
 def read_table(
     data: Path, kind: str, patterns: Sequence[str], required: Columns, optional: Columns | None = None
-) -> tuple[Path, list[Record]]:
+) -> tuple[Path, list[TableRow]]:
     """A table's file and rows. `data` is the file, a folder with one such file, or a folder from the Hub."""
     files = hub_shards(data) or [choose_file(data, kind, *patterns)]
     return files[0], [record for file in files for record in read_records(file, required, optional)]

@@ -13,7 +13,7 @@ from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.items import Embedded
 from vlmcd.files import open_text, read_text
 
-Cells = Iterator[tuple[str, list[Any]]]  # each row's place in the file, and its cells
+TableLines = Iterator[tuple[str, list[Any]]]  # each row's place in the file, and its cells
 Objects = Iterator[tuple[str, Any]]  # likewise, for formats in which each row names its own columns
 
 _NOT_SPACE = re.compile(r"\S")
@@ -110,7 +110,7 @@ def _as_shown(cell: Any) -> Any:
     return "" if cell.value is None else cell.value
 
 
-def delimited_rows(path: Path, delimiter: str, skipped_lines: int) -> Cells:
+def delimited_rows(path: Path, delimiter: str, skipped_lines: int) -> TableLines:
     csv.field_size_limit(2**31 - 1)
     pictures: dict[str, str] = {}  # one copy of a picture that many rows repeat
     with open_text(path) as file:

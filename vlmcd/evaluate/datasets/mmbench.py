@@ -8,7 +8,7 @@ from string import ascii_uppercase as LETTERS
 
 from vlmcd.evaluate.datasets.files import read_table
 from vlmcd.evaluate.datasets.pictures import embedded, from_base64
-from vlmcd.evaluate.datasets.records import Record
+from vlmcd.evaluate.datasets.records import TableRow
 from vlmcd.evaluate.datasets.truths import read_options
 from vlmcd.evaluate.items import Answer, Embedded, Item, checked
 from vlmcd.evaluate.metrics.scoring import Figures, Tally, groups, percent
@@ -32,26 +32,26 @@ def read(data: Path, images: Path | None = None) -> list[Item]:
     return checked(items, data)
 
 
-def _index(record: Record) -> int:
+def _index(record: TableRow) -> int:
     if match := _INDEX.fullmatch(record.text("index")):
         return int(match[1])
     raise record.fault(f"the index must be a whole number, not {record.text('index')[:20]!r}")
 
 
-def _unknown_picture(record: Record) -> Embedded:
+def _unknown_picture(record: TableRow) -> Embedded:
     if reference := _INDEX.fullmatch(record.text("image")):
         raise record.fault(f"the image refers to index {reference[1]}, which has no picture")
     return from_base64(record.text("image"))  # a run lists it, if it cannot be read
 
 
-def with_options(record: Record, options: Sequence[str]) -> str:
+def with_options(record: TableRow, options: Sequence[str]) -> str:
     """The prompt: any hint, the question, and a line for each option."""
     lines = [record.optional("hint"), record.text("question")]
     lines += [f"{letter}. {option}" for letter, option in zip(LETTERS, options, strict=False)]
     return "\n".join(line for line in lines if line not in ("", "nan"))
 
 
-def _item(record: Record, picture: Embedded, turn: int) -> Item:
+def _item(record: TableRow, picture: Embedded, turn: int) -> Item:
     options, answer = read_options(record), record.optional("answer").upper()
     if answer in ("", "NAN"):
         raise record.fault("there is no answer; only MMBench's dev split has them")

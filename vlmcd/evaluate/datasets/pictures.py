@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.datasets.records import Record
+from vlmcd.evaluate.datasets.records import TableRow
 from vlmcd.evaluate.items import Embedded
 from vlmcd.images import SUFFIXES
 
@@ -32,7 +32,7 @@ class NoPictures(VlmcdError):
 
 
 def locate(
-    file: Path, records: Sequence[Record], images: Path | None, also_near: Sequence[Path] = ()
+    file: Path, records: Sequence[TableRow], images: Path | None, also_near: Sequence[Path] = ()
 ) -> list[Located]:
     """For each record, from its `image`. A file that is missing keeps its place, so that a run reports it."""
     held = embedded(records)
@@ -44,7 +44,7 @@ def locate(
     ]
 
 
-def embedded(records: Sequence[Record]) -> list[Embedded | None]:
+def embedded(records: Sequence[TableRow]) -> list[Embedded | None]:
     """To save space, a cell of VLMEvalKit's may hold the `index` of the row that has the picture."""
     decode = functools.cache(from_base64)
     own = [

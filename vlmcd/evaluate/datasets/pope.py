@@ -10,7 +10,7 @@ import numpy as np
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets.files import hub_shards, visible_files
 from vlmcd.evaluate.datasets.pictures import NoPictures, locate
-from vlmcd.evaluate.datasets.records import IMAGE_NAMES, TABLE_PATTERNS, TRUTH_NAMES, Record, read_records
+from vlmcd.evaluate.datasets.records import IMAGE_NAMES, TABLE_PATTERNS, TRUTH_NAMES, TableRow, read_records
 from vlmcd.evaluate.datasets.truths import yes_or_no
 from vlmcd.evaluate.items import Answer, Embedded, Item, checked
 from vlmcd.evaluate.metrics.scoring import Figures, Tally, percent, percent_or_zero
@@ -73,7 +73,7 @@ def _split_name(file: Path) -> str:
     return next((name for name in SPLITS if name in file.stem.lower()), file.stem)
 
 
-def splits_of(record: Record) -> list[str]:
+def splits_of(record: TableRow) -> list[str]:
     """VLMEvalKit lists a question once, with all the splits that ask it."""
     for column in ("category", "split", "type", "subset", "pope_type"):
         names = re.findall(r"[\w-]+", str(record.values.get(column) or "").lower())
@@ -83,7 +83,7 @@ def splits_of(record: Record) -> list[str]:
 
 
 def _items(
-    records: Sequence[Record], pictures: Sequence[tuple[str, Path | Embedded]], file_split: str
+    records: Sequence[TableRow], pictures: Sequence[tuple[str, Path | Embedded]], file_split: str
 ) -> Iterator[Item]:
     for number, (record, picture) in enumerate(zip(records, pictures, strict=True), 1):
         key = record.optional("question_id") or record.optional("index") or number

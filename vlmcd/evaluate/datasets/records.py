@@ -35,7 +35,7 @@ _QUOTED_LIST = re.compile(rf"[\[({{]\s*(?:(?:{_QUOTED})\s*(?:,\s*)?)+[\])}}]")  
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class TableRow:
     """One row, which can say where it is when a value is wrong. A cell that the row lacks is None."""
 
     place: str
@@ -103,7 +103,7 @@ def _written_list(text: str) -> list[Any] | None:
     return [part.strip(" '\"‘’“”") for part in re.split("[,;|]", text[1:-1])]
 
 
-def read_records(path: Path, required: Columns, optional: Columns | None = None) -> list[Record]:
+def read_records(path: Path, required: Columns, optional: Columns | None = None) -> list[TableRow]:
     """Every row. Column names come back in lower case, with underscores for spaces."""
     header, suffix = _Header(required, optional or {}), path.suffix.lower()
     if suffix in (".json", ".jsonl", ".ndjson", ".jsonlines"):
@@ -147,16 +147,18 @@ class _Header:
             raise VlmcdError(f"{place}: `{twice[0]}` is there twice.")
 
 
-def _from_objects(rows: formats.Objects, header: _Header) -> Iterator[Record]:
+def _from_objects(rows: formats.Objects, header: _Header) -> Iterator[TableRow]:
     for place, row in rows:
         if not isinstance(row, dict):
             raise VlmcdError(f"{place}: expected a JSON object with {', '.join(header.required)}.")
         names = header.names(tuple(row))
         header.check(place, names)
-        yield Record(place, dict(zip(names, row.values(), strict=True)))
+        yield TableRow(place, dict(zip(names, row.values(), strict=True)))
 
 
-def _from_cells(rows: Iterable[tuple[str, list[Any]]], header: _Header, advice: str = "") -> Iterator[Record]:
+def _from_cells(
+    rows: Iterable[tuple[str, list[Any]]], header: _Header, advice: str = ""
+) -> Iterator[TableRow]:
     """The first row is the header. Files that were joined repeat it."""
     rows = iter(rows)
     place, spelled = next(rows)
@@ -170,10 +172,10 @@ def _from_cells(rows: Iterable[tuple[str, list[Any]]], header: _Header, advice: 
             continue
         if advice and any(filled[len(names) :]):
             raise VlmcdError(f"{place}: more cells than columns; {advice}.")
-        yield Record(place, dict(itertools.zip_longest(names, cells[: len(names)])))
+        yield TableRow(place, dict(itertools.zip_longest(names, cells[: len(names)])))
 
 
-def _from_delimited(path: Path, header: _Header) -> Iterator[Record]:
+def _from_delimited(path: Path, header: _Header) -> Iterator[TableRow]:
     """The line that names the columns also shows the delimiter. A title may stand above it."""
     with open_text(path) as file:
         lines = [line[:10_000] for line in itertools.islice(file, _HEADER_WITHIN_LINES)]
@@ -191,7 +193,7 @@ def _from_delimited(path: Path, header: _Header) -> Iterator[Record]:
     return _from_cells(formats.delimited_rows(path, delimiter, number), header, advice)
 
 
-def _from_workbook(path: Path, header: _Header) -> Iterator[Record]:
+def _from_workbook(path: Path, header: _Header) -> Iterator[TableRow]:
     tables = {}
     for title, rows in formats.sheets(path).items():
         if fits := [header.fit(cells) for _, cells in rows[:_HEADER_WITHIN_LINES]]:

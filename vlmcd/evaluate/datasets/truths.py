@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from string import ascii_uppercase as LETTERS
 
-from vlmcd.evaluate.datasets.records import Record
+from vlmcd.evaluate.datasets.records import TableRow
 from vlmcd.text.judging import normalise
 
 _SHORT_YES_NO = {"y": "yes", "n": "no", "t": "yes", "f": "no", "1": "yes", "0": "no"}
@@ -32,7 +32,7 @@ _NO_OPTIONS = ("image", "question", "answer", "category", "id", "index", "questi
 _LETTERED = re.compile(r"(?:option )?\(?([A-Z])(?:[.):]\s*(.*))?", re.IGNORECASE | re.DOTALL)
 
 
-def yes_or_no(record: Record, column: str) -> str:
+def yes_or_no(record: TableRow, column: str) -> str:
     """For a benchmark that has no other answers."""
     label = record.text(column)
     if found := (_YES_NO | _SHORT_YES_NO).get(re.sub(r"\.0*$", "", label.lower())):
@@ -40,10 +40,10 @@ def yes_or_no(record: Record, column: str) -> str:
     raise record.fault(f"the label must be yes or no, not {label[:40]!r}")
 
 
-def read_options(record: Record) -> tuple[str, ...]:
+def read_options(record: TableRow) -> tuple[str, ...]:
     """From columns such as A and B or option_1 and option_2, or from a list in `options`."""
     if isinstance(by_letter := record.values.get("options"), dict):
-        options = [Record(record.place, by_letter).optional(letter) for letter in sorted(by_letter)]
+        options = [TableRow(record.place, by_letter).optional(letter) for letter in sorted(by_letter)]
     elif record.listed("options") is None and record.optional("options"):
         options = [part.strip() for part in re.split(r"[|;\n]", record.text("options"))]
     elif not (options := list(record.listed("options") or ())):
@@ -60,7 +60,7 @@ def read_options(record: Record) -> tuple[str, ...]:
     return tuple(options)
 
 
-def read_truths(records: Sequence[Record], options: Sequence[tuple[str, ...]]) -> list[tuple[str, ...]]:
+def read_truths(records: Sequence[TableRow], options: Sequence[tuple[str, ...]]) -> list[tuple[str, ...]]:
     """Each row's accepted answers. The other rows help to tell what a cell such as 1 or 1,250 means."""
     cells = [_accepted(record, bool(own)) for record, own in zip(records, options, strict=True)]
     free = {text for texts, own in zip(cells, options, strict=True) for text in texts if not own}
@@ -81,7 +81,7 @@ def read_truths(records: Sequence[Record], options: Sequence[tuple[str, ...]]) -
     return truths
 
 
-def _accepted(record: Record, has_options: bool) -> list[str]:
+def _accepted(record: TableRow, has_options: bool) -> list[str]:
     listed = record.listed("answer")
     cell = record.text("answer") if listed is None else ""
     if _SPREADSHEET_FAULT.fullmatch(cell):
@@ -101,7 +101,7 @@ def _accepted(record: Record, has_options: bool) -> list[str]:
     return texts
 
 
-def _check_for_unread_options(records: Sequence[Record], truths: set[str]) -> None:
+def _check_for_unread_options(records: Sequence[TableRow], truths: set[str]) -> None:
     """Letters as truths, in a table with further columns, mean that those hold the options."""
     unread = [name for name in records[0].values if name and name not in _NO_OPTIONS]
     has_own = any(re.search(r"\bletter|\bB\b", record.text("question")) for record in records)
@@ -112,7 +112,7 @@ def _check_for_unread_options(records: Sequence[Record], truths: set[str]) -> No
         )
 
 
-def _check_numbers(record: Record, texts: Sequence[str], has_decimal_commas: bool) -> None:
+def _check_numbers(record: TableRow, texts: Sequence[str], has_decimal_commas: bool) -> None:
     for text in texts:
         match = _THREE_DIGITS.fullmatch(text)
         if match and (match[1] == "." if match[2] == "000" else has_decimal_commas):
@@ -120,7 +120,7 @@ def _check_numbers(record: Record, texts: Sequence[str], has_decimal_commas: boo
             raise record.fault(f"{text!r} may be a whole number or a decimal: write {whole} or {fraction}")
 
 
-def _spelled_out(record: Record, text: str, has_others: dict[bool, bool]) -> str:
+def _spelled_out(record: TableRow, text: str, has_others: dict[bool, bool]) -> str:
     """`has_others` says whether the file has other numbers (True), and other letters (False)."""
     short = re.sub(r"[.,]0*$", "", text.lower())
     if short not in _SHORT_YES_NO:
@@ -136,7 +136,7 @@ def _spelled_out(record: Record, text: str, has_others: dict[bool, bool]) -> str
     raise record.fault(f"{text!r} may mean {_SHORT_YES_NO[short]} or {number}: write one of those words")
 
 
-def _letter(record: Record, text: str, options: Sequence[str]) -> str:
+def _letter(record: TableRow, text: str, options: Sequence[str]) -> str:
     letters = LETTERS[: len(options)]
     by_text = [a for a, option in zip(letters, options, strict=True) if normalise(option) == normalise(text)]
     lettered = _LETTERED.fullmatch(text)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets import captions, pope
-from vlmcd.evaluate.datasets.records import IMAGE_NAMES, TRUTH_NAMES, Record, read_records
+from vlmcd.evaluate.datasets.records import IMAGE_NAMES, TRUTH_NAMES, TableRow, read_records
 from vlmcd.evaluate.datasets.truths import yes_or_no
 from vlmcd.evaluate.items import Answer, Item
 from vlmcd.text.vocabulary import Vocabulary
@@ -56,7 +56,7 @@ def read_written_captions(
     return answers
 
 
-def _said(record: Record, column: str) -> str:
+def _said(record: TableRow, column: str) -> str:
     if not isinstance(record.values[column], list):
         return record.optional(column)
     if len(texts := record.texts(column)) > 1:
@@ -86,7 +86,7 @@ def read_written_answers(file: Path, truth: Path | None = None) -> tuple[list[An
 
 
 def _joined(
-    file: Path, records: Sequence[Record], texts: Sequence[str], questions: Sequence[Item]
+    file: Path, records: Sequence[TableRow], texts: Sequence[str], questions: Sequence[Item]
 ) -> tuple[list[Answer], int]:
     """By `question_id`, or else in order. POPE's splits share their ids, so the questions must agree too."""
     splits = {item.category for item in questions}

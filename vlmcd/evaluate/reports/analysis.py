@@ -6,9 +6,9 @@ import numpy as np
 
 from vlmcd.evaluate.metrics.bootstrap import Comparison, Difference, Resampled
 from vlmcd.evaluate.metrics.scoring import Summary, count_table, summary_of
-from vlmcd.evaluate.reports.report import Change, GainBin, Interval, Report, Result, Unparsable
-from vlmcd.evaluate.runs.answers import Answers
+from vlmcd.evaluate.reports.report import ArmResult, Change, GainBin, Interval, Report, Unparsable
 from vlmcd.evaluate.runs.arms import Arm
+from vlmcd.evaluate.runs.finished_rows import Answers
 from vlmcd.methods.variants import BASES
 from vlmcd.settings import VIEWS
 
@@ -39,7 +39,7 @@ def build_report(answers: Answers) -> Report:
     )
 
 
-def _results(answers: Answers) -> list[Result]:
+def _results(answers: Answers) -> list[ArmResult]:
     tables, summaries, numbers = [], [], {arm.name: number for number, arm in enumerate(answers.arms)}
     for name in numbers:
         own = answers.of(name)
@@ -72,7 +72,7 @@ def _baselines(answers: Answers, arm: Arm) -> list[str]:
     ]
 
 
-def _result(answers: Answers, arm: Arm, summary: Summary, against: dict[str, Change]) -> Result:
+def _result(answers: Answers, arm: Arm, summary: Summary, against: dict[str, Change]) -> ArmResult:
     rows, captions = answers.rows[arm.name], answers.run.setup.captions
     ended = {"ended": 100 * sum(row.ended for row in rows) / len(rows)} if captions else {}
     selections: dict[str, Counter[str]] = defaultdict(Counter)
@@ -80,7 +80,7 @@ def _result(answers: Answers, arm: Arm, summary: Summary, against: dict[str, Cha
         for row in rows:
             selections[answers.items[row.item].category][str(row.selected)] += 1
     views = dict.fromkeys([*VIEWS, *(row.selected for row in rows if row.selected)])
-    return Result(
+    return ArmResult(
         arm=arm,
         title=arm.title,
         total=_rounded(summary.total | ended),

@@ -1,7 +1,7 @@
 """A report's charts, in the form of `vlmcd.render.charts`."""
 
 from vlmcd.evaluate.reports import labels
-from vlmcd.evaluate.reports.report import Report, Result
+from vlmcd.evaluate.reports.report import ArmResult, Report
 from vlmcd.evaluate.reports.sentences import label
 from vlmcd.evaluate.reports.tables import metric_title
 from vlmcd.methods.variants import BASES
@@ -29,12 +29,12 @@ def charts(report: Report) -> dict[str, dict[str, Figure]]:
     return {"scores": scores, "gain": gain if report.gain_by_rank else {}}
 
 
-def _scatter(results: list[Result], x: str, y: str) -> Figure:
+def _scatter(results: list[ArmResult], x: str, y: str) -> Figure:
     """Single views and earlier stages are named only on hovering. A line follows the training."""
     if not results:
         return {"data": [], "layout": {}}
 
-    def points(chosen: list[Result]) -> Figure:
+    def points(chosen: list[ArmResult]) -> Figure:
         return {
             "type": "scatter",
             "x": [result.total[x] for result in chosen],
@@ -63,17 +63,17 @@ def _scatter(results: list[Result], x: str, y: str) -> Figure:
     return {"data": data, "layout": axes | {"annotations": _annotations(named[:MOST_LABELS], results, x, y)}}
 
 
-def _padded(results: list[Result], metric: str) -> tuple[float, float]:
+def _padded(results: list[ArmResult], metric: str) -> tuple[float, float]:
     values = [result.total[metric] for result in results]
     margin = max(1.0, (max(values) - min(values)) * 0.15)
     return min(values) - margin, max(values) + margin
 
 
-def _annotations(named: list[Result], results: list[Result], x: str, y: str) -> list[Figure]:
+def _annotations(named: list[ArmResult], results: list[ArmResult], x: str, y: str) -> list[Figure]:
     """A line joins each label to its dot. Methods with equal scores share both."""
     (left, right), (bottom, top) = _padded(results, x), _padded(results, y)
 
-    def dot(result: Result) -> labels.Dot:
+    def dot(result: ArmResult) -> labels.Dot:
         return (result.total[x] - left) / (right - left), (top - result.total[y]) / (top - bottom)
 
     texts = {dot(result): ", ".join(label(r) for r in named if dot(r) == dot(result)) for result in named}

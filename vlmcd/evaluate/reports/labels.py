@@ -9,7 +9,7 @@ _WIDTHS, _HEIGHT = (270, 400, 530), 280  # of the plotting area, in pixels
 _CHARACTER, _LINE, _DOT = 5.8, 15, 6
 
 Dot = tuple[float, float]  # from the top left corner, as shares of the plotting area
-Box = tuple[float, float, float, float]  # left, top, right and bottom, in pixels
+Rectangle = tuple[float, float, float, float]  # left, top, right and bottom, in pixels
 
 
 class Label(NamedTuple):
@@ -18,7 +18,7 @@ class Label(NamedTuple):
     across: float  # from the dot to the label's middle, in pixels
     down: float
 
-    def box(self, width: int) -> Box:
+    def box(self, width: int) -> Rectangle:
         x, y, half = self.dot[0] * width + self.across, self.dot[1] * _HEIGHT + self.down, self.half_width
         return x - half, y - _LINE / 2, x + half, y + _LINE / 2
 
@@ -26,7 +26,7 @@ class Label(NamedTuple):
     def half_width(self) -> float:
         return self.characters * _CHARACTER / 2 + 2
 
-    def leader(self, width: int) -> list[Box]:
+    def leader(self, width: int) -> list[Rectangle]:
         """Points along the line from its dot."""
         x, y = self.dot[0] * width, self.dot[1] * _HEIGHT
         points = (
@@ -35,7 +35,7 @@ class Label(NamedTuple):
         return [(x - 1, y - 1, x + 1, y + 1) for x, y in points]
 
 
-def _overlap(first: Box, second: Box) -> bool:
+def _overlap(first: Rectangle, second: Rectangle) -> bool:
     return first[0] < second[2] and second[0] < first[2] and first[1] < second[3] and second[1] < first[3]
 
 

@@ -7,7 +7,7 @@ from vlmcd.evaluate.reports.glossary import SCORE_MEANINGS
 from vlmcd.evaluate.reports.report import Report
 from vlmcd.evaluate.reports.sections import BRIEF_SECTIONS, sections
 from vlmcd.evaluate.reports.sentences import introduction, run_notes, summary, verdicts
-from vlmcd.evaluate.reports.tables import Cell, Section, Table, metric_title
+from vlmcd.evaluate.reports.tables import Cell, ReportSection, Table, metric_title
 from vlmcd.render import html
 from vlmcd.render.notebook import embedded
 
@@ -26,7 +26,7 @@ def _style() -> str:
     return (html.STATIC / "report.css").read_text("utf-8")
 
 
-def _drawn(report: Report, shown: list[Section], figures: Mapping[str, object], style: str) -> str:
+def _drawn(report: Report, shown: list[ReportSection], figures: Mapping[str, object], style: str) -> str:
     found = [
         (sentence, metric_title(metric or ""), SCORE_MEANINGS.get(metric or "", ""))
         for sentence, metric in verdicts(report)

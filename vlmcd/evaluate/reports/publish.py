@@ -11,7 +11,7 @@ from vlmcd.evaluate.reports.analysis import build_report
 from vlmcd.evaluate.reports.files import figures_csv
 from vlmcd.evaluate.reports.page import report_page
 from vlmcd.evaluate.reports.report import Report
-from vlmcd.evaluate.runs.answers import Answers
+from vlmcd.evaluate.runs.finished_rows import Answers
 from vlmcd.evaluate.runs.folder import REPORT, ROWS, RunFolder
 from vlmcd.files import write_atomically
 from vlmcd.render.table import as_cell

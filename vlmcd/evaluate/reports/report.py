@@ -7,8 +7,8 @@ from pydantic import Field, model_validator
 
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.runs.arms import Arm
-from vlmcd.evaluate.runs.folder import REPORT, Cost, Setup, Stored, Versioned, parse
-from vlmcd.evaluate.runs.measured import MeasureNote
+from vlmcd.evaluate.runs.folder import REPORT, Cost, RunRecord, RunVersion, Setup, parse
+from vlmcd.evaluate.runs.model_scores import MeasureNote
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -20,7 +20,7 @@ MAX_BYTES = 20_000_000
 Interval = tuple[float, float | None, float | None]
 
 
-class Change(Stored):
+class Change(RunRecord):
     """An arm against a baseline. The counts are over all seeds."""
 
     total: dict[str, Interval]
@@ -30,7 +30,7 @@ class Change(Stored):
     net: dict[str, int]  # fixed minus broken, by category
 
 
-class Result(Stored):
+class ArmResult(RunRecord):
     arm: Arm
     title: str
     total: dict[str, float]
@@ -42,19 +42,19 @@ class Result(Stored):
     left_alone: int = 0  # answers to which the method did not apply
 
 
-class GainBin(Stored):
+class GainBin(RunRecord):
     distance: float  # both are means
     gain: float
     count: int
 
 
-class Unparsable(Stored):
+class Unparsable(RunRecord):
     item: str
     text: str
     arms: list[str]
 
 
-class Report(Versioned):
+class Report(RunVersion):
     title: str  # the benchmark's
     own_title: str = ""
     own_notes: tuple[str, ...] = ()
@@ -62,7 +62,7 @@ class Report(Versioned):
     headline: tuple[str, ...] = Field(min_length=1)
     questions: int = Field(ge=1)  # that were scored
     pictures: int
-    results: list[Result] = Field(min_length=1)  # plain decoding first
+    results: list[ArmResult] = Field(min_length=1)  # plain decoding first
     gain_by_distance: list[GainBin] = Field(default=[])
     gain_by_rank: list[GainBin] = Field(default=[])  # each question's farthest view first
     costs: dict[str, Cost] = Field(default={})

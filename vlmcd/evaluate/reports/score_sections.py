@@ -4,18 +4,18 @@ from collections import defaultdict
 from dataclasses import replace
 
 from vlmcd.evaluate.reports.glossary import method_meaning
-from vlmcd.evaluate.reports.report import Report, Result
+from vlmcd.evaluate.reports.report import ArmResult, Report
 from vlmcd.evaluate.reports.sentences import caveat, label, main_metrics, search
-from vlmcd.evaluate.reports.tables import Cell, Section, Table, difference, metric_title, number
+from vlmcd.evaluate.reports.tables import Cell, ReportSection, Table, difference, metric_title, number
 
 _COUNTS = ("answers", "unparsable")
 
 
-def score_sections(report: Report) -> list[Section]:
+def score_sections(report: Report) -> list[ReportSection]:
     return [part(report) for part in (_scores, _direct, _measures, _same_settings, _all_metrics, _categories)]
 
 
-def by_variation(report: Report, results: list[Result]) -> dict[str, list[Result]]:
+def by_variation(report: Report, results: list[ArmResult]) -> dict[str, list[ArmResult]]:
     grouped = defaultdict(list)
     for result in results:
         grouped[result.arm.model_copy(update={"stage": None}).variation or search(report)].append(result)
@@ -25,11 +25,11 @@ def by_variation(report: Report, results: list[Result]) -> dict[str, list[Result
     }
 
 
-def name_cell(result: Result) -> Cell:
+def name_cell(result: ArmResult) -> Cell:
     return Cell(result.title if result.arm.stage is None else f"{result.title}, step {result.arm.stage}")
 
 
-def _against(report: Report, title: str, results: list[Result], baseline: str) -> Table:
+def _against(report: Report, title: str, results: list[ArmResult], baseline: str) -> Table:
     metrics = main_metrics(report)
     extras = [name for name in ("yes_share", "words", "ended") if name in report.results[0].total]
     rows = []
@@ -46,7 +46,7 @@ def _against(report: Report, title: str, results: list[Result], baseline: str) -
     return Table(title, ["Method", *columns, *map(metric_title, extras), "Fixed", "Broken"], rows)
 
 
-def _scores(report: Report) -> Section:
+def _scores(report: Report) -> ReportSection:
     first, tables, said = report.results[0], [], {""}
     for title, results in by_variation(report, report.results).items():
         tables.append(_against(report, title, results, first.arm.name))
@@ -70,10 +70,12 @@ def _scores(report: Report) -> Section:
             " A contrastive method also shows the model a changed picture or prompt. It subtracts that "
             "reading's scores for the next token (logits), to remove what the model would have said anyway."
         )
-    return Section("scores", f"Against {first.title.lower()}, with {search(report)}", note, tables, terms)
+    return ReportSection(
+        "scores", f"Against {first.title.lower()}, with {search(report)}", note, tables, terms
+    )
 
 
-def _direct(report: Report) -> Section:
+def _direct(report: Report) -> ReportSection:
     tables = []
     for baseline in report.results[1:]:
         rivals = [result for result in report.results if baseline.arm.name in result.against]
@@ -85,10 +87,10 @@ def _direct(report: Report) -> Section:
         "A longer caption finds more objects and invents more, however it is made longer. So an adapter is "
         "also compared directly with blocking the end, and any further method with the adapter alone."
     )
-    return Section("direct", "Does the adapter beat blocking the end?", note, tables)
+    return ReportSection("direct", "Does the adapter beat blocking the end?", note, tables)
 
 
-def _measures(report: Report) -> Section:
+def _measures(report: Report) -> ReportSection:
     first, rows = report.results[0], []
     metrics = [name for measure in report.measures for name in measure.metrics]
     for result in report.results:
@@ -101,10 +103,10 @@ def _measures(report: Report) -> Section:
         "", ["Method", *(title for name in metrics for title in (metric_title(name), "Change"))], rows
     )
     note = f"Higher is better. Changes are from {first.title.lower()}, with 95% intervals over pictures."
-    return Section("measures", "Further measures", note, [table] if metrics else [])
+    return ReportSection("measures", "Further measures", note, [table] if metrics else [])
 
 
-def _same_settings(report: Report) -> Section:
+def _same_settings(report: Report) -> ReportSection:
     tables = []
     for control in report.results[1:]:
         rivals = [result for result in report.results if control.arm.name in result.against]
@@ -120,10 +122,10 @@ def _same_settings(report: Report) -> Section:
     )
     if report.setup.captions:
         note = "Both sides choose their tokens in the same way."
-    return Section("same", "Against the same settings without the method", note, tables)
+    return ReportSection("same", "Against the same settings without the method", note, tables)
 
 
-def _all_metrics(report: Report) -> Section:
+def _all_metrics(report: Report) -> ReportSection:
     names = [name for name in report.results[0].total if name not in _COUNTS]
     rows = [
         [
@@ -134,12 +136,12 @@ def _all_metrics(report: Report) -> Section:
         for r in report.results
     ]
     table = Table("", ["Method", *map(metric_title, names), "Unparsable"], rows)
-    return Section(
+    return ReportSection(
         "metrics", "Every metric", "By the benchmark's official rules, with all seeds pooled.", [table]
     )
 
 
-def _categories(report: Report) -> Section:
+def _categories(report: Report) -> ReportSection:
     first, tables = report.results[0], []
     unsampled = {result.arm.method for result in report.results if not result.arm.changes}
     for metric in main_metrics(report) if len(first.categories) > 1 else ():
@@ -154,7 +156,7 @@ def _categories(report: Report) -> Section:
                 row.append(Cell(value.text, moved.full and f"({moved.full})", moved.tone))
             rows.append(row)
         tables.append(Table(metric_title(metric), ["Method", *first.categories], rows))
-    return Section(
+    return ReportSection(
         "categories",
         "By category",
         f"With the change from {first.title.lower()}, and its interval if the category has enough pictures.",

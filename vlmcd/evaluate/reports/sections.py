@@ -6,13 +6,13 @@ from vlmcd.evaluate.reports.glossary import SCORE_MEANINGS
 from vlmcd.evaluate.reports.report import GainBin, Report
 from vlmcd.evaluate.reports.score_sections import by_variation, name_cell, score_sections
 from vlmcd.evaluate.reports.sentences import label, search
-from vlmcd.evaluate.reports.tables import Cell, Section, Table, metric_title, signed
+from vlmcd.evaluate.reports.tables import Cell, ReportSection, Table, metric_title, signed
 
 BRIEF_SECTIONS = ("scores", "direct", "measures", "same", "costs")
 MOST_SKIPPED = 100
 
 
-def sections(report: Report) -> list[Section]:
+def sections(report: Report) -> list[ReportSection]:
     """Each score is explained in the first section that has it."""
     found = [*score_sections(report), *(part(report) for part in (_selections, _net, _gain, _costs, _faults))]
     scores = report.results[0].total
@@ -25,7 +25,7 @@ def sections(report: Report) -> list[Section]:
     return explained
 
 
-def _selections(report: Report) -> Section:
+def _selections(report: Report) -> ReportSection:
     tables: list[Table] = []
     for result in report.results:
         counts = dict(result.selections)
@@ -42,10 +42,10 @@ def _selections(report: Report) -> Section:
         "A view is an altered copy of the picture. This is the percentage of answers for which each one "
         "moved the model most, and so was subtracted (the VSCoDe paper's figure 6)."
     )
-    return Section("selections", "Which view was selected", note, tables)
+    return ReportSection("selections", "Which view was selected", note, tables)
 
 
-def _net(report: Report) -> Section:
+def _net(report: Report) -> ReportSection:
     seeds, tables = max(1, len(report.setup.seeds)), []
     shown = [r for r in report.results if r.against and (r.arm.about.single_view or r.selections)]
     shown = [r for r in shown if not (r.arm.variant and r.arm.variant.adapted)]  # or the adapter would count
@@ -65,10 +65,10 @@ def _net(report: Report) -> Section:
             ]
             tables.append(Table(title, ["Contrast", *nets[0]], rows))
     note = "Fixed minus broken for each seed, against plain decoding (the VSCoDe paper's table 1)."
-    return Section("net", "Net change by view and category", note, tables)
+    return ReportSection("net", "Net change by view and category", note, tables)
 
 
-def _gain(report: Report) -> Section:
+def _gain(report: Report) -> ReportSection:
     def table(title: str, heading: str, bins: list[GainBin]) -> Table:
         rows = [
             [Cell(str(n)), Cell(f"{b.distance:.3f}"), Cell(signed(100 * b.gain, 2)), Cell(f"{b.count:,}")]
@@ -84,10 +84,10 @@ def _gain(report: Report) -> Section:
         "Gain is how many points of probability a contrast adds to the true first token. VSCoDe takes the "
         "farthest view, which pays only if Gain rises with distance (the VSCoDe paper's figure 4)."
     )
-    return Section("gain", "Gain against distance", note, [table for table in tables if table.rows])
+    return ReportSection("gain", "Gain against distance", note, [table for table in tables if table.rows])
 
 
-def _costs(report: Report) -> Section:
+def _costs(report: Report) -> ReportSection:
     titles = {result.arm.method: result.title for result in report.results}
     plain = report.costs.get(report.results[0].arm.method)
     rows = [
@@ -106,10 +106,10 @@ def _costs(report: Report) -> Section:
         "More questions on one picture cost far less. Memory is the peak, with the model's weights."
     )
     table = Table("", ["Method", "Seconds", "Time", "Peak MB", "Memory"], rows)
-    return Section("costs", "Time and memory", note, [table] if rows else [])
+    return ReportSection("costs", "Time and memory", note, [table] if rows else [])
 
 
-def _faults(report: Report) -> Section:
+def _faults(report: Report) -> ReportSection:
     def names(arms: list[str]) -> str:
         return ", ".join(arms) if len(arms) <= 3 else f"{arms[0]} and {len(arms) - 1} others"
 
@@ -120,4 +120,6 @@ def _faults(report: Report) -> Section:
         Table("Unparsable", ["Question", "Answer", "From"], unparsable, 3),
     ]
     note = "Up to 100 of each. report.json lists all that were not asked, and rows.csv has every answer."
-    return Section("faults", "Not asked or not understood", note, [table for table in tables if table.rows])
+    return ReportSection(
+        "faults", "Not asked or not understood", note, [table for table in tables if table.rows]
+    )

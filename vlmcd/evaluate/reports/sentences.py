@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
 from vlmcd.evaluate.metrics.bootstrap import FEWEST_PICTURES
-from vlmcd.evaluate.reports.report import Report, Result
+from vlmcd.evaluate.reports.report import ArmResult, Report
 from vlmcd.evaluate.reports.tables import Cell, difference, metric_title, number
 from vlmcd.settings import Settings
 
 
-def label(result: Result) -> str:
+def label(result: ArmResult) -> str:
     return f"{result.title} ({result.arm.variation})" if result.arm.variation else result.title
 
 
@@ -48,7 +48,7 @@ def notes(report: Report) -> list[str]:
     return [*run_notes(report), *caveats]
 
 
-def caveat(report: Report, result: Result) -> str:
+def caveat(report: Report, result: ArmResult) -> str:
     """What a reader of one method's figures must know."""
     answers, parts = report.questions * max(1, len(report.setup.seeds)), [result.arm.about.caveat]
     first = next(each for each in report.results if each.arm.method == result.arm.method)
@@ -87,7 +87,7 @@ def main_metrics(report: Report) -> list[str]:
     return known[: 3 if report.setup.captions else 1] + ["auc"] * ("auc" in total)
 
 
-def change_cell(result: Result, baseline: Result, metric: str) -> Cell:
+def change_cell(result: ArmResult, baseline: ArmResult, metric: str) -> Cell:
     change = result.against.get(baseline.arm.name)
     return difference(metric, change.total.get(metric) if change else None)
 
@@ -121,7 +121,7 @@ def verdicts(report: Report) -> list[tuple[str, str | None]]:
     return found + [(sentence, None) for sentence in _against_blocking(report) if judged]
 
 
-def _outcome(rivals: list[Result], first: Result, metric: str) -> str:
+def _outcome(rivals: list[ArmResult], first: ArmResult, metric: str) -> str:
     moved = defaultdict(list)
     for result in rivals:
         cell = change_cell(result, first, metric)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from vlmcd.adapters.format import AdapterIdentity
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.reports.report import Report, Result
+from vlmcd.evaluate.reports.report import ArmResult, Report
 from vlmcd.evaluate.reports.sentences import label, main_metrics, notes, summary
 from vlmcd.evaluate.reports.tables import (
     LOWER_IS_BETTER,
@@ -170,7 +170,7 @@ def _conditions(report: Report) -> dict[str, str]:
     }
 
 
-def _cell(report: Report, result: Result, column: Column) -> Cell:
+def _cell(report: Report, result: ArmResult, column: Column) -> Cell:
     first = report.results[0].arm
     if column.metric in COSTS:
         if result.arm.changes.keys() - {"sample"}:

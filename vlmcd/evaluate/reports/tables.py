@@ -57,7 +57,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Section:
+class ReportSection:
     key: str
     title: str
     note: str

@@ -8,10 +8,11 @@ from functools import partial
 import psutil
 import torch
 
-from vlmcd.evaluate.runs.answering import Answerer, Opened
 from vlmcd.evaluate.runs.arms import Arm
 from vlmcd.evaluate.runs.folder import Cost
-from vlmcd.models import detector, devices
+from vlmcd.evaluate.runs.generation import Answerer, Opened
+from vlmcd.models import devices
+from vlmcd.models.helpers import detector
 
 QUESTIONS = 2  # each on another picture
 SAMPLE_SECONDS = 0.005

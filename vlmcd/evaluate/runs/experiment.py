@@ -8,8 +8,8 @@ from typing import Any
 from vlmcd.adapters.format import Adapter
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets.dataset import Dataset
-from vlmcd.evaluate.measures.settings import MeasureSettings
 from vlmcd.evaluate.metrics.scoring import Benchmark
+from vlmcd.evaluate.model_metrics.settings import MeasureSettings
 from vlmcd.evaluate.runs.arms import DEFAULT_METHODS, Arm, Changes, caption_arms, question_arms
 from vlmcd.methods.table import METHODS
 from vlmcd.methods.variants import DEFAULT_VARIANTS, VARIANTS

@@ -18,9 +18,9 @@ def _digest(facts: object) -> str:
 
 def fingerprints(arms: Sequence[Arm], adapter: Adapter | None) -> dict[str, str]:
     """By what each is of, in words that follow "another". The model's is in the run's setup."""
-    from vlmcd.models.content import folder_digest  # these import torch
-    from vlmcd.models.detector import detector_name
-    from vlmcd.models.matcher import matcher_name
+    from vlmcd.models.helpers.detector import detector_name
+    from vlmcd.models.helpers.matcher import matcher_name
+    from vlmcd.models.loading.digests import folder_digest  # these import torch
 
     found = {f"plug-in {name}": code for arm in arms for name, code in arm.plugins.items()}
     found |= {f"plug-in behind {arm.name}": _digest(arm.plugins) for arm in arms if arm.plugins}

@@ -24,15 +24,15 @@ FORMAT_VERSION = 2
 RUN, SOURCES, REPORT, ROWS = "run.json", "sources.json", "report.json", "rows.csv"
 
 
-class Stored(BaseModel):
+class RunRecord(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
-class Versioned(Stored):
+class RunVersion(RunRecord):
     format_version: int = FORMAT_VERSION
 
 
-class Setup(Stored):
+class Setup(RunRecord):
     """All that a resumed run must share with the one that it continues."""
 
     benchmark: str
@@ -60,12 +60,12 @@ class Setup(Stored):
         return {"arithmetic": self.model.label} | named | self.settings.model_dump(mode="json")
 
 
-class Cost(Stored):
+class Cost(RunRecord):
     seconds: float = Field(gt=0)  # a question
     peak_bytes: int = Field(gt=0, lt=2**63)
 
 
-class Run(Versioned):
+class Run(RunVersion):
     setup: Setup
     arms: list[Arm]
     fingerprints: dict[str, str] = {}
@@ -76,7 +76,7 @@ class Run(Versioned):
     costs: dict[str, Cost] = {}  # by method
 
 
-class Sources(Versioned):
+class Sources(RunVersion):
     """Where this machine keeps the run's inputs. No other file of the run has a path."""
 
     dataset: Dataset
@@ -84,12 +84,12 @@ class Sources(Versioned):
     adapter: Path | None = None
 
 
-Document = TypeVar("Document", bound=Versioned)
+Document = TypeVar("Document", bound=RunVersion)
 
 
 def parse(kind: type[Document], text: bytes, name: str) -> Document:
     try:
-        version = Versioned.model_validate_json(text).format_version
+        version = RunVersion.model_validate_json(text).format_version
         if version > FORMAT_VERSION:
             raise VlmcdError(f"{name} was written by a newer vlmcd: upgrade to open it.")
         return kind.model_validate(from_format_1(from_json(text)) if version == 1 else from_json(text))

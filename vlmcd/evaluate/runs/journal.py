@@ -13,7 +13,7 @@ JOURNALS = "journal"  # a folder in the run's, with a file for each process
 
 
 @dataclass(frozen=True, slots=True)  # and no pydantic model, as a run may have a million
-class Reply:
+class Completion:
     """One arm's answer to one item under one seed."""
 
     item: str
@@ -31,7 +31,7 @@ class Reply:
 class JournalLine(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    rows: list[Reply] = []
+    rows: list[Completion] = []
     skipped: dict[str, str] = {}  # item -> why
     pictures: dict[str, str] = {}  # for the first item of each picture, a digest of what was shown
 

@@ -9,10 +9,10 @@ from vlmcd.adapters.format import Adapter
 from vlmcd.cases.types import AskCase, CaptionCase
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.items import Item
-from vlmcd.evaluate.runs.answers import Answers
 from vlmcd.evaluate.runs.arms import Arm
+from vlmcd.evaluate.runs.finished_rows import Answers
 from vlmcd.evaluate.runs.folder import RunFolder, Setup, Sources
-from vlmcd.evaluate.runs.journal import Reply
+from vlmcd.evaluate.runs.journal import Completion
 from vlmcd.settings import look_up
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ _USUAL_METHODS = ("vscode", "debiased")
 class Pick:
     item: Item
     arm: Arm
-    row: Reply
+    row: Completion
     before: str  # the answer without the method
     outcome: str  # fixed, broken or unchanged
     picture_digest: str | None  # of what the run saw
@@ -76,7 +76,7 @@ class Mine:
 
 def as_case(model: "Model", setup: Setup, sources: Sources, pick: Pick) -> Iterator[AskCase | CaptionCase]:
     """Asks again, as a row keeps no pictures or steps. `model` is the run's. Yields once, as a page's job."""
-    from vlmcd.evaluate.runs.answering import Answerer  # here, so that listing rows does not wait for torch
+    from vlmcd.evaluate.runs.generation import Answerer  # here, so that listing rows does not wait for torch
 
     adapter = Adapter.open(sources.adapter) if sources.adapter else model.adapter if setup.adapter else None
     same = {

@@ -6,10 +6,10 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from vlmcd.models.encoder_decoder import EncoderDecoder
+from vlmcd.models.decoder.encoder_decoder import EncoderDecoder
+from vlmcd.models.decoder.streams import Decoder
 from vlmcd.models.family import Family, Message
 from vlmcd.models.geometry import square_places
-from vlmcd.models.streams import Decoder
 
 T5_CONTEXT = 512  # what it was trained on: its relative positions set no limit of their own
 

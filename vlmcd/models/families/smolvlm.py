@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 from PIL import Image
 from torch import Tensor, nn
 
+from vlmcd.models.decoder.streams import Decoder
 from vlmcd.models.family import Family, Pixels
 from vlmcd.models.geometry import tiles_then_whole
-from vlmcd.models.streams import Decoder
 
 
 class SmolVLM(Family):

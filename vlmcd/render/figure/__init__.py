@@ -12,7 +12,7 @@ from vlmcd.render.figure import sections
 from vlmcd.render.figure.blocks import Block, column, stripe
 from vlmcd.render.figure.sheet import BAD, MARGIN, SMALL, UNKNOWN, Sheet, Type, our_style
 from vlmcd.render.figure.text import paragraph
-from vlmcd.render.passages import Run
+from vlmcd.render.passages import TextRun
 from vlmcd.render.study import Study
 
 HIGHEST = 200  # inches, as for any PDF page
@@ -33,8 +33,8 @@ def draw(study: Study) -> Drawing:
         parts = [paragraph(study.title, width, Type(10, bold=True))]
         for section, body in zip(study.sections, bodies, strict=True):
             parts += [column(sections.heading(section, width), body, gap=0.06), stripe(width)]
-        unbroken = [Run(run.text.replace(" ", "\xa0"), run.kind) for run in study.key]
-        key = [Run("Key:"), *(run for each in unbroken for run in (Run("  "), each))] * bool(unbroken)
+        unbroken = [TextRun(run.text.replace(" ", "\xa0"), run.kind) for run in study.key]
+        key = [TextRun("Key:"), *(run for each in unbroken for run in (TextRun("  "), each))] * bool(unbroken)
         notes = [paragraph(note, width, SMALL) for note in study.footnotes]
         return _on_sheet(column(*parts[:-1], paragraph(key, width), column(*notes, gap=0)), study.width)
 

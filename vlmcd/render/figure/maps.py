@@ -2,32 +2,32 @@
 
 from PIL import Image
 
-from vlmcd.render import why
+from vlmcd.render import explanations
 from vlmcd.render.cards import percent
 from vlmcd.render.figure.blocks import GAP, Block, column, fitted, in_lines, photo, row, share
 from vlmcd.render.figure.sheet import HEADING, SMALL, Type
 from vlmcd.render.figure.text import line, paragraph
-from vlmcd.render.study import Section
+from vlmcd.render.study import StudySection
 
 NARROWEST, WIDEST = 1.0, 1.4
 TITLE = "Where the evidence lies, in bright (vlmcd’s own map)"
 
 
-def _tiles(section: Section) -> list[tuple[str, Image.Image, str]]:
+def _tiles(section: StudySection) -> list[tuple[str, Image.Image, str]]:
     tiles = []
     for shown in section.texts:
         picture = shown.case.image
         for found in shown.case.texts[shown.name].maps:
             name = "Evidence for yes" if found.for_yes else f"“{found.text}”"
             chance = f"{shown.passage.title}: “{found.text}” {percent(found.probability)}"
-            tiles.append((name, why.overlay(picture, found.heat), chance))
+            tiles.append((name, explanations.overlay(picture, found.heat), chance))
             if found.hidden:
                 chance = f"“{found.text}” {percent(found.hidden.probability)}"
-                tiles.append(("With that hidden", why.hidden(picture, found), chance))
+                tiles.append(("With that hidden", explanations.hidden(picture, found), chance))
     return tiles
 
 
-def maps(section: Section, width: float) -> Block | None:
+def maps(section: StudySection, width: float) -> Block | None:
     if not (tiles := _tiles(section)):
         return None
     lines = in_lines(tiles, int((width + GAP) / (NARROWEST + GAP)))

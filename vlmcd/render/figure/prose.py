@@ -6,21 +6,21 @@ from vlmcd.render.figure import sheet as ink
 from vlmcd.render.figure.blocks import Block, column, framed, rigid, row, share, stripe
 from vlmcd.render.figure.sheet import HEADING, SMALL, Type
 from vlmcd.render.figure.text import paragraph, spread
-from vlmcd.render.passages import Passage
+from vlmcd.render.passages import ShownText
 
 PAD, BAR, TITLES = 0.06, 0.025, 0.9
 WRITTEN = Type(7.5)
 
 
-def remark_style(passage: Passage) -> Type:
+def remark_style(passage: ShownText) -> Type:
     return SMALL if passage.right is None else Type(7, ink.GOOD if passage.right else ink.BAD, True)
 
 
-def _heading(passage: Passage, width: float, style: Type = HEADING) -> Block:
+def _heading(passage: ShownText, width: float, style: Type = HEADING) -> Block:
     return spread(passage.title, style, passage.remark, remark_style(passage), width)
 
 
-def boxes(passages: Sequence[Passage], width: float) -> Block:
+def boxes(passages: Sequence[ShownText], width: float) -> Block:
     """For short answers, in large type."""
     inner = share(width, len(passages)) - 2 * PAD
     longest = max(sum(len(run.text) for run in passage.runs) for passage in passages)
@@ -39,7 +39,7 @@ def boxes(passages: Sequence[Passage], width: float) -> Block:
     return row(*found)
 
 
-def table(passages: Sequence[Passage], width: float) -> Block:
+def table(passages: Sequence[ShownText], width: float) -> Block:
     """Titles stand beside their texts where there is room, and otherwise above them."""
     inner, rows = width - BAR - PAD, list[Block]()
     for passage in passages:

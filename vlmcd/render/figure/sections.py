@@ -11,13 +11,13 @@ from vlmcd.render.figure.blocks import Block, column, fitted, photo, row
 from vlmcd.render.figure.maps import maps
 from vlmcd.render.figure.sheet import HEADING, SMALL, Type
 from vlmcd.render.figure.text import paragraph
-from vlmcd.render.study import Section
+from vlmcd.render.study import StudySection
 
 WIDE, GAP = 4.8, 0.2  # from that width on, panels stand side by side, that far apart
-Panel = Callable[[float], Block]  # at a width
+FigurePanel = Callable[[float], Block]  # at a width
 
 
-def heading(section: Section, width: float) -> Block:
+def heading(section: StudySection, width: float) -> Block:
     size = 9 if width >= WIDE else 8
     first, *others = filter(None, (section.title, section.prompt))
     return column(
@@ -28,19 +28,19 @@ def heading(section: Section, width: float) -> Block:
     )
 
 
-def body(section: Section, width: float, panels: frozenset[str]) -> Block:
+def body(section: StudySection, width: float, panels: frozenset[str]) -> Block:
     layout = _answer if len(section.asked) == 1 else _methods if section.asked else _captions
     return column(layout(section, width, panels), maps(section, width) if "maps" in panels else None)
 
 
-def _beside(left: Block | None, right: list[Panel], width: float) -> Block:
+def _beside(left: Block | None, right: list[FigurePanel], width: float) -> Block:
     """The panels stand to the right of a block that leaves them room, and otherwise below it."""
     if left and right and width - left.width - GAP >= 2.6:
         return row(left, column(*(panel(width - left.width - GAP) for panel in right)), gap=GAP)
     return column(left, *(panel(width) for panel in right))
 
 
-def _picture(section: Section, width: float, panels: frozenset[str]) -> Block | None:
+def _picture(section: StudySection, width: float, panels: frozenset[str]) -> Block | None:
     if "picture" not in panels:
         return None
     picture = section.cases[0].image
@@ -48,8 +48,8 @@ def _picture(section: Section, width: float, panels: frozenset[str]) -> Block | 
     return photo(picture, wide if width >= WIDE else width, high)
 
 
-def _words(section: Section, panels: frozenset[str], boxed: bool = False) -> list[Panel]:
-    found: list[Panel] = []
+def _words(section: StudySection, panels: frozenset[str], boxed: bool = False) -> list[FigurePanel]:
+    found: list[FigurePanel] = []
     if "texts" in panels:
         answers = [shown.passage for shown in section.texts] if boxed else []
         others = section.passages[: len(section.passages) - len(answers)]
@@ -61,7 +61,7 @@ def _words(section: Section, panels: frozenset[str], boxed: bool = False) -> lis
     return found
 
 
-def _captions(section: Section, width: float, panels: frozenset[str]) -> Block:
+def _captions(section: StudySection, width: float, panels: frozenset[str]) -> Block:
     top = _beside(_picture(section, width, panels), _words(section, panels), width)
     if "end" not in panels:
         return top
@@ -73,7 +73,7 @@ def _captions(section: Section, width: float, panels: frozenset[str]) -> Block:
     return column(top, column(*curves, gap=0.04))
 
 
-def _methods(section: Section, width: float, panels: frozenset[str]) -> Block:
+def _methods(section: StudySection, width: float, panels: frozenset[str]) -> Block:
     """Long answers go into a table under the cards."""
     on_cards = panels & ({"views"} if passages.is_long(section.asked) else {"views", "tokens", "texts"})
     words = _words(section, panels - on_cards)
@@ -96,11 +96,11 @@ def _deciding_step(case: AskCase) -> tuple[int | None, str]:
     return place, f"The {('first', 'second')[place]} token, before and after {case.about.title}"
 
 
-def _answer(section: Section, width: float, panels: frozenset[str]) -> Block:
+def _answer(section: StudySection, width: float, panels: frozenset[str]) -> Block:
     (case,), numbers = section.asked, count()
     long, (place, chart_title) = passages.is_long([case]), _deciding_step(case)
 
-    def titled(title: str, *parts: Panel) -> Panel:
+    def titled(title: str, *parts: FigurePanel) -> FigurePanel:
         letter = "" if section.letter else f"({ascii_lowercase[next(numbers)]}) "
         return lambda room: column(
             paragraph(letter + title, room, HEADING), column(*(p(room) for p in parts)), gap=0.04

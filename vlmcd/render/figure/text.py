@@ -9,7 +9,7 @@ from itertools import accumulate, groupby
 from vlmcd.errors import VlmcdError
 from vlmcd.render.figure.blocks import Block, row, space
 from vlmcd.render.figure.sheet import BODY, Sheet, Type, text_width
-from vlmcd.render.passages import LOOKS, Run
+from vlmcd.render.passages import LOOKS, TextRun
 
 LONGEST_TEXT = 20_000
 LONGEST_LINE = 400  # characters: no more fit on the widest figure
@@ -56,8 +56,8 @@ def spread(left: str, style: Type, right: str, right_style: Type, width: float) 
     return row(line(left, style, width - end.width - 0.04), end if right else space(1e-9), gap=0.04)
 
 
-def paragraph(text: str | Sequence[Run], width: float, style: Type = BODY, align: float = 0) -> Block:
-    runs = [Run(text)] if isinstance(text, str) else text
+def paragraph(text: str | Sequence[TextRun], width: float, style: Type = BODY, align: float = 0) -> Block:
+    runs = [TextRun(text)] if isinstance(text, str) else text
     if sum(len(run.text) for run in runs) > LONGEST_TEXT:
         raise VlmcdError(f"A text of over {LONGEST_TEXT:,} characters is too long for a figure.")
     whole, kinds = "".join(run.text for run in runs), [run.kind for run in runs for _ in run.text]

@@ -12,9 +12,9 @@ from torch.nn.functional import normalize
 from vlmcd.adapters.format import Recipe
 from vlmcd.methods.controls import PLAIN
 from vlmcd.methods.loop import Group, decode
-from vlmcd.models.backend import Backend
-from vlmcd.models.guard import as_memory_allows, finite
-from vlmcd.models.streams import Prompt, Stream
+from vlmcd.models.decoder.streams import Prompt, Stream
+from vlmcd.models.running.backend import Backend
+from vlmcd.models.running.guard import as_memory_allows, finite
 from vlmcd.settings import Settings
 
 

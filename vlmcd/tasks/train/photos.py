@@ -13,10 +13,10 @@ from vlmcd.errors import VlmcdError
 from vlmcd.files import file_digest, write_atomically
 from vlmcd.images import find_images, load_image
 from vlmcd.methods.views import derive_seed
-from vlmcd.models.backend import Backend
-from vlmcd.models.encoding import encode_together
 from vlmcd.models.family import Features
-from vlmcd.models.guard import as_memory_allows
+from vlmcd.models.running.backend import Backend
+from vlmcd.models.running.encoding import encode_together
+from vlmcd.models.running.guard import as_memory_allows
 
 
 def save_tensors(path: Path, value: object) -> None:

@@ -26,9 +26,9 @@ from vlmcd.adapters.weights import difference
 from vlmcd.errors import VlmcdError
 from vlmcd.files import file_digest, write_atomically
 from vlmcd.methods.views import derive_seed
-from vlmcd.models.backend import Backend
-from vlmcd.models.guard import as_memory_allows
-from vlmcd.models.streams import Prompt
+from vlmcd.models.decoder.streams import Prompt
+from vlmcd.models.running.backend import Backend
+from vlmcd.models.running.guard import as_memory_allows
 from vlmcd.outputs import claimed_folder
 from vlmcd.settings import CAPTION_PRESETS, checked_text
 from vlmcd.tasks.train import monitor
@@ -40,7 +40,7 @@ FREE_TO_CHANGE = {"target_tokens", "max_steps", "save_every"}  # so that a run c
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrainingResult:
     adapter: Adapter
     message: str
     degraded: bool
@@ -194,7 +194,7 @@ class Trainer:
     def finished(self) -> bool:
         return monitor.reached_target(self.history, self.recipe) or len(self.history) >= self.recipe.max_steps
 
-    def conclude(self) -> Outcome:
+    def conclude(self) -> TrainingResult:
         """Makes the last good stage the folder's own adapter."""
         steps, fault = len(self.history), monitor.degradation(self.history)
         last_good = steps - monitor.WINDOW if fault else steps
@@ -215,13 +215,13 @@ class Trainer:
             message = f"Captions reached {length} at step {steps}."
         else:
             message = f"Stopped at the limit of {steps} steps, with captions of {length}."
-        return Outcome(Adapter.open(self.out), message, bool(fault), tuple(self.unreadable.values()))
+        return TrainingResult(Adapter.open(self.out), message, bool(fault), tuple(self.unreadable.values()))
 
-    def run(self, on_step: Callable[[LogRow], None] | None = None) -> Outcome:
+    def run(self, on_step: Callable[[LogRow], None] | None = None) -> TrainingResult:
         with claimed_folder(self.out, CHECKPOINT_FILE) if self.accelerator.is_main_process else nullcontext():
             return self.train(on_step)
 
-    def train(self, on_step: Callable[[LogRow], None] | None) -> Outcome:
+    def train(self, on_step: Callable[[LogRow], None] | None) -> TrainingResult:
         self.resume()
         self.accelerator.wait_for_everyone()
         main = self.accelerator.is_main_process

@@ -1,0 +1,120 @@
+"""`vlmcd check`, `vlmcd words` and `vlmcd look`."""
+
+from pathlib import Path
+from typing import Annotated, cast
+
+import typer
+from rich.table import Table
+
+import vlmcd
+from vlmcd.adapters.format import Adapter
+from vlmcd.cases.explanations import RELIABILITY
+from vlmcd.cli import common
+from vlmcd.cli.common import output, printable
+from vlmcd.errors import VlmcdError
+from vlmcd.images import load_image
+from vlmcd.outputs import check_output
+from vlmcd.settings import DEFAULT_MODEL, MAX_CHECKED_CHARACTERS, Precision, checked_text
+
+AdapterOption = Annotated[Path | None, typer.Option(help="A folder from `vlmcd debias`.")]
+
+
+def check(
+    image: Path,
+    text: Annotated[str, typer.Argument(help="In English, by any model or person.")],
+    model: common.ModelOption = DEFAULT_MODEL,
+    precision: common.PrecisionOption = "auto",
+    as_json: common.JsonOption = False,
+) -> None:
+    """Find the things that a text names, and how far the picture supports each."""
+    picture = load_image(image)
+    checked_text(text, "text", MAX_CHECKED_CHARACTERS)
+    loaded = vlmcd.load(model, cast(Precision, precision))
+    claims = loaded.check(picture, text)
+    if as_json:
+        rows = [claim.model_dump() | {"doubtful": claim.doubtful} for claim in claims]
+        common.print_json({"claims": rows, "model": loaded.info.model_dump(mode="json")})
+    elif not claims:
+        output.print("The text names no thing that can be checked. Only English is understood.")
+    else:
+        table = Table("Claim", "Support", "", box=None)
+        for claim in {claim.text.lower(): claim for claim in claims}.values():
+            row = printable(claim.text), f"{claim.support:.2f}", "doubtful" * claim.doubtful
+            table.add_row(*row, style="bold" if claim.doubtful else "")
+        output.print(table, "", RELIABILITY)
+
+
+def words(
+    image: Path,
+    text: str,
+    prompt: Annotated[
+        str | None, typer.Option(help="What the text answers.", show_default="a caption's")
+    ] = None,
+    adapter: AdapterOption = None,
+    model: common.ModelOption = DEFAULT_MODEL,
+    precision: common.PrecisionOption = "auto",
+    as_json: common.JsonOption = False,
+) -> None:
+    """Score a text of your own: each word's probability with the picture and without it."""
+    picture, opened = load_image(image), Adapter.open(adapter) if adapter else None
+    checked_text(text, "text")
+    loaded = vlmcd.load(model, cast(Precision, precision))
+    scored = loaded.score(picture, text, prompt=prompt, adapter=opened)
+    if as_json:
+        rows = [word.model_dump() for word in scored]
+        common.print_json({"words": rows, "model": loaded.info.model_dump(mode="json")})
+        return
+    table = Table("Word", "With the picture", "Without", box=None)
+    for word in scored:
+        table.add_row(printable(word.text), f"{word.with_picture:.2%}", f"{word.without_picture:.2%}")
+    output.print(table)
+
+
+def look(
+    image: Path,
+    question: Annotated[str | None, typer.Argument(help="With none, the picture is captioned.")] = None,
+    word: Annotated[
+        str | None, typer.Option(help="A word of the answer.", show_default="the telling one")
+    ] = None,
+    hide: Annotated[
+        bool, typer.Option("--hide", help="Also black out the hot region and ask again.")
+    ] = False,
+    adapter: AdapterOption = None,
+    model: common.ModelOption = DEFAULT_MODEL,
+    precision: common.PrecisionOption = "auto",
+    pairs: common.SetOption = None,
+    save: Annotated[Path | None, typer.Option(help="Save the case, with its map, to this .zip file.")] = None,
+    force: common.ForceOption = False,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Map where in the picture the evidence for a word lies."""
+    picture, settings = load_image(image), common.parse_settings(pairs)
+    opened = Adapter.open(adapter) if adapter else None
+    if opened and question is not None:
+        raise VlmcdError("An adapter writes captions: leave out the question, or the adapter.")
+    if save:
+        check_output(save, "case", [image], force)
+    loaded = vlmcd.load(model, cast(Precision, precision))
+    case = loaded.explain(
+        loaded.caption(picture, "debiased" if opened else "base", adapter=opened, **settings)
+        if question is None
+        else loaded.ask(picture, question, "plain", **settings),
+        word,
+        hide=hide,
+        adapter=opened,
+    )
+    (text,) = case.texts.values()
+    found = text.maps[-1]
+    if as_json:
+        common.print_json(
+            {"text": text.text, "map": found.model_dump(), "model": case.model.model_dump(mode="json")}
+        )
+    else:
+        across, down = found.peak
+        output.print(printable(text.text), "")
+        output.print(printable(f"The map of “{found.text}” peaks {across:.0%} across and {down:.0%} down."))
+        if found.hidden:
+            change = f"from {found.probability:.1%} to {found.hidden.probability:.1%}"
+            output.print(printable(f"With that region hidden it goes {change}: {found.hidden.text}"))
+    if save:
+        vlmcd.save_case(case, save, force=force)

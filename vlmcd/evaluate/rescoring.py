@@ -1,0 +1,95 @@
+"""Adds further measures to a run's captions, and publishes its report with them."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from vlmcd.errors import VlmcdError
+from vlmcd.evaluate.items import Item
+from vlmcd.evaluate.metrics.scoring import Benchmark
+from vlmcd.evaluate.model_metrics.memo import Memo
+from vlmcd.evaluate.model_metrics.settings import MeasureSettings
+from vlmcd.evaluate.model_metrics.table import MEASURES, Measure, MeasureInputs, Scores
+from vlmcd.evaluate.reports.publish import publish
+from vlmcd.evaluate.reports.report import Report
+from vlmcd.evaluate.runs import model_scores
+from vlmcd.evaluate.runs.fingerprints import check_pictures
+from vlmcd.evaluate.runs.finished_rows import Answers
+from vlmcd.evaluate.runs.folder import RunFolder
+from vlmcd.evaluate.runs.model_scores import Measured, MeasureNote
+from vlmcd.evaluate.tracking import Track, tracking_reports, untracked
+from vlmcd.files import write_atomically
+from vlmcd.settings import look_up
+
+REPLIES = "replies.jsonl"
+
+
+def prepare_measures(
+    settings: MeasureSettings, benchmark: Benchmark, items: Sequence[Item]
+) -> dict[str, Measure]:
+    """Loads their models, so that whatever is missing shows before a long run and not after it."""
+    kinds = {name.strip().lower(): look_up("measure", name, MEASURES) for name in settings.measures}
+    if kinds and not benchmark.captions:
+        raise VlmcdError(
+            f"The measure {next(iter(kinds))} is for captions, and {benchmark.title} has questions."
+        )
+    tools = MeasureInputs(settings, items)
+    return {name: kind(tools) for name, kind in kinds.items()}
+
+
+def publish_measured(
+    folder: RunFolder,
+    benchmark: Benchmark,
+    items: Sequence[Item],
+    measures: Mapping[str, Measure],
+    track: Track,
+) -> Report:
+    """The report is written after each measure, so that a fault in the next one loses nothing."""
+    report = publish(folder, benchmark, items)
+    for name, measure in measures.items():
+        answers = Answers.read(folder, benchmark, items)
+        seeds = len(answers.run.setup.seeds)
+        captions = [
+            [row.text for row in rows[n::seeds]] for rows in answers.rows.values() for n in range(seeds)
+        ]
+        memo = Memo(folder.path / model_scores.MEASURES / REPLIES)
+        with tracking_reports(track):
+            scores = measure.score(list(answers.items.values()), captions, memo)
+        file = folder.path / model_scores.MEASURES / f"{name}.json"
+        write_atomically(file, _paired(name, scores, answers).model_dump_json().encode())
+        report = publish(folder, benchmark, items)
+    return report
+
+
+def _paired(name: str, scores: Scores, answers: Answers) -> Measured:
+    """A picture counts only if all its captions have a score, so that the arms are judged on the same."""
+    seeds, pictures = len(answers.run.setup.seeds), len(answers.items)
+    gaps = {
+        n for sets in scores.values.values() for own in sets for n, value in enumerate(own) if value is None
+    }
+    if len(gaps) == pictures:
+        raise VlmcdError(f"No picture got a score in {name} for all its captions. {scores.note}")
+    note = scores.note
+    if gaps:
+        note += f" No method counts the {len(gaps):,} of {pictures:,} pictures where a caption has no score."
+
+    def found(own: int, picture: int) -> dict[str, Any]:
+        return (
+            {} if picture in gaps else {metric: sets[own][picture] for metric, sets in scores.values.items()}
+        )
+
+    values = {
+        arm: [found(n * seeds + seed, picture) for picture in range(pictures) for seed in range(seeds)]
+        for n, arm in enumerate(answers.rows)
+    }
+    about = MeasureNote(name=name, metrics=tuple(scores.values), by=", ".join(scores.by), note=note)
+    return Measured(about=about, captions=model_scores.captions_digest(answers.rows), values=values)
+
+
+def measure_run(path: Path, settings: MeasureSettings, track: Track = untracked) -> Report:
+    """For a finished run. Its captions are not written again, and their model is not loaded."""
+    folder = RunFolder(path)
+    benchmark, items = folder.read_dataset()
+    check_pictures(path, items)
+    with folder.locked():
+        return publish_measured(folder, benchmark, items, prepare_measures(settings, benchmark, items), track)

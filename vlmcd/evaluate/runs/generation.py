@@ -1,0 +1,149 @@
+"""From benchmark items to rows, through the same functions as `model.ask` and `model.caption`."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+from PIL import Image
+
+from vlmcd.adapters.format import Adapter
+from vlmcd.cases import replay
+from vlmcd.cases.types import AskCase, CaptionCase
+from vlmcd.errors import VlmcdError
+from vlmcd.evaluate.datasets.dataset import by_picture
+from vlmcd.evaluate.items import Item
+from vlmcd.evaluate.runs.arms import Arm
+from vlmcd.evaluate.runs.folder import Setup
+from vlmcd.evaluate.runs.journal import Completion
+from vlmcd.model import Model, last
+from vlmcd.models.running.feature_store import FeatureStore
+from vlmcd.models.running.guard import as_memory_allows
+from vlmcd.settings import checked_text
+from vlmcd.tasks.ask import Question, answer
+from vlmcd.tasks.caption import CaptionRequest, caption
+
+PICTURES_PER_BATCH = 8
+
+Opened = list[tuple[Item, Image.Image]]
+
+
+def units(items: Sequence[Item], captions: bool) -> list[list[Item]]:
+    """The pieces of work. They depend on the items alone, so sharding and resuming change no batch."""
+    if captions:
+        return [list(items[n : n + PICTURES_PER_BATCH]) for n in range(0, len(items), PICTURES_PER_BATCH)]
+    return by_picture(items)
+
+
+def open_unit(unit: Sequence[Item]) -> tuple[Opened, dict[str, str]]:
+    """The items that can be asked, with their pictures, and why the others cannot."""
+    opened, skipped, pictures = [], {}, {}
+    for item in unit:
+        try:
+            checked_text(item.prompt)
+            if item.picture not in pictures:
+                pictures[item.picture] = item.open_picture()
+            opened.append((item, pictures[item.picture]))
+        except VlmcdError as error:
+            skipped[item.id] = str(error)
+    return opened, skipped
+
+
+def view_figures(case: AskCase, item: Item) -> dict[str, tuple[float, float | None]]:
+    truth = max(item.truth, key=item.truth.count)
+    gains = replay.gains(case, truth) if replay.true_tokens(case, truth) else {}
+    return {v.name: (v.distance, round(gains[v.name], 5) if gains else None) for v in case.views[1:]}
+
+
+@dataclass(frozen=True)
+class Answerer:
+    model: Model
+    setup: Setup
+    adapter: Adapter | None = None
+    candidates: bool = False  # a row has no use for them, and a case has
+
+    @cached_property
+    def store(self) -> FeatureStore:
+        """For rows only, so that what times `ask` or `caption` never finds features on disk."""
+        return FeatureStore(self.model.info, lambda: self.setup.model_digest or "")
+
+    def rows(self, opened: Opened, arms: Sequence[Arm]) -> list[Completion]:
+        answer_all = self._caption_rows if self.setup.captions else self._question_rows
+        with self.model.backend.storing(self.store):
+            return answer_all(opened, arms) if opened else []
+
+    def ask(self, opened: Opened, jobs: Sequence[tuple[Arm, int]]) -> list[AskCase]:
+        """For each item in turn, a case for each arm and seed."""
+        settings = [(arm.method, arm.settings(self.setup.settings, seed)) for arm, seed in jobs]
+        questions = [
+            Question(picture, item.prompt, method, self.setup.style, chosen)
+            for (item, picture), (method, chosen) in itertools.product(opened, settings)
+        ]
+        return last(answer(self.model.backend, questions, live=False, candidates=self.candidates))
+
+    def caption(self, pictures: Sequence[Image.Image], arms: Sequence[Arm], seed: int) -> list[CaptionCase]:
+        """The arms differ in their variant only."""
+        adapter = self.adapter
+        if adapter and arms[0].stage is not None:
+            adapter = next(stage for stage in adapter.stages() if stage.info.step == arms[0].stage)
+        settings = arms[0].settings(self.setup.settings, seed)
+        request = CaptionRequest([arm.method for arm in arms], adapter, self.setup.prompt, settings)
+        return last(caption(self.model.backend, pictures, request, False, self.candidates))
+
+    def _question_rows(self, opened: Opened, arms: Sequence[Arm]) -> list[Completion]:
+        jobs = list(itertools.product(arms, self.setup.seeds))
+        pictures = {item.picture: picture for item, picture in opened}
+        alike: dict[str, dict[object, list[Item]]] = defaultdict(dict)  # POPE's splits repeat many questions
+        for item, _ in opened:
+            alike[item.picture].setdefault((item.prompt, item.truth), []).append(item)
+        rows = []
+        for turn in itertools.zip_longest(*(questions.values() for questions in alike.values())):
+            asked = [items for items in turn if items]  # one question on each picture
+            cases = self.ask([(items[0], pictures[items[0].picture]) for items in asked], jobs)
+            for ((item, *repeats), (arm, seed)), case in zip(
+                itertools.product(asked, jobs), cases, strict=True
+            ):
+                row = Completion(
+                    item=item.id,
+                    arm=arm.name,
+                    seed=seed,
+                    text=case.answer,
+                    ended=case.contrasted.ended,
+                    selected=case.selected,
+                    distance=next((view.distance for view in case.views if view.name == case.selected), None),
+                    margin=replay.margin(case) if item.truth in (("yes",), ("no",)) else None,
+                    applied=case.selected is not None or not case.notice,
+                    views=view_figures(case, item) if _weighs_every_view(arm) else None,
+                )
+                rows += [row, *(replace(row, item=repeat.id) for repeat in repeats)]
+        return rows
+
+    def _caption_rows(self, opened: Opened, arms: Sequence[Arm]) -> list[Completion]:
+        together = defaultdict(list)
+        for arm in arms:
+            together[arm.variation].append(arm)
+        rows = []
+        for batch, seed in itertools.product(together.values(), self.setup.seeds):
+            caption_some, pictures = partial(self.caption, arms=batch, seed=seed), [one for _, one in opened]
+            cases = itertools.chain(*as_memory_allows(caption_some, pictures, len(pictures)))
+            for ((item, _), case), arm in itertools.product(zip(opened, cases, strict=True), batch):
+                text = case.captions[arm.method]
+                view, applied = text.steps[0].view, not text.left_alone
+                rows.append(
+                    Completion(
+                        item=item.id,
+                        arm=arm.name,
+                        seed=seed,
+                        text=text.text,
+                        ended=text.ended,
+                        selected=view,
+                        applied=applied,
+                    )
+                )
+        return rows
+
+
+def _weighs_every_view(arm: Arm) -> bool:
+    """Distances and Gain come before the sampler, so these arms all have the same."""
+    return arm.about.chooses and "views" in arm.about.reads and arm.changes.keys() <= {"sample"}

@@ -1,0 +1,126 @@
+"""Finds the objects that a text names: for CRG to black out, and for HALC to look at.
+
+Their own detector is Grounding DINO. The default here is DETR, which knows COCO's 80 classes only;
+VLMCD_DETECTOR names another, with fixed classes or zero-shot.
+"""
+
+import os
+import threading
+from functools import lru_cache
+from typing import Any
+
+import torch
+import transformers
+from cachetools import LRUCache, cached
+from PIL import Image
+
+from vlmcd.errors import VlmcdError
+from vlmcd.methods.views import digest_of
+from vlmcd.models.loading.pretrained import load_auxiliary
+from vlmcd.progress import Stopped
+from vlmcd.settings import Box
+from vlmcd.text.vocabulary import Vocabulary
+
+DEFAULT_DETECTOR = "facebook/detr-resnet-50"
+SIZE = {"shortest_edge": 384, "longest_edge": 640}  # a quarter of the pixels that DETR is usually given
+CLASS_THRESHOLD = 0.7
+ZERO_SHOT_THRESHOLD = 0.3  # as in CRG
+MOST_BOXES = 100
+MOST_PHRASE_CHARACTERS = 200
+
+# DETR's checkpoints name their ResNet's weights as timm does. Renamed, they fit transformers' own ResNet.
+_RESNET_NAMES = {
+    r"\.model\.conv1\.": ".model.embedder.embedder.convolution.",
+    r"\.model\.bn1\.": ".model.embedder.embedder.normalization.",
+    **{rf"\.layer{n + 1}\.": f".encoder.stages.{n}.layers." for n in range(4)},
+    **{rf"\.conv{n + 1}\.": f".layer.{n}.convolution." for n in range(3)},
+    **{rf"\.bn{n + 1}\.": f".layer.{n}.normalization." for n in range(3)},
+    r"\.downsample\.0\.": ".shortcut.convolution.",
+    r"\.downsample\.1\.": ".shortcut.normalization.",
+}
+
+Detections = tuple[tuple[str, Box], ...]  # the label and box of each, the surest first
+
+
+def _is_zero_shot(config: Any) -> bool:
+    return type(config) in transformers.MODEL_FOR_ZERO_SHOT_OBJECT_DETECTION_MAPPING
+
+
+def _how_to_load(config: Any) -> tuple[Any, dict[str, Any]]:
+    if _is_zero_shot(config):
+        return transformers.AutoModelForZeroShotObjectDetection, {}
+    is_detr = config.model_type == "detr" and not config.dilation
+    if is_detr and getattr(config.backbone_config, "backbone", "") == "resnet50":
+        config.backbone_config = transformers.ResNetConfig(out_features=["stage4"])
+        return transformers.AutoModelForObjectDetection, {"key_mapping": _RESNET_NAMES}
+    return transformers.AutoModelForObjectDetection, {}
+
+
+class Detector:
+    def __init__(self, name: str) -> None:
+        self.model, self.processor = load_auxiliary(name, _how_to_load)
+        self.zero_shot = _is_zero_shot(self.model.config)
+
+    @torch.no_grad()
+    def detect(self, picture: Image.Image, phrases: tuple[str, ...]) -> Detections:
+        # Without target sizes, boxes come back as shares of the picture.
+        if self.zero_shot:
+            inputs = self.processor(
+                images=picture, text=[list(phrases)], return_tensors="pt", truncation=True
+            )
+            (found,) = self.processor.post_process_grounded_object_detection(
+                self.model(**inputs), threshold=ZERO_SHOT_THRESHOLD
+            )
+            labels = [""] * len(found["boxes"])
+        else:
+            size = SIZE if self.model.config.model_type == "detr" else None
+            inputs = self.processor(images=_not_too_thin(picture), size=size, return_tensors="pt")
+            (found,) = self.processor.post_process_object_detection(self.model(**inputs), CLASS_THRESHOLD)
+            labels = [self.model.config.id2label[label] for label in found["labels"].tolist()]
+        boxes = [tuple(round(edge, 3) for edge in box) for box in found["boxes"].clamp(0, 1).tolist()]
+        ranked = ((labels[i], boxes[i]) for i in found["scores"].argsort(descending=True).tolist())
+        return tuple((label, box) for label, box in ranked if box[0] < box[2] and box[1] < box[3])
+
+
+def _not_too_thin(picture: Image.Image) -> Image.Image:
+    """The processor would shrink a strip's short side to nothing. Stretching moves no box."""
+    least = max(picture.size) // 8
+    return picture.resize((max(picture.width, least), max(picture.height, least)))
+
+
+def detector_name() -> str:
+    return os.environ.get("VLMCD_DETECTOR") or DEFAULT_DETECTOR
+
+
+@lru_cache(maxsize=1)
+def load_detector(name: str) -> Detector:
+    try:
+        return Detector(name)
+    except Stopped:
+        raise
+    except VlmcdError as error:
+        raise VlmcdError(f"The detector did not load ({str(error).rstrip('.')}).") from None
+
+
+def _detection_key(name: str, picture: Image.Image, phrases: tuple[str, ...]) -> tuple[object, ...]:
+    return name, digest_of(picture), phrases
+
+
+@cached(LRUCache(256), key=_detection_key, lock=threading.Lock())
+def detections(name: str, picture: Image.Image, phrases: tuple[str, ...]) -> Detections:
+    return load_detector(name).detect(picture, phrases)
+
+
+def find_boxes(picture: Image.Image, question: str) -> tuple[Box, ...]:
+    """With no text, the boxes of all that is detected."""
+    name, vocabulary = detector_name(), Vocabulary.default()
+    mentions = vocabulary.mentions(question)
+    if name != DEFAULT_DETECTOR and load_detector(name).zero_shot:
+        # It can ground words that our vocabulary lacks, if it is given the whole question.
+        phrases = [question[m.start : m.end] for m in mentions] or [question[:MOST_PHRASE_CHARACTERS]]
+        phrases = phrases if question else list(vocabulary.classes)
+        found = detections(name, picture, tuple(dict.fromkeys(p.lower().replace(".", " ") for p in phrases)))
+        return tuple(box for _, box in found)[:MOST_BOXES]
+    asked = {mention.object for mention in mentions} if question else set(vocabulary.classes)
+    found = detections(name, picture, ()) if asked else ()
+    return tuple(box for label, box in found if vocabulary.class_of(label) in asked)[:MOST_BOXES]

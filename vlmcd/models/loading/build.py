@@ -1,0 +1,136 @@
+"""From a Hub id or a folder to a backend."""
+
+import logging
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from importlib.metadata import version
+from typing import Any
+
+import torch
+import transformers
+
+from vlmcd.cases.types import ModelInfo
+from vlmcd.errors import VlmcdError
+from vlmcd.models import devices
+from vlmcd.models.cpu import stand_ins
+from vlmcd.models.family import Family
+from vlmcd.models.loading.digests import files_digest
+from vlmcd.models.loading.download import fetch
+from vlmcd.models.loading.planning import LoadPlan, plan
+from vlmcd.models.loading.pretrained import explaining_faults, read_model
+from vlmcd.models.memory import AUTOMATIC, QUANTISED, Estimate, budget_variable, is_float32, is_out_of_memory
+from vlmcd.models.running.backend import Backend
+from vlmcd.version import __version__
+
+PACKAGES = "torch", "transformers", "pillow"
+
+
+def dtype_of(plan: LoadPlan) -> torch.dtype:
+    if is_float32(plan.estimate.precision, devices.kind(plan.device)):
+        return torch.float32
+    return devices.half(plan.config.dtype, plan.device)
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def import_bitsandbytes() -> None:
+    """On some CPUs its import fetches a kernel from the Hub and runs it, unless `kernels` is hidden."""
+    logging.getLogger("bitsandbytes").setLevel(logging.ERROR)  # it reports that, and its casts to float16
+    kernels = sys.modules.get("kernels")
+    sys.modules["kernels"] = None  # type: ignore[assignment]
+    try:
+        import_module("bitsandbytes")
+    finally:
+        del sys.modules["kernels"]
+        if kernels:
+            sys.modules["kernels"] = kernels
+
+
+def quantisation(plan: LoadPlan) -> dict[str, Any]:
+    """Of the language model only: the encoder sees the views exactly, and adapters apply to the bridge."""
+    if plan.estimate.precision not in QUANTISED:
+        return {}
+    import_bitsandbytes()
+    config = transformers.BitsAndBytesConfig(
+        load_in_8bit=plan.estimate.precision == "8bit",
+        load_in_4bit=plan.estimate.precision == "4bit",
+        bnb_4bit_quant_type="nf4",
+        bnb_4bit_compute_dtype=dtype_of(plan),
+        llm_int8_skip_modules=list(plan.unquantised),
+    )
+    return {"quantization_config": config}
+
+
+def backend_for(family: Family, needs: Estimate, digest: Callable[[], str], **facts: Any) -> Backend:
+    """`facts` are the fields of `ModelInfo` that the family does not tell."""
+    for layer in family.model.modules():
+        if hasattr(layer, "support_avx512bf16_for_cpu"):
+            layer.support_avx512bf16_for_cpu = False  # that bitsandbytes kernel has no gradient
+    versions = {"vlmcd": __version__} | {package: version(package) for package in PACKAGES}
+    return Backend(
+        family, ModelInfo(family=family.name, versions=versions, **facts), needs.cache, needs.working, digest
+    )
+
+
+def read_plain(plan: LoadPlan) -> tuple[Any, Any]:
+    """The model and its processor, as transformers gives them."""
+    return read_model(
+        plan.files,
+        transformers.AutoModelForImageTextToText,
+        dtype=dtype_of(plan),
+        attn_implementation={"": "sdpa"},  # config.json could otherwise name a kernel to download
+        **devices.placement(plan.estimate.total, plan.device),
+        **quantisation(plan),
+    )
+
+
+def assemble(plan: LoadPlan) -> Backend:
+    model, processor = read_plain(plan)
+    kind, precision = devices.kind(plan.device), plan.estimate.precision
+    arithmetic = dtype_name(dtype_of(plan))
+    if precision in QUANTISED:
+        arithmetic += f", {QUANTISED[precision]}"
+    elif plan.precision in AUTOMATIC and (precision, kind) == ("full", "cpu"):
+        arithmetic = stand_ins.swap_in(model, int8=plan.precision == "fast")
+    return backend_for(
+        plan.family(model, processor),
+        plan.estimate,
+        files_digest(plan.files.folder, plan.files.revision),
+        id=plan.files.name,
+        revision=plan.files.revision,
+        precision=plan.precision,
+        arithmetic=arithmetic,
+        device=kind,
+    )
+
+
+def build(plan: LoadPlan) -> Backend:
+    """From files that are all on this machine."""
+    try:
+        with explaining_faults(plan.files):
+            return assemble(plan)
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+    finally:
+        devices.release()
+    devices.release()  # only now has the exception let go of the half-built model
+    raise VlmcdError(
+        f"The memory ran out while loading {plan.files.name}: close other programs, "
+        "or choose a lower precision or a smaller model."
+    )
+
+
+def prepared_plan(name: str, precision: str, device: str | torch.device | None = None) -> LoadPlan:
+    """A plan whose files are all on this machine."""
+    device = devices.checked(device)
+    chosen = plan(name, precision, devices.budget(budget_variable(), device), device)
+    fetch(chosen.files)
+    return chosen
+
+
+def load_backend(name: str, precision: str, device: str | torch.device | None = None) -> Backend:
+    return build(prepared_plan(name, precision, device))

@@ -1,0 +1,60 @@
+"""A model's identity by its content, as two checkpoints may have one name and one may have two."""
+
+import functools
+import hashlib
+import json
+import secrets
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from vlmcd.files import file_digest
+from vlmcd.models.loading.download import NEEDED
+
+_OF_TRAINING = ("trainer_state.json", "all_results.json", "train_results.json", "eval_results.json")
+
+
+def _model_files(folder: Path) -> dict[str, Path]:
+    files = {
+        path.relative_to(folder).as_posix(): path for path in sorted([*folder.glob("*"), *folder.glob("*/*")])
+    }
+    return {name: path for name, path in files.items() if NEEDED.fullmatch(name) and name not in _OF_TRAINING}
+
+
+def folder_digest(folder: Path) -> str:
+    digests = {name: file_digest(path) for name, path in _model_files(folder).items()}
+    return hashlib.sha256(json.dumps(digests).encode()).hexdigest()[:16]
+
+
+def files_digest(folder: Path, revision: str | None) -> Callable[[], str]:
+    """A Hub commit stands for its files. A folder's files are read only if the digest is asked for."""
+    if revision:
+        return lambda: revision[:16]
+
+    def written() -> list[int]:
+        return [path.stat().st_mtime_ns for path in _model_files(folder).values()]
+
+    when_loaded = written()
+    # If the folder has been written to since, the loaded model is like no other that can be named.
+    return functools.cache(
+        lambda: folder_digest(folder) if written() == when_loaded else secrets.token_hex(8)
+    )
+
+
+def loaded_digest(model: Any, processor: Any) -> str:
+    """Of a transformers model as it is in memory now."""
+    config = {name: value for name, value in model.config.to_dict().items() if not name.startswith("_")}
+    facts = (
+        config,
+        processor.image_processor.to_dict(),
+        processor.chat_template,
+        processor.tokenizer.get_vocab(),
+    )
+    digest = hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode())
+    for name, weight in model.state_dict().items():
+        if isinstance(weight, torch.Tensor) and not weight.is_meta:
+            digest.update(name.encode())
+            digest.update(weight.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data)
+    return digest.hexdigest()[:16]

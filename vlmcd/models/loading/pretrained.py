@@ -1,0 +1,106 @@
+"""The one place where transformers reads a model's files: with no request, and none of the model's code."""
+
+import json
+import logging
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import RLock
+from typing import Any
+from unittest.mock import patch
+
+import transformers
+from safetensors import SafetensorError
+
+from vlmcd import progress
+from vlmcd.errors import VlmcdError
+from vlmcd.models.loading.download import Files, fetch, locate
+from vlmcd.models.memory import is_out_of_memory
+
+LOCAL_AND_SAFE = {"local_files_only": True, "trust_remote_code": False}
+BUILDING = RLock()  # transformers changes process-wide state while it builds a model
+DAMAGE = SafetensorError, json.JSONDecodeError, UnicodeDecodeError
+LONGEST_CAUSE = 240
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    with BUILDING:
+        level = transformers.logging.get_verbosity()
+        transformers.logging.set_verbosity_error()
+        try:
+            yield
+        finally:
+            transformers.logging.set_verbosity(level)
+
+
+@contextmanager
+def reporting(message: str) -> Iterator[None]:
+    """Reports the weights as transformers reads them, in place of its own bar."""
+
+    def counted(_: Any, args: tuple[Any, ...], __: Any) -> Iterator[Any]:
+        for done, item in enumerate(args[0]):
+            progress.report(message, done / len(args[0]))
+            yield item
+
+    progress.report(message, None)
+    previous = transformers.logging.set_tqdm_hook(counted)
+    try:
+        yield
+    finally:
+        transformers.logging.set_tqdm_hook(previous)
+
+
+@contextmanager
+def explaining_faults(files: Files) -> Iterator[None]:
+    """Turns a fault of any of the libraries into a sentence with its cause, and logs the traceback."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, VlmcdError) or is_out_of_memory(error):
+            raise
+        damaged = isinstance(error, DAMAGE) or isinstance(error.__context__, DAMAGE)
+        level = logging.INFO if damaged else logging.ERROR  # the sentence says all about a damaged file
+        logging.getLogger("vlmcd").log(level, "%s did not load.", files.name, exc_info=True)
+        words = " ".join(str(error).replace(str(files.folder), files.name).split())  # visitors see no path
+        cause = f"{type(error).__name__}: {words[:LONGEST_CAUSE].rstrip('.')}"
+        if not damaged:
+            raise VlmcdError(f"{files.name} did not load ({cause}).") from error
+        cure = f"run `hf cache rm model/{files.name}` and load" if files.revision else "save or copy"
+        raise VlmcdError(f"A file of {files.name} is damaged ({cause}): {cure} the model again.") from error
+
+
+def read_config(files: Files, **changes: Any) -> Any:
+    with quietly(), explaining_faults(files):
+        return transformers.AutoConfig.from_pretrained(files.folder, **LOCAL_AND_SAFE, **changes)
+
+
+def read_model(files: Files, auto_class: Any, **options: Any) -> tuple[Any, Any]:
+    """The frozen model and its processor. The options are those of `from_pretrained`."""
+    # The threaded loader escapes ZeroGPU's stand-in for CUDA, which is thread-local, and crashes Apple GPUs.
+    one_thread = patch.dict(os.environ, HF_DEACTIVATE_ASYNC_LOAD="1")
+    with quietly(), one_thread, reporting(f"Loading {files.name}"), explaining_faults(files):
+        processor = transformers.AutoProcessor.from_pretrained(files.folder, **LOCAL_AND_SAFE)
+        model, report = auto_class.from_pretrained(
+            files.folder,
+            use_safetensors=True,
+            use_kernels=False,  # it would fetch code from the Hub, and run it
+            output_loading_info=True,
+            **LOCAL_AND_SAFE,
+            **options,
+        )
+    if report["missing_keys"]:  # transformers would fill them with random numbers
+        raise VlmcdError(f"{files.name} lacks some of its weights, such as {min(report['missing_keys'])}.")
+    return model.requires_grad_(False), processor
+
+
+def load_auxiliary(name: str, choose: Callable[[Any], tuple[Any, dict[str, Any]]]) -> tuple[Any, Any]:
+    """A small helper model, such as a detector, in float32 on the CPU, and its processor.
+
+    `choose` gets the config, which it may change, and gives the auto class and options to load it with.
+    """
+    files = locate(name)
+    config = read_config(files, attn_implementation=None)  # config.json could name a kernel to download
+    auto_class, options = choose(config)
+    fetch(files)
+    return read_model(files, auto_class, **{"config": config, "dtype": "float32"} | options)

@@ -1,0 +1,1 @@
+"""Runs a loaded model: encoding views, prefilling prompts, caches and CUDA graphs."""

@@ -1,0 +1,194 @@
+"""A loaded model as the decoding loop needs it: sources in, prefilled streams out, each view encoded once."""
+
+import threading
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cached_property
+from itertools import takewhile
+
+import torch
+from torch import Tensor, nn
+
+from vlmcd.adapters.format import Adapter
+from vlmcd.adapters.weights import signature
+from vlmcd.cases.types import ModelInfo
+from vlmcd.errors import VlmcdError
+from vlmcd.methods.views import View
+from vlmcd.models.decoder.kv_cache import numbers_per_token
+from vlmcd.models.decoder.streams import Prompt, Stream, StreamBatch
+from vlmcd.models.family import Family
+from vlmcd.models.memory import SMALLEST_CACHE
+from vlmcd.models.running.beam_search import beam_search
+from vlmcd.models.running.encoding import Encoded
+from vlmcd.models.running.feature_store import FeatureStore
+from vlmcd.models.running.fixed_cache import FixedBatch, FixedCaches
+from vlmcd.models.running.guard import OutOfMemory, as_memory_allows, finite, guarded
+from vlmcd.models.running.policy import pictures_that_fit, policy_for
+from vlmcd.models.running.prefill import Reader, Ready, Source
+from vlmcd.settings import Settings
+
+__all__ = ["Backend", "GuardedBatch", "Ready", "Source"]
+
+STREAMS_PER_PICTURE = 16  # in one prefill
+
+
+class Backend:
+    """`cache_bytes` bounds what is kept of views and prompts, and `working_bytes` all batches."""
+
+    def __init__(
+        self,
+        family: Family,
+        info: ModelInfo,
+        cache_bytes: int = SMALLEST_CACHE,
+        working_bytes: int = SMALLEST_CACHE,
+        digest: Callable[[], str] = str,
+    ) -> None:
+        self.family, self.info, self.policy = family, info, policy_for(family, info.device)
+        self.signature = signature(family.bridge, family.model.get_input_embeddings())
+        self.cache_bytes, self.working_bytes = cache_bytes, working_bytes
+        self.digest = digest  # of the model's content, or empty if that is not known
+        self.store: FeatureStore | None = None  # without one, nothing of a picture reaches the disk
+        self._lock, self._pictures = threading.RLock(), 1
+
+    @cached_property
+    def _reader(self) -> Reader:
+        return Reader(self.family, self._pictures * self.cache_bytes)
+
+    @cached_property
+    def fixed_caches(self) -> FixedCaches:
+        return FixedCaches(self.family.decoder, self._pictures * self.working_bytes)
+
+    def running(self) -> AbstractContextManager[None]:
+        """Around one model call, and never across a yield: a generator may resume on another thread."""
+        return guarded(self._lock, self.clear_caches)
+
+    def forget_views(self) -> None:
+        with self._lock:
+            vars(self).pop("_reader", None)
+
+    def clear_caches(self) -> None:
+        """Frees all that it holds but the family."""
+        with self._lock:
+            self.forget_views()
+            vars(self).pop("fixed_caches", None)
+            torch.cuda.empty_cache()
+
+    @cached_property
+    def pictures_per_batch(self) -> int:
+        """How many pictures an evaluation or training should take at once."""
+        device = self.family.model.get_input_embeddings().weight.device
+        return self.policy.pictures or pictures_that_fit(device, self.cache_bytes + self.working_bytes)
+
+    @contextmanager
+    def filling_the_device(self) -> Iterator[None]:
+        """Widens the caches and batches to hold `pictures_per_batch` pictures."""
+        before = self._pictures
+        self._make_room_for(self.pictures_per_batch)
+        try:
+            yield
+        finally:
+            self._make_room_for(before)
+
+    def _make_room_for(self, pictures: int) -> None:
+        if pictures != self._pictures:
+            self._pictures = pictures
+            self.clear_caches()
+
+    @contextmanager
+    def storing(self, store: FeatureStore | None) -> Iterator[None]:
+        """Uses this store meanwhile. It holds the lock, so that no other thread's picture gets into it."""
+        with self._lock:
+            before, self.store = self.store, store
+            try:
+                yield
+            finally:
+                self.store = before
+
+    def encode(self, view: View) -> Encoded:
+        with self.running():
+            return self._reader.encode([view], self.store)[0]
+
+    def bridge(self, adapter: Adapter | None) -> nn.Module:
+        """The model's own, or a copy with this adapter."""
+        with self.running():
+            return self._reader.bridge(adapter)
+
+    def prompt(self, source: Source, layout: Hashable, image_tokens: Tensor | None) -> Prompt:
+        """The source's prompt around these image tokens, whose gradients it passes on."""
+        return self._reader.prompt(source, layout, image_tokens)
+
+    def batch_size(self, prompts: Sequence[Prompt]) -> int:
+        """How many of these prompts, from the first on, to read in one call. It makes room for them."""
+        if not self.policy.together:  # a CPU would compute the padding in full
+            return len([*takewhile(lambda prompt: prompt.length == prompts[0].length, prompts)])
+        token_bytes = numbers_per_token(self.family.model.config) * prompts[0].embeds.element_size()
+        each = token_bytes * max(prompt.length for prompt in prompts)
+        count = max(1, min(len(prompts), self._pictures * self.working_bytes // each))
+        self.fixed_caches.make_room(count * each)
+        return count
+
+    def prefill(self, sources: Iterable[Source]) -> Iterator[dict[Source, Ready]]:
+        """Yields streams in order as they get ready. A CPU takes each new view alone, to show it sooner."""
+
+        def fitting(waiting: Sequence[Source]) -> int:
+            return (
+                len(waiting)
+                if self.policy.together
+                else max(1, len([*takewhile(self._reader.has_read, waiting)]))
+            )
+
+        def read(batch: Sequence[Source]) -> dict[Source, Ready]:
+            with self.running():
+                return self._reader.read(batch, self.batch_size, self.store)
+
+        return as_memory_allows(
+            read, [*dict.fromkeys(sources)], self._pictures * STREAMS_PER_PICTURE, fitting
+        )
+
+    def join(self, streams: Sequence[Stream]) -> "GuardedBatch":
+        if self.policy.fixed_cache:
+            with (
+                suppress(OutOfMemory),
+                self.running(),
+            ):  # a growing cache has no spare rows, and may still fit
+                return GuardedBatch(self, FixedBatch(self.fixed_caches, streams), streams)
+        with self.running():
+            return GuardedBatch(self, self.family.decoder.join(streams), streams)
+
+    def beam_search(self, source: Source, settings: Settings, min_tokens: int) -> tuple[int, ...]:
+        """The tokens after the source's opening."""
+        stream = next(self.prefill([source]))[source].stream
+        advance, ends = self.join([stream]).advance, self.family.end_tokens
+        return beam_search(stream.logits, advance, settings, ends, min_tokens, source.opening)
+
+
+class GuardedBatch:
+    """A batch whose every step holds the backend's lock and is checked."""
+
+    def __init__(self, backend: Backend, batch: StreamBatch, streams: Sequence[Stream]) -> None:
+        self.backend, self.batch = backend, batch
+        self.room = backend.family.context_length - max(stream.next_position for stream in streams)
+
+    def _begin(self, rows: Sequence[int], tokens: Sequence[int]) -> Callable[[], Tensor]:
+        self.room -= 1
+        if self.room < 0:
+            raise VlmcdError("The prompt and answer no longer fit in the model: shorten one of them.")
+        with self.backend.running():
+            return self.batch.start(rows, tokens)
+
+    def _finish(self, pending: Callable[[], Tensor]) -> tuple[Tensor, Tensor]:
+        with self.backend.running():
+            hidden = pending()
+            return finite(self.backend.family.decoder.logits(hidden)), hidden
+
+    def step(self, rows: Sequence[int], tokens: Sequence[int]) -> tuple[Tensor, Tensor]:
+        """The logits [rows, vocabulary], and the hidden states that gave them."""
+        return self._finish(self._begin(rows, tokens))
+
+    def start(self, rows: Sequence[int], tokens: Sequence[int]) -> Callable[[], Tensor]:
+        """Like `advance`, but a GPU works on by itself until the logits are asked for."""
+        pending = self._begin(rows, tokens)
+        return lambda: self._finish(pending)[0]
+
+    def advance(self, rows: Sequence[int], tokens: Sequence[int]) -> Tensor:
+        return self.step(rows, tokens)[0]

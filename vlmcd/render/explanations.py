@@ -1,0 +1,87 @@
+"""A map drawn on its photo, and a text cut into the words that can be mapped."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from vlmcd.cases.explanations import RELIABILITY as RELIABILITY
+from vlmcd.cases.explanations import Word, WordMap
+from vlmcd.cases.types import AskCase, CaptionCase, Revision, Text
+from vlmcd.methods.views import black_out
+from vlmcd.render.captions import Piece
+from vlmcd.render.passages import offset
+from vlmcd.render.thumbnails import data_url as data_url
+from vlmcd.text.words import word_spans
+
+LONGEST_SIDE = 768
+COLOURS = "#14122e", "#e8452c", "#fff36b"  # cold to hot, and dark to light for those who see no colours
+
+
+def _reduced(picture: Image.Image) -> Image.Image:
+    reduced = picture.copy()
+    reduced.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    return reduced
+
+
+def overlay(picture: Image.Image, heat: Sequence[Sequence[float]]) -> Image.Image:
+    """The photo in grey, under the map's colours."""
+    grey = _reduced(picture).convert("L").convert("RGB")
+    levels = Image.fromarray((255 * np.array(heat)).astype(np.uint8)).resize(
+        grey.size, Image.Resampling.BICUBIC
+    )
+    cold, warm, hot = COLOURS
+    return Image.blend(grey, ImageOps.colorize(levels, cold, hot, warm), 0.58)
+
+
+def hidden(picture: Image.Image, found: WordMap) -> Image.Image:
+    return black_out(_reduced(picture), found.hot_boxes)
+
+
+@dataclass(frozen=True)
+class ShownWord:
+    before: str  # the spaces and punctuation since the last word
+    text: str
+    start: int
+    end: int
+    scored: Word | None
+
+
+def words(text: Text) -> list[ShownWord]:
+    whole, scored = text.text, {(word.start, word.end): word for word in text.scored_words}
+    spans = word_spans(whole)
+    return [
+        ShownWord(whole[last:start], whole[start:end], start, end, scored.get((start, end)))
+        for (_, last), (start, end) in zip([(0, 0), *spans], spans, strict=False)
+    ]
+
+
+def ending(text: Text) -> str:
+    """What follows the last word."""
+    return text.text[max((end for _, end in word_spans(text.text)), default=0) :]
+
+
+def title(case: AskCase | CaptionCase, name: str) -> str:
+    if isinstance(case, CaptionCase):
+        return case.captions[name].variant.title
+    return case.about.title if case.texts[name] is case.contrasted else "Plain"
+
+
+def mapped(case: AskCase | CaptionCase, preferred: object) -> str | None:
+    """The name of a text that has a map: if it can be, of the one at the `preferred` place."""
+    names = {place: name for place, (name, text) in enumerate(case.texts.items()) if text.maps}
+    return next(
+        (name for place, name in names.items() if place == preferred), next(iter(names.values()), None)
+    )
+
+
+def with_struck(text: Text, pieces: Sequence[Piece]) -> list[Piece | Revision]:
+    """The pieces, cut where a method went back, with what it struck out there."""
+    waiting, found = sorted(text.revisions, key=lambda revision: revision.at), list[Piece | Revision]()
+    for piece in pieces:
+        while waiting and (cut := offset(text, waiting[0].at) - piece.start) < len(piece.text):
+            found += [replace(piece, text=piece.text[:cut])] * (cut > 0) + [waiting.pop(0)]
+            piece = replace(piece, text=piece.text[cut:], start=piece.start + cut)
+        found.append(piece)
+    return found + waiting
