@@ -4,13 +4,15 @@
   if (customElements.get("vl-chart")) return;
 
   let loading;
-  const plotly = () =>
-    window.Plotly ??
-    (loading ??= new Promise((resolve) => {
+  function plotly() {
+    if (window.Plotly) return window.Plotly;
+    loading ??= new Promise((resolve) => {
       const script = Object.assign(document.createElement("script"), { src: "vlmcd/plotly.js" });
       script.onload = () => resolve(window.Plotly);
       document.head.append(script);
-    }));
+    });
+    return loading;
+  }
 
   const axis = {
     automargin: true,
@@ -36,8 +38,12 @@
     pointer-events:none}.draglayer{pointer-events:all}.main-svg svg{overflow:visible}</style>
     <i hidden></i><div class="plot"></div>`;
   const charts = new Set();
-  const drawAll = () => charts.forEach((chart) => chart.draw());
-  const resized = new ResizeObserver((entries) => entries.forEach(({ target }) => target.draw()));
+  function drawAll() {
+    for (const chart of charts) chart.draw();
+  }
+  const resized = new ResizeObserver((entries) => {
+    for (const { target } of entries) target.draw();
+  });
   const themed = new MutationObserver(drawAll);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawAll);
 

@@ -1,7 +1,12 @@
 // The pad on which CRG's boxes are dragged. It edits the same field as the text box beside it.
 const pad = element.querySelector(".vl-pad");
 const layer = pad.lastElementChild;
-const boxes = () => vlmcd.get("ask.boxes").split(";").map((text) => text.trim()).filter(Boolean);
+const boxes = () =>
+  vlmcd
+    .get("ask.boxes")
+    .split(";")
+    .map((text) => text.trim())
+    .filter(Boolean);
 
 function draw(texts = boxes()) {
   layer.replaceChildren(

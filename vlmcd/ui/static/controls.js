@@ -4,7 +4,7 @@ const lastTab = get("tab"); // before Gradio selects its first one
 let started = false;
 let upload; // Gradio's
 
-function valueOf(control) {
+function controlValue(control) {
   const now = get(control.dataset.field);
   if (control.type === "checkbox" && Array.isArray(now)) {
     return [...now.filter((each) => each !== control.value), ...(control.checked ? [control.value] : [])];
@@ -17,8 +17,9 @@ function showValues(root = document) {
   for (const control of root.querySelectorAll("[data-field]")) {
     const value = get(control.dataset.field);
     if (control.type === "radio") control.checked = control.value === value;
-    else if (control.type === "checkbox") control.checked = Array.isArray(value) ? value.includes(control.value) : value;
-    else if (valueOf(control) !== value) {
+    else if (control.type === "checkbox")
+      control.checked = Array.isArray(value) ? value.includes(control.value) : value;
+    else if (controlValue(control) !== value) {
       if (control.options && ![...control.options].some((option) => option.value === value)) {
         control.add(new Option(value, value));
       }
@@ -36,7 +37,8 @@ function press({ dataset }, more = {}) {
     panels[dataset.run].start();
     // Where the result stands below the inputs, as on a phone, it is brought up.
     const summary = panels[dataset.run].mounted.summary;
-    if (summary?.getBoundingClientRect().top > 0.6 * innerHeight) summary.scrollIntoView({ behavior: "smooth", block: "center" });
+    if (summary?.getBoundingClientRect().top > 0.6 * innerHeight)
+      summary.scrollIntoView({ behavior: "smooth", block: "center" });
   }
 }
 
@@ -51,7 +53,7 @@ async function sendFiles(chooser) {
 }
 
 document.addEventListener("input", ({ target }) => {
-  if (target.dataset?.field) set({ [target.dataset.field]: valueOf(target) });
+  if (target.dataset?.field) set({ [target.dataset.field]: controlValue(target) });
 });
 document.addEventListener("change", ({ target }) => {
   if (target.matches(".vl input[type=file][data-action]")) sendFiles(target);

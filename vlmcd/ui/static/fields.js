@@ -22,6 +22,11 @@ let edits = 0;
 
 const subjectOf = (name) => site.fields[name].about.map(get).join("\n");
 
+function valuesBySubject(name) {
+  values[name] ??= {};
+  return values[name];
+}
+
 function get(name) {
   const field = site.fields[name];
   return (field?.about.length ? values[name]?.[subjectOf(name)] : values[name]) ?? field?.first;
@@ -48,10 +53,10 @@ function set(fields = {}, bySubject = {}, since = null) {
   const known = Object.entries(fields).filter(([name]) => name in site.fields);
   for (const [name, value] of known) if (!site.fields[name].about.length) put(name, values, name, value);
   for (const [name, value] of known) {
-    if (site.fields[name].about.length) put(name, (values[name] ??= {}), subjectOf(name), value);
+    if (site.fields[name].about.length) put(name, valuesBySubject(name), subjectOf(name), value);
   }
   for (const [name, entries] of Object.entries(bySubject)) {
-    for (const [subject, value] of Object.entries(entries)) put(name, (values[name] ??= {}), subject, value);
+    for (const [subject, value] of Object.entries(entries)) put(name, valuesBySubject(name), subject, value);
   }
   if (!changed.size) return;
   stored("sessionStorage", "vlmcd.fields", values);

@@ -3,15 +3,17 @@ const texts = () => element.closest("[id$=-marker]").querySelectorAll("[data-tex
 
 function selected() {
   const range = getSelection().rangeCount ? getSelection().getRangeAt(0) : null;
-  const found = [...texts()].filter((text) => range?.intersectsNode(text)).map((text) => {
-    const [before, words] = [new Range(), new Range()];
-    words.selectNodeContents(text); // a triple click selects past the end
-    if (text.contains(range.startContainer)) words.setStart(range.startContainer, range.startOffset);
-    if (text.contains(range.endContainer)) words.setEnd(range.endContainer, range.endOffset);
-    before.setStart(text, 0);
-    before.setEnd(words.startContainer, words.startOffset);
-    return { text: text.dataset.text, before: before.toString(), words: words.toString() };
-  });
+  const found = [...texts()]
+    .filter((text) => range?.intersectsNode(text))
+    .map((text) => {
+      const [before, words] = [new Range(), new Range()];
+      words.selectNodeContents(text); // a triple click selects past the end
+      if (text.contains(range.startContainer)) words.setStart(range.startContainer, range.startOffset);
+      if (text.contains(range.endContainer)) words.setEnd(range.endContainer, range.endOffset);
+      before.setStart(text, 0);
+      before.setEnd(words.startContainer, words.startOffset);
+      return { text: text.dataset.text, before: before.toString(), words: words.toString() };
+    });
   const [first, second] = found.filter(({ words }) => words.trim());
   return second ? {} : (first ?? {});
 }

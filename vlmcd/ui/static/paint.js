@@ -5,7 +5,8 @@ const strokes = () => vlmcd.get("ask.strokes");
 const withDragged = (points) => [...strokes(), { width: vlmcd.get("ask.brush"), points: points.slice(0, 500) }];
 
 function draw(all = strokes()) {
-  const [width, height] = ([canvas.width, canvas.height] = [picture.naturalWidth, picture.naturalHeight]);
+  const { naturalWidth: width, naturalHeight: height } = picture;
+  Object.assign(canvas, { width, height });
   const brush = Object.assign(canvas.getContext("2d"), { lineCap: "round", lineJoin: "round" });
   for (const stroke of all) {
     brush.lineWidth = stroke.width * Math.max(width, height);

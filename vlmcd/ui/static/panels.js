@@ -17,10 +17,12 @@ function morph(old, now) {
     const there = old.childNodes[place];
     if (!there) old.append(node);
     else if (there.nodeName !== node.nodeName) there.replaceWith(node);
-    else if (!node.attributes) there.nodeValue === node.nodeValue || (there.nodeValue = node.nodeValue);
-    else {
+    else if (!node.attributes) {
+      if (there.nodeValue !== node.nodeValue) there.nodeValue = node.nodeValue;
+    } else {
       for (const name of there.getAttributeNames()) if (!node.hasAttribute(name)) there.removeAttribute(name);
-      for (const { name, value } of node.attributes) if (there.getAttribute(name) !== value) there.setAttribute(name, value);
+      for (const { name, value } of node.attributes)
+        if (there.getAttribute(name) !== value) there.setAttribute(name, value);
       morph(there, node);
     }
   });
@@ -45,7 +47,9 @@ class Panel {
 
   // A run is followed from any tab, or the server would take it for abandoned.
   get wanted() {
-    return this.tab === get("tab") || (this.run && (this.progress.id !== this.run || BUSY.includes(this.progress.state)));
+    return (
+      this.tab === get("tab") || (this.run && (this.progress.id !== this.run || BUSY.includes(this.progress.state)))
+    );
   }
 
   get settled() {
@@ -142,7 +146,8 @@ class Panel {
     if (offline && this.run) return ["waiting", "No connection to the server. Nothing is lost: trying again…"];
     if (this.run && id !== this.run) return ["busy", id === undefined ? "Loading…" : "Starting…"];
     if (this.settling && moved.length && moved.every((name) => this.live.includes(name))) return ["busy", "Starting…"];
-    if (BUSY.includes(state)) return ["busy", moved.length ? `Earlier run, as ${sayChanged(moved)}: ${text}` : text, share];
+    if (BUSY.includes(state))
+      return ["busy", moved.length ? `Earlier run, as ${sayChanged(moved)}: ${text}` : text, share];
     if (state === "failed" && !moved.length) return ["error", text];
     if (earlier.length) {
       const stopped = state === "stopped" && !moved.length ? `${text} ` : "";
@@ -164,7 +169,10 @@ class Panel {
 function showStatus(line, state, text, share = null) {
   const [status, alert, bar] = line.children;
   line.className = `vl vl-status ${state}`;
-  for (const [element, said] of [[status, state === "error" ? "" : text], [alert, state === "error" ? text : ""]]) {
+  for (const [element, said] of [
+    [status, state === "error" ? "" : text],
+    [alert, state === "error" ? text : ""],
+  ]) {
     if (element.textContent !== said) element.textContent = said;
   }
   bar.ariaValueNow = share && Math.round(100 * share);
@@ -191,7 +199,9 @@ watchers.push((changed, edited) => {
 });
 
 // Another tab of this browser may have saved a case meanwhile.
-window.addEventListener("focus", () => started && Object.values(panels).forEach((panel) => panel.refresh()));
+window.addEventListener("focus", () => {
+  if (started) for (const panel of Object.values(panels)) panel.refresh();
+});
 
 function openTab(name) {
   document.querySelector(`#tabs [role=tab][data-tab-id="${name}"]`)?.click();

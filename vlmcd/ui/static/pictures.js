@@ -1,7 +1,8 @@
 // Picture fields: Gradio's own control for each, and pads to draw on.
 
 const UPLOADED = "upload:";
-const pictureUrl = (value) => (value && !value.startsWith(UPLOADED) ? new URL(`vlmcd/pictures/${value}`, location).href : null);
+const pictureUrl = (value) =>
+  value && !value.startsWith(UPLOADED) ? new URL(`vlmcd/pictures/${value}`, location).href : null;
 
 // What Gradio's control is to hold. It shows an upload by itself.
 function pictureOf(name) {
@@ -27,7 +28,11 @@ function receive(name) {
 // `redraw` makes Gradio ask for `pictureOf`.
 function mountPicture(name, redraw) {
   let shown = site.first[name];
-  const follow = () => shown !== (shown = get(name)) && redraw();
+  function follow() {
+    if (shown === get(name)) return;
+    shown = get(name);
+    redraw();
+  }
   watchers.push(follow);
   if (get(name).startsWith(UPLOADED)) receive(name);
   follow();

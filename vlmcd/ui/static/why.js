@@ -12,7 +12,8 @@ function offsetAt(text, x, y) {
     let unit = 0;
     for (const letter of node.data) {
       range.setStart(node, unit);
-      range.setEnd(node, (unit += letter.length));
+      unit += letter.length;
+      range.setEnd(node, unit);
       const { left, right, top, bottom } = range.getBoundingClientRect();
       if (/[\p{L}\p{N}]/u.test(letter) && left <= x && x <= right && top <= y && y <= bottom) return offset;
       offset += 1;
