@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BIOME := npx --yes @biomejs/biome@2.6.12
 
-.PHONY: run test test-engine test-page lint
+.PHONY: run test test-engine test-page test-lowest lint format
 
 run: .venv/run-ready
 	$(BIN)/vlmcd serve
@@ -16,11 +17,24 @@ test-engine: .venv/dev-ready
 test-page: .venv/browser-ready
 	$(BIN)/pytest -q -m browser
 
+# Every library in requirements.txt at its lower bound, in an environment of its own.
+test-lowest: .venv/dev-ready
+	$(BIN)/uv venv --allow-existing build/lowest
+	$(BIN)/uv pip compile --quiet --resolution lowest-direct requirements.txt --output-file build/lowest/pins.txt --no-deps --upgrade
+	$(BIN)/uv pip install --python build/lowest --constraints build/lowest/pins.txt --editable ".[dev]"
+	build/lowest/bin/pytest -q -m "not browser"
+
 lint: .venv/dev-ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIOME) ci
+
+format: .venv/dev-ready
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+	$(BIOME) check --write
 
 .venv/run-ready: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
