@@ -17,11 +17,11 @@ test-engine: .venv/dev-ready
 test-page: .venv/browser-ready
 	$(BIN)/pytest -q -m browser
 
-# Every library in requirements.txt at its lower bound, in an environment of its own.
+# Every library in requirements.txt at the lowest version allowed, in an environment of its own.
 test-lowest: .venv/dev-ready
-	$(BIN)/uv venv --allow-existing build/lowest
-	$(BIN)/uv pip compile --quiet --resolution lowest-direct requirements.txt --output-file build/lowest/pins.txt --no-deps --upgrade
-	$(BIN)/uv pip install --python build/lowest --constraints build/lowest/pins.txt --editable ".[dev]"
+	$(BIN)/uv venv --clear build/lowest
+	$(BIN)/uv pip install --python build/lowest --resolution lowest-direct -r requirements.txt
+	$(BIN)/uv pip install --python build/lowest --editable ".[dev]"
 	build/lowest/bin/pytest -q -m "not browser"
 
 lint: .venv/dev-ready
