@@ -42,7 +42,7 @@ STYLE_SUFFIXES: dict[Style, str] = {
 
 
 class Checked(BaseModel):
-    """Immutable values whose faults come out as one sentence."""
+    """Immutable values. `checked` and `changed` report an invalid one as a one-sentence `VlmcdError`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -62,8 +62,8 @@ class Checked(BaseModel):
         return self.checked(**{**dict(self), **values})
 
 
-class Settings(Checked):
-    """Each of these is also a keyword of `ask`, `compare` and `caption`."""
+class MethodSettings(Checked):
+    """The settings that matter only to the methods that name them in their `reads`."""
 
     # Contrast
     alpha: float = Field(
@@ -96,6 +96,34 @@ class Settings(Checked):
         default=8.0, ge=0, le=50, description="0 blurs, 1 changes nothing, more sharpens."
     )
     noise_step: int = Field(default=500, ge=0, le=999, description="The diffusion step of the noise view.")
+
+    @field_validator("views", "coreset", mode="before")
+    @classmethod
+    def _one_as_a_list(cls, views: Any) -> Any:
+        return listed(views)
+
+    @field_validator("views", "coreset")
+    @classmethod
+    def _in_standard_order(cls, views: tuple[str, ...]) -> tuple[str, ...]:
+        """Puts the built-in views first, in their usual order. An unknown name is refused when it is used."""
+        if not views:
+            raise ValueError("it needs at least one view")
+        return tuple(dict.fromkeys([*(view for view in (OWN_VIEW, *VIEWS) if view in views), *views]))
+
+    @field_validator("boxes")
+    @classmethod
+    def _with_area(cls, boxes: tuple[Box, ...]) -> tuple[Box, ...]:
+        if any(left >= right or top >= bottom for left, top, right, bottom in boxes):
+            raise ValueError("a box is left, top, right, bottom, with left < right and top < bottom")
+        return boxes
+
+
+class Settings(MethodSettings):
+    """All settings. Each is also a keyword of `ask`, `compare` and `caption`.
+
+    Those defined here apply to every method.
+    """
+
     tiling: bool = Field(default=False, description="Use SmolVLM's own high-resolution tiles (much slower).")
 
     # Choosing each token
@@ -118,26 +146,6 @@ class Settings(Checked):
     )
     beams: int = Field(default=1, ge=1, le=10, description="Beam search, for captions without contrast.")
 
-    @field_validator("views", "coreset", mode="before")
-    @classmethod
-    def _one_as_a_list(cls, views: Any) -> Any:
-        return listed(views)
-
-    @field_validator("views", "coreset")
-    @classmethod
-    def _in_standard_order(cls, views: tuple[str, ...]) -> tuple[str, ...]:
-        """Plug-ins come last. Whether each view exists is checked when it is used."""
-        if not views:
-            raise ValueError("it needs at least one view")
-        return tuple(dict.fromkeys([*(view for view in (OWN_VIEW, *VIEWS) if view in views), *views]))
-
-    @field_validator("boxes")
-    @classmethod
-    def _with_area(cls, boxes: tuple[Box, ...]) -> tuple[Box, ...]:
-        if any(left >= right or top >= bottom for left, top, right, bottom in boxes):
-            raise ValueError("a box is left, top, right, bottom, with left < right and top < bottom")
-        return boxes
-
     @model_validator(mode="after")
     def _one_search(self) -> Self:
         if self.sample and self.beams > 1:
@@ -145,6 +153,8 @@ class Settings(Checked):
         return self
 
 
+COMMON_SETTINGS = tuple(name for name in Settings.model_fields if name not in MethodSettings.model_fields)
+SAMPLING_SETTINGS = ("temperature", "top_k", "top_p")  # they have no effect unless `sample` is on
 ASK_PRESETS = {"default": Settings(), "paper": Settings(sample=True)}
 CAPTION_PRESETS = {
     "default": Settings(max_new_tokens=160, no_repeat_ngram=3),
@@ -153,12 +163,12 @@ CAPTION_PRESETS = {
 
 
 def listed(items: Any) -> Any:
-    """A string where a list is expected means one item."""
+    """Wraps a single string in a list, for arguments that take one name or several."""
     return [items] if isinstance(items, str) else items
 
 
 def look_up(kind: str, name: str, table: Mapping[Any, EntryT]) -> EntryT:
-    """The table's item for a name that a user typed."""
+    """The table's entry for a name that a user typed, or an error that lists the valid names."""
     if not isinstance(name, str) or name.strip().lower() not in table:
         raise VlmcdError(f"There is no {kind} called {name!r}: choose from {', '.join(table)}.")
     return table[name.strip().lower()]
@@ -169,7 +179,7 @@ def checked_text(text: str | None, kind: str = "question", limit: int = MAX_CHAR
         raise VlmcdError(f"The {kind} is empty: type one first.")
     if len(text) > limit:
         raise VlmcdError(f"The {kind} has {len(text):,} characters, and the limit is {limit:,}.")
-    return text.encode(errors="replace").decode()  # half an emoji would crash the tokenizer
+    return text.encode(errors="replace").decode()  # a lone surrogate would crash the tokenizer
 
 
 def with_style(question: str, style: str | None) -> str:

@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from PIL import Image
 from pydantic import BaseModel, ConfigDict
@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict
 from vlmcd.methods.rules import PROBABILITY, Moment, Rule, distribution, plausible
 from vlmcd.methods.selection import ONLY, Evidence, Selection
 from vlmcd.methods.views import View, Views, settings_of
-from vlmcd.settings import Box, Settings
+from vlmcd.settings import COMMON_SETTINGS, SAMPLING_SETTINGS, Box, Settings
 
 if TYPE_CHECKING:
     import numpy as np
@@ -126,6 +126,12 @@ class Description(BaseModel):
     @property
     def is_plain(self) -> bool:
         return self.is_control and not self.reads
+
+    def settings_used(self, settings: Settings) -> dict[str, Any]:
+        """The settings that can change this method's text, with their values. Arms and figures use this."""
+        unused = () if settings.sample else SAMPLING_SETTINGS
+        names = {*COMMON_SETTINGS, *self.reads}.difference(unused)
+        return {name: value for name, value in settings if name in names}
 
     def beta(self, settings: Settings) -> float:
         return settings.beta if "beta" in self.reads else 0.0
