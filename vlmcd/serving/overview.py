@@ -8,6 +8,7 @@ from vlmcd.models.loading.download import at_hand
 from vlmcd.models.memory import AUTOMATIC, SMALL_MODEL, Size, fitting, gigabytes, least
 from vlmcd.serving.config import ServerConfig
 from vlmcd.serving.manager import Loaded, Status
+from vlmcd.serving.rights import Rights
 from vlmcd.settings import Precision
 
 
@@ -61,12 +62,13 @@ def listing(name: str, entry: CatalogueModel | None, precision: Precision, statu
 
 
 def listed_models(
-    config: ServerConfig, status: Status, chosen: str, precision: Precision
+    rights: Rights | ServerConfig, status: Status, chosen: str, precision: Precision
 ) -> list[ListedModel]:
-    """The host's list. The machine's owner also gets what is loaded, and the catalogue."""
+    """The models that the server offers. Its owner also sees the loaded ones and the whole catalogue."""
+    rights = rights if isinstance(rights, Rights) else Rights(rights, not rights.shared)
     entries = {entry.id: entry for entry in CATALOGUE}
-    names = list(config.offered_models)
-    if not config.shared:
+    names = list(rights.config.offered_models)
+    if rights.is_owner:
         others = {*names, chosen, *(one.name for one in status.loaded)} - entries.keys()
         names = [*sorted(others), *entries]
     return [listing(name, entries.get(name), precision, status) for name in names]

@@ -27,10 +27,11 @@ Work = Callable[[], Generator[Any, None, None]]
 
 
 class Client(NamedTuple):
-    """Addresses take turns, and so do the visitors behind one address, such as a class."""
+    """Who sent a request. Addresses take turns in the queue, and so do the browsers behind one address."""
 
     address: str = ""
-    visitor: str = ""
+    visitor: str = ""  # identifies one browser, or one session of the API
+    is_owner: bool = False  # only the owner may name paths, load any model and see the owner's cases
 
 
 @dataclass(frozen=True, eq=False)

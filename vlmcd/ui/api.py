@@ -13,9 +13,9 @@ from vlmcd.images import load_image
 from vlmcd.methods.table import METHODS
 from vlmcd.methods.variants import find_variant
 from vlmcd.serving import jobs
-from vlmcd.serving.queue import Client
+from vlmcd.serving.rights import Rights
 from vlmcd.settings import ASK_PRESETS, CAPTION_PRESETS, Settings, checked_text, look_up, with_style
-from vlmcd.ui.guard import address_of, uploaded_path
+from vlmcd.ui.guard import identify, uploaded_path
 from vlmcd.ui.screen import Screen
 from vlmcd.ui.site import Job, Site
 
@@ -36,8 +36,8 @@ def build(site: Site) -> None:
     def respond(model: Any, job: Callable[[], Job]) -> Iterator[dict[str, Any]]:
         request = LocalContext.request.get()
         try:
-            client = Client(address_of(request), request.session_hash or "")
-            site.config.check_model(model)
+            client = identify(request.request, site.config, request.session_hash or "")
+            Rights(site.config, client.is_owner).check_model(model)
             work = site.work(Screen(site.fields, {"model": model}, client), job())
             with closing(site.queue.follow(site.queue.submit(work, client))) as updates:
                 for now in updates:

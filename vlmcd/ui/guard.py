@@ -4,9 +4,11 @@ Left alone, Gradio fetches any web address that it is sent, and takes any number
 """
 
 import ipaddress
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import gradio as gr
 from cachetools import TTLCache
@@ -16,11 +18,15 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from vlmcd.errors import VlmcdError
+from vlmcd.serving.config import ServerConfig, is_loopback
+from vlmcd.serving.queue import Client
 
 ONLY_UPLOADS = "Upload the file itself: this server reads no paths and fetches no addresses."
 UPLOAD_SECONDS = 7200  # how long an upload is kept
 UPLOAD_BYTES = 10**9  # from one address in that time, on a shared server
 TOO_MANY_UPLOADS = "Your address has uploaded as much as this server takes in two hours: try again later."
+# Forwarded, X-Forwarded-For, Via, X-Real-IP, True-Client-IP and the headers of well-known tunnels and proxies.
+PROXY_HEADER = re.compile(r"forwarded|^via$|-ip$|^(cf|cdn|ngrok|tailscale|x-envoy|x-original)-")
 
 
 def _is_upload(path: Any) -> bool:
@@ -64,6 +70,29 @@ def address_of(request: Request) -> str:
             if ipaddress.ip_address(hop.strip()).is_global:
                 return hop.strip()
     return sender
+
+
+def _is_direct_and_local(request: Request) -> bool:
+    """Whether a request came from this machine, with no sign of a proxy, a tunnel or another site's page."""
+    host = request.headers.get("host", "")
+    pages = [request.headers[name] for name in ("origin", "referer") if name in request.headers]
+    try:
+        return (
+            request.client is not None
+            and is_loopback(request.client.host)
+            and is_loopback(urlsplit(f"//{host}").hostname or "")
+            and all(urlsplit(page).netloc == host for page in pages)
+            and not any(PROXY_HEADER.search(name) for name in request.headers)
+            # A bare `proxy_pass` in nginx adds no header and rewrites Host, but it speaks HTTP/1.0.
+            and request.scope["http_version"] != "1.0"
+        )
+    except ValueError:  # a header that is not a valid address
+        return False
+
+
+def identify(request: Request, config: ServerConfig, visitor: str = "") -> Client:
+    """The one place that decides whether a request comes from the server's owner."""
+    return Client(address_of(request), visitor, not config.shared and _is_direct_and_local(request))
 
 
 class Guard:
