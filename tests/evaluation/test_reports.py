@@ -10,10 +10,10 @@ from vlmcd import Settings, VlmcdError
 from vlmcd.adapters.format import Adapter, shipped_adapters
 from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
 from vlmcd.evaluate.items import Item
+from vlmcd.evaluate.metrics.definitions import METRICS
 from vlmcd.evaluate.reports import labels
 from vlmcd.evaluate.reports.analysis import build_report
 from vlmcd.evaluate.reports.files import markdown
-from vlmcd.evaluate.reports.glossary import SCORE_MEANINGS
 from vlmcd.evaluate.reports.page import report_html
 from vlmcd.evaluate.reports.report import open_report, shipped_reports
 from vlmcd.evaluate.reports.sentences import verdict
@@ -77,7 +77,7 @@ def test_debiased_is_compared_with_blocked_directly(run, tmp_path):
     assert (change.total["chair_s"][0], change.fixed, change.broken) == (-30, 12, 0)
     assert "Debiased against EOS blocked: CHAIRs is clearly better (−30.0)" in verdict(report)
     page = report_html(report)
-    assert "Against EOS blocked" in page and page.count(SCORE_MEANINGS["chair_s"]) == 1
+    assert "Against EOS blocked" in page and page.count(METRICS["chair_s"].meaning) == 1
 
 
 def test_labels_of_crowded_dots_cover_no_other_label_or_dot():

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from vlmcd.evaluate.reports.tables import Table as ReportTable
 
 BOLD_MEANS = "A value in bold clearly differs from that of its run's first method."
-TONES = {"": "", "better": "bold green", "worse": "bold red"}
+TONES = {"": "", "better": "bold green", "worse": "bold red", "different": "bold"}
 
 
 def print_table(table: "ReportTable") -> None:

@@ -15,6 +15,7 @@ import numpy as np
 
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.items import Answer, Item
+from vlmcd.evaluate.metrics.definitions import METRICS
 from vlmcd.evaluate.metrics.placements import AUC_COLUMNS, auc_counts, auc_of
 from vlmcd.text.judging import Verdict
 
@@ -68,6 +69,8 @@ def summary_of(
 ) -> Summary:
     sums = np.stack([table.counts[cells].sum(axis=0) for cells in table.categories.values()])
     total, categories = apply_metrics(benchmark, table, sums[None])
+    if undeclared := total.keys() - METRICS.keys():
+        raise LookupError(f"Declare the metric {min(undeclared)!r} in vlmcd/evaluate/metrics/definitions.py.")
     sizes = Counter(answer.item.category for answer in answers)
     unparsable = Counter(a.item.category for a, v in zip(answers, verdicts, strict=True) if v.parsed is None)
 

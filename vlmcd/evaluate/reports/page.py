@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from vlmcd.evaluate.metrics.definitions import metric_named
 from vlmcd.evaluate.reports.charts import charts
-from vlmcd.evaluate.reports.glossary import SCORE_MEANINGS
 from vlmcd.evaluate.reports.report import Report
 from vlmcd.evaluate.reports.sections import BRIEF_SECTIONS, sections
 from vlmcd.evaluate.reports.sentences import introduction, run_notes, summary, verdicts
@@ -28,7 +28,7 @@ def _style() -> str:
 
 def _drawn(report: Report, shown: list[ReportSection], figures: Mapping[str, object], style: str) -> str:
     found = [
-        (sentence, metric_title(metric or ""), SCORE_MEANINGS.get(metric or "", ""))
+        (sentence, metric_title(metric or ""), metric_named(metric or "").explanation)
         for sentence, metric in verdicts(report)
     ]
     texts = introduction(report), summary(report), found, run_notes(report)

@@ -37,11 +37,11 @@ def _against(report: Report, title: str, results: list[ArmResult], baseline: str
         change, row = result.against.get(baseline), [name_cell(result)]
         for name in metrics:
             row += [
-                number(result.total.get(name)),
+                number(result.total.get(name), name),
                 difference(name, change.total.get(name) if change else None),
             ]
         counts = [Cell(f"{n:,}") for n in (change.fixed, change.broken)] if change else [Cell("")] * 2
-        rows.append([*row, *(number(result.total.get(name)) for name in extras), *counts])
+        rows.append([*row, *(number(result.total.get(name), name) for name in extras), *counts])
     columns = [heading for name in metrics for heading in (metric_title(name), "Change")]
     return Table(title, ["Method", *columns, *map(metric_title, extras), "Fixed", "Broken"], rows)
 
@@ -151,7 +151,7 @@ def _categories(report: Report) -> ReportSection:
                 continue  # the sampler has no say in it
             change, row = result.against.get(first.arm.name), [Cell(label(result))]
             for name in first.categories:
-                value = number(result.categories.get(name, {}).get(metric))
+                value = number(result.categories.get(name, {}).get(metric), metric)
                 moved = difference(metric, change.categories.get(name, {}).get(metric) if change else None)
                 row.append(Cell(value.text, moved.full and f"({moved.full})", moved.tone))
             rows.append(row)

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from vlmcd.evaluate.reports.glossary import SCORE_MEANINGS
+from vlmcd.evaluate.metrics.definitions import METRICS
 from vlmcd.evaluate.reports.report import GainBin, Report
 from vlmcd.evaluate.reports.score_sections import by_variation, name_cell, score_sections
 from vlmcd.evaluate.reports.sentences import label, search
-from vlmcd.evaluate.reports.tables import Cell, ReportSection, Table, metric_title, signed
+from vlmcd.evaluate.reports.tables import Cell, ReportSection, Table, signed
 
 BRIEF_SECTIONS = ("scores", "direct", "measures", "same", "costs")
 MOST_SKIPPED = 100
@@ -16,7 +16,9 @@ def sections(report: Report) -> list[ReportSection]:
     """Each score is explained in the first section that has it."""
     found = [*score_sections(report), *(part(report) for part in (_selections, _net, _gain, _costs, _faults))]
     scores = report.results[0].total
-    unexplained = {metric_title(name): text for name, text in SCORE_MEANINGS.items() if name in scores}
+    unexplained = {
+        m.title: m.explanation for m in METRICS.values() if m.name in scores and m.name != "unparsable"
+    }
     explained = []
     for section in (section for section in found if section.tables):
         columns = [column for table in section.tables for column in table.columns]

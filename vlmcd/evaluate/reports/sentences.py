@@ -130,7 +130,7 @@ def _outcome(rivals: list[ArmResult], first: ArmResult, metric: str) -> str:
         )
     parts = [
         f"{tone} with {_listed([name for _, name in sorted(moved[tone], reverse=True)])}"
-        for tone in ("better", "worse")
+        for tone in ("better", "worse", "different")
         if moved[tone]
     ]
     return f"is clearly {'; and '.join(parts)}" if parts else "does not clearly change with any method"

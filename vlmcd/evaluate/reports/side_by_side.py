@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 from vlmcd.adapters.format import AdapterIdentity
 from vlmcd.errors import VlmcdError
+from vlmcd.evaluate.metrics.definitions import metric_named
 from vlmcd.evaluate.reports.report import ArmResult, Report
 from vlmcd.evaluate.reports.sentences import label, main_metrics, notes, summary
 from vlmcd.evaluate.reports.tables import (
-    LOWER_IS_BETTER,
-    METRICS,
     Cell,
     Table,
     difference,
@@ -32,7 +31,7 @@ class Column(NamedTuple):
 
     @property
     def title(self) -> str:
-        arrow = " ↓" * (self.metric in (*LOWER_IS_BETTER, *COSTS))
+        arrow = " ↓" * (metric_named(self.metric).better == "lower")
         metric = metric_title(self.metric) + arrow + f" ({self.by})" * bool(self.by)
         return "Change" if self.is_change else self.category or metric
 
@@ -96,7 +95,7 @@ def _known_metrics(report: Report) -> list[str]:
 def _metric_names(reports: Mapping[str, Report], typed: Sequence[str]) -> list[str]:
     """A metric may be typed as its heading, too."""
     known = dict.fromkeys(name for report in reports.values() for name in _known_metrics(report))
-    by_title = {title.lower(): name for name, title in METRICS.items() if name in known}
+    by_title = {metric_title(name).lower(): name for name in known}
     names = [by_title.get(name, name) for name in typed]
     if unknown := [name for name in names if name not in known]:
         raise VlmcdError(f"No run has a metric called {unknown[0]!r}: choose from {', '.join(known)}.")
