@@ -1,8 +1,8 @@
 """What the page and the API ask of a model. Jobs are module-level generators, as ZeroGPU needs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVarTuple
 
 from PIL import Image
 
@@ -19,6 +19,16 @@ if TYPE_CHECKING:
     from vlmcd.model import Model
 
 MOST_CAPTIONS = 12
+
+ArgsT = TypeVarTuple("ArgsT")
+
+
+class Job:
+    """A call that waits for a model: `function(model, *args)`. mypy checks the arguments against it."""
+
+    def __init__(self, function: Callable[["Model", *ArgsT], Iterator[Any]], *args: *ArgsT) -> None:
+        self.function: Callable[..., Iterator[Any]] = function
+        self.args: Sequence[object] = args
 
 
 @dataclass(frozen=True)

@@ -74,4 +74,5 @@ class ComparePanel:
         cases = [each for each in result.value if isinstance(each, AskCase)]
         faults = [each for each in result.value if not isinstance(each, AskCase)]
         offered = self.site.config.offered_precisions
-        return Reply({"cards": macro("compare", "methods", cases, faults, picture_url, offered)})
+        caveat = macro("page", "exact_again", cases[0], "compare", offered) if cases else ""
+        return Reply({"cards": macro("compare", "methods", cases, faults, picture_url, caveat)})
