@@ -1,23 +1,22 @@
 """What the commands and Python may replace, and what they must leave byte for byte."""
 
-import io
 import os
 import shutil
 import zipfile
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
-from matplotlib.figure import Figure
-from PIL import Image
 
 import vlmcd
 from tests.conftest import random_picture
 from tests.test_commands import run as run
 from vlmcd.cases.annotate import annotate
-from vlmcd.outputs import check_output, sealed, write_output
+from vlmcd.outputs import check_output, is_replaceable, write_output
+from vlmcd.render.export import FORMATS
 
 CASE = Path(__file__).parent / "cases" / "caption-1.zip"
-EXPORTS = Path(__file__).parent / "exports"  # written by version 1, which sealed nothing
+ASKED = CASE.with_name("ask-1.zip")
 
 
 @pytest.fixture
@@ -65,38 +64,52 @@ def test_force_replaces_a_foreign_file(run, folder):
 
 def test_a_case_is_saved_over_itself_unless_the_user_added_to_it(folder):
     Path("link.zip").symlink_to("case.zip")
-    vlmcd.save_case(annotate(vlmcd.open_case("link.zip"), title="New"), "link.zip")
-    assert vlmcd.open_case("case.zip").title == "New"
+    for title in ("New", "Newer"):
+        vlmcd.save_case(annotate(vlmcd.open_case("link.zip"), title=title), "link.zip")
+        assert vlmcd.open_case("case.zip").title == title
     with zipfile.ZipFile("case.zip", "a") as archive:
         archive.writestr("notes.txt", "Mine")
     with pytest.raises(vlmcd.VlmcdError, match="exists"):
-        check_output(Path("case.zip"), "case")
+        vlmcd.save_case(vlmcd.open_case("case.zip"), "case.zip")
 
 
-def drawn(kind):
-    figure, file = Figure((7, 1), dpi=300), io.BytesIO()
-    figure.text(0, 0, "The user's own")
-    figure.savefig(file, format=kind, metadata={"CreationDate": None} if kind == "pdf" else None)
-    return file.getvalue()
-
-
-@pytest.mark.parametrize("kind", ["html", "tex", "svg", "pdf", "png"])
-def test_an_export_is_ours_until_it_is_edited(tmp_path, kind):
-    data = {"html": b"<html>a</html>", "tex": b"a & b\n"}.get(kind) or drawn(kind)
-    path = write_output(tmp_path / "out", data, kind)
-    written = write_output(path, sealed(data, kind), kind).read_bytes()
-    assert written == sealed(data, kind)
-    if kind == "png":
-        Image.open(path).verify()
-    for other_kind, contents in [(kind, data), (kind, written.replace(b"a", b"b", 1)), ("case", written)]:
-        path.write_bytes(contents)
-        with pytest.raises(vlmcd.VlmcdError, match="exists"):
-            check_output(path, other_kind)
-
-
-@pytest.mark.parametrize("kind", ["csv", "pdf", "png"])
-def test_an_export_of_version_1_is_replaced(tmp_path, kind):
-    path = Path(shutil.copy(EXPORTS / f"version-1.{kind}", tmp_path))
+def test_another_case_is_replaced_only_if_nothing_in_it_was_typed(folder):
+    plain = vlmcd.open_case(CASE).model_copy(update={"title": "", "notes": "", "tags": (), "objects": None})
+    other = plain.model_copy(update={"created": datetime.now(UTC)})
     for _ in range(2):
-        vlmcd.export(vlmcd.open_case(CASE), path)
-    assert path.stat().st_size
+        vlmcd.save_case(plain, "plain.zip")
+        vlmcd.save_case(other, "plain.zip")
+    edits = {"title": "Mine", "notes": "Mine", "tags": "mine", "credit": "Me", "objects": "cat"}
+    annotated = [annotate(plain, **{name: value}) for name, value in edits.items()]
+    annotated += [vlmcd.mark(plain, (0, 1), False, "base"), annotate(vlmcd.open_case(ASKED), truth="yes")]
+    for case in annotated:
+        before = vlmcd.save_case(case, "typed.zip", force=True).read_bytes()
+        for loses_it in (other, plain):
+            with pytest.raises(vlmcd.VlmcdError, match="exists"):
+                vlmcd.save_case(loses_it, "typed.zip")
+        with pytest.raises(vlmcd.VlmcdError, match="exists"):
+            check_output(Path("typed.zip"), "case")
+        assert Path("typed.zip").read_bytes() == before
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_an_export_is_replaced_until_it_is_edited(tmp_path, kind):
+    case, path = vlmcd.open_case(CASE), tmp_path / f"out.{kind}"
+    options = {} if kind in ("csv", "html") else {"panels": "picture"}
+    for _ in range(2):
+        written = vlmcd.export(case, path, **options).read_bytes()
+    with pytest.raises(vlmcd.VlmcdError, match="exists"):
+        vlmcd.save_case(case, path)
+    edited = written.replace(b"\r\n", b",my column\r\n") if kind == "csv" else written + b"\n"
+    path.write_bytes(edited)
+    with pytest.raises(vlmcd.VlmcdError, match="exists"):
+        vlmcd.export(case, path, **options)
+    assert path.read_bytes() == edited
+
+
+def test_a_folder_with_its_own_receipts_can_be_moved(tmp_path):
+    write_output(tmp_path / "a" / "rows.csv", [b"one,", b"two"], "csv", receipts=tmp_path / "a" / ".receipts")
+    moved = (tmp_path / "a").rename(tmp_path / "b")
+    assert is_replaceable(moved / "rows.csv", "csv", moved / ".receipts")
+    (moved / "rows.csv").chmod(0o444)
+    assert not is_replaceable(moved / "rows.csv", "csv", moved / ".receipts")

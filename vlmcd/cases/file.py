@@ -9,7 +9,7 @@ from PIL import Image
 
 from vlmcd.cases.document import AnyCase, damaged, dump_document, load_document
 from vlmcd.errors import VlmcdError
-from vlmcd.outputs import write_output
+from vlmcd.outputs import is_read_only, write_output
 
 DOCUMENT = "case.json"
 MAX_BYTES = 100_000_000  # of the file, and of what it unpacks to
@@ -32,8 +32,26 @@ def case_bytes(case: AnyCase) -> bytes:
 
 
 def save_case(case: AnyCase, path: str | os.PathLike[str], *, force: bool = False) -> Path:
-    """Writes the case to one .zip file. Without `force`, it replaces only another case."""
-    return write_output(Path(path), case_bytes(case), "case", force=force)
+    """Writes the case to one .zip file.
+
+    Without `force`, it replaces only an earlier state of this same case, or a case that vlmcd wrote and that
+    nobody has annotated.
+    """
+    data = case_bytes(case)
+    force = force or _is_earlier_state(Path(path), case, data)
+    return write_output(Path(path), data, "case", force=force, has_typed_text=bool(case.annotated))
+
+
+def _is_earlier_state(path: Path, case: AnyCase, data: bytes) -> bool:
+    """Whether the file holds the same result, with no annotation or extra file that `data` would drop."""
+    try:
+        saved = preview_case(path)
+    except VlmcdError:
+        return False
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(io.BytesIO(data)) as new:
+        drops_files = set(old.namelist()) - set(new.namelist())
+    drops_annotations = saved.annotated - case.annotated
+    return saved.created == case.created and not (drops_files or drops_annotations or is_read_only(path))
 
 
 def open_case(path: str | os.PathLike[str]) -> AnyCase:

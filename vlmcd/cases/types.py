@@ -1,7 +1,9 @@
 """A case: the inputs, the settings, the model's identity and every recorded step."""
 
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self, TypeVar
 
 from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field, computed_field
@@ -15,6 +17,8 @@ from vlmcd.methods.variants import Variant
 from vlmcd.methods.views import RECIPES
 from vlmcd.methods.yes_no import YesNo
 from vlmcd.settings import Box, DistanceName, Precision, Settings, Style
+
+ANNOTATIONS = ("title", "notes", "tags", "credit", "truth", "objects")  # the fields that a person types
 
 
 class Record(BaseModel):
@@ -134,6 +138,8 @@ class ViewResult(Record):
 
 
 class Case(Record, Displayed):
+    """What answers and captions have in common. Methods that take a `name` mean one of `texts`."""
+
     image: Image.Image = Field(exclude=True, repr=False)
     contrast: Image.Image | None = Field(default=None, exclude=True, repr=False)  # the user's own view
     prompt: str  # as the model got it
@@ -148,6 +154,35 @@ class Case(Record, Displayed):
     notes: str = ""
     tags: tuple[str, ...] = ()
     credit: str = Field(default_factory=lambda fields: known_credit(fields.get("image")))  # of the picture
+
+    @property
+    @abstractmethod
+    def texts(self) -> dict[str, Text]:
+        """Everything that the model wrote, by name."""
+
+    @abstractmethod
+    def with_texts(self, texts: Mapping[str, Text]) -> Self:
+        """A copy with these in place of `texts`, which must have the same names."""
+
+    def with_text(self, name: str, **fields: Any) -> Self:
+        """A copy in which one text has these fields changed."""
+        return self.with_texts(self.texts | {name: self.texts[name].model_copy(update=fields)})
+
+    def with_maps_of(self, other: "Case") -> Self:
+        """A copy with the maps and word probabilities of `other`, if that is a copy of the same result."""
+        case = self
+        for name, text in other.texts.items() if other.created == self.created else ():
+            if text.maps and name in self.texts and text.steps == self.texts[name].steps:
+                case = case.with_text(name, maps=text.maps, scored_words=text.scored_words)
+        return case
+
+    @property
+    def annotated(self) -> set[str]:
+        """The names of the annotations that a person has given this case."""
+        given = {name for name, value in self if name in ANNOTATIONS and value}
+        if self.credit == known_credit(self.image):
+            given.discard("credit")
+        return given | {f"marks in {name}" for name, text in self.texts.items() if text.marks}
 
 
 class AskCase(Case):
@@ -169,6 +204,35 @@ class AskCase(Case):
     def texts(self) -> dict[str, Text]:
         """The plain answer and the method's, by name."""
         return {"plain": self.plain, self.method: self.contrasted}
+
+    def with_texts(self, texts: Mapping[str, Text]) -> Self:
+        return self.model_copy(update={"plain": texts["plain"], "contrasted": texts[self.method]})
+
+    def title_of(self, name: str) -> str:
+        return self.about.title if name == self.method else "Plain"
+
+    def prompt_of(self, name: str) -> str:
+        return self.prompt
+
+    def adapter_of(self, name: str) -> AdapterIdentity | None:
+        return None
+
+    def min_tokens_of(self, name: str) -> int:
+        return 0
+
+    def methods_applied(self, names: Iterable[str]) -> list[Description]:
+        """The methods that had a part in these texts. One that needs a view and selected none had no part."""
+        return [self.about] if self.method in names and (self.selected or not self.about.contrasts) else []
+
+    @property
+    def heading(self) -> str:
+        """What the case is called in lists and file names."""
+        return self.title or self.question
+
+    @property
+    def subject(self) -> str:
+        """Cases with the same picture and the same subject are shown side by side."""
+        return self.prompt
 
     @property
     def answer(self) -> str:
@@ -227,6 +291,42 @@ class CaptionCase(Case):
     def texts(self) -> dict[str, Text]:
         return dict(self.captions)
 
+    def with_texts(self, texts: Mapping[str, Text]) -> Self:
+        return self.model_copy(update={"captions": dict(texts)})
+
+    def title_of(self, name: str) -> str:
+        return self.captions[name].variant.title
+
+    def prompt_of(self, name: str) -> str:
+        return self.captions[name].prompt
+
+    def adapter_of(self, name: str) -> AdapterIdentity | None:
+        return self.adapter if self.captions[name].variant.adapted else None
+
+    def min_tokens_of(self, name: str) -> int:
+        return self.captions[name].min_tokens
+
+    def methods_applied(self, names: Iterable[str]) -> list[Description]:
+        return [self.captions[name].about for name in names if not self.captions[name].left_alone]
+
+    @property
+    def heading(self) -> str:
+        return self.title or next(iter(self.captions.values())).text or "Captions"
+
+    @property
+    def subject(self) -> str:
+        return ""  # all captions of a picture belong together, whatever their prompts
+
+    @property
+    def truth(self) -> str:
+        """Always empty: captions are judged by `objects` and by marks."""
+        return ""
+
+    @property
+    def views(self) -> list[ViewResult]:
+        """Always empty: only answers keep their views."""
+        return []
+
     def __repr_args__(self) -> list[tuple[str, Any]]:
         return [(name, brief(caption.text)) for name, caption in self.captions.items()]
 
@@ -239,3 +339,6 @@ class CaptionCase(Case):
             "captions": captions,
             **self.model_dump(mode="json", include={"prompt", "adapter", "notice", "model"}),
         }
+
+
+SomeCase = TypeVar("SomeCase", bound=AskCase | CaptionCase)

@@ -32,7 +32,10 @@ def is_right(case: AskCase, text: Text) -> bool | None:
     return sentences.is_right(text.text, case.truth, case.question) if case.truth.strip() else None
 
 
-def outcome(case: AskCase) -> Outcome | None:
+def outcome(case: AskCase | CaptionCase) -> Outcome | None:
+    """What the method did to an answer. None for captions, and for answers that are not judged."""
+    if not isinstance(case, AskCase):
+        return None
     plain, contrasted = is_right(case, case.plain), is_right(case, case.contrasted)
     return None if plain is None or contrasted is None or not case.done else OUTCOMES[plain, contrasted]
 
