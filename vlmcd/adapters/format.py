@@ -16,13 +16,15 @@ from vlmcd.settings import MAX_CHARACTERS, MAX_NEW_TOKENS, Checked
 
 FORMAT_VERSION = 1
 INFO_FILE, WEIGHTS_FILE = "adapter.json", "adapter.safetensors"
-CHECKPOINT_FILE = "work/checkpoint.pt"  # in a folder that is, or was, being trained into
+CHECKPOINT_FILE = "work/checkpoint.pt"  # the trainer's state, from which a run resumes
 MAX_INFO_BYTES = 20 * 2**20
 SHIPPED = Path(__file__).parent / "shipped"
 
 
 class Recipe(Checked):
-    prompt: str | None = Field(default=None, max_length=MAX_CHARACTERS)  # None: the family's own
+    """The settings of a training run."""
+
+    prompt: str | None = Field(default=None, max_length=MAX_CHARACTERS)  # None: the family's caption prompt
     learning_rate: float = Field(default=1.5e-5, gt=0, le=1)
     batch_size: int = Field(default=8, ge=1, le=256)
     accumulation: int = Field(default=1, ge=1, le=256)
@@ -35,8 +37,8 @@ class Recipe(Checked):
     target_tokens: int = Field(default=48, ge=1, le=MAX_NEW_TOKENS)
     max_steps: int = Field(default=200, ge=1)
     save_every: int = Field(default=6, ge=1)
-    photos: int | None = Field(default=None, ge=1)  # use only the folder's first ones
-    rank: int | None = Field(default=64, ge=1)  # of the stored difference; None keeps all of it
+    photos: int | None = Field(default=None, ge=1)  # train on only the folder's first so many
+    rank: int | None = Field(default=64, ge=1)  # of the stored weight update; None: full rank
     seed: int = Field(default=0, ge=0, lt=2**32)
 
 
@@ -60,6 +62,8 @@ class AdapterRecord(BaseModel):
 
 
 class AdapterIdentity(AdapterRecord):
+    """What a case or a report records of the adapter that it used."""
+
     name: str
     step: int
     digest: str  # SHA-256 of its weights file
@@ -70,37 +74,43 @@ class LogRow(AdapterRecord):
 
     step: int
     tokens: float
-    ended: float  # the share that ended before the cap
-    end_log_probability: float | None  # None if none ended
-    text_log_probability: float  # of the other tokens, for each token
+    ended: float  # the share of captions that ended before the token limit
+    end_log_probability: float | None  # of the end token; None if no caption ended
+    text_log_probability: float  # the mean over all other tokens
     repetition: float  # the share of repeated 3-grams
 
 
 class AdapterVersion(AdapterRecord):
+    """The one field that is read first, as a newer format may change all the others."""
+
     format_version: int = FORMAT_VERSION
 
 
 class AdapterInfo(AdapterVersion):
+    """The content of adapter.json."""
+
     base_model: str
     revision: str | None
     signature: tuple[float, ...]  # a sample of the base model's weights
     prompt: str = Field(max_length=MAX_CHARACTERS)
     recipe: Recipe
     step: int
-    usual_tokens: int = Field(ge=0, le=MAX_NEW_TOKENS)  # its captions' length, which `blocked` matches
+    usual_tokens: int = Field(ge=0, le=MAX_NEW_TOKENS)  # median caption length; `blocked` matches it
     photos: tuple[str, ...]  # the training pictures' file names, without their suffixes
     history: tuple[LogRow, ...]
 
 
 @dataclass(frozen=True)
 class Adapter:
+    """A trained update to a model's bridge, on disk. Two adapters are equal if their weights are."""
+
     digest: str
     folder: Path = field(compare=False)
     info: AdapterInfo = field(compare=False, repr=False)
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> "Adapter":
-        """From the adapter's folder, or from either of its two files."""
+        """Opens an adapter, given its folder or either of its two files."""
         path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's raises for an unknown user)
         folder = path.parent if path.is_file() else path
         try:
@@ -127,7 +137,10 @@ class Adapter:
         return AdapterIdentity(name=self.name, step=self.info.step, digest=self.digest)
 
     def fits(self, signature: Sequence[float]) -> bool:
-        """By weights and not by name, so a local copy of the base model fits, at any precision."""
+        """Whether it was trained on the model with this signature.
+
+        Comparing weights instead of names lets a local copy of that model fit, at any precision.
+        """
         own = self.info.signature
         pairs = zip(own, signature, strict=False)
         return len(own) == len(signature) and all(
@@ -135,7 +148,7 @@ class Adapter:
         )
 
     def stages(self) -> list["Adapter"]:
-        """The earlier stages saved inside this adapter's folder, in order, and then itself."""
+        """The snapshots saved in its folder during training, in order, followed by the adapter itself."""
         earlier = [Adapter.open(info) for info in self.folder.glob(f"step-*/{INFO_FILE}")]
         return [
             *sorted((a for a in earlier if a.info.step < self.info.step), key=lambda a: a.info.step),

@@ -20,7 +20,10 @@ def signature(*modules: nn.Module) -> tuple[float, ...]:
 
 
 def difference(trained: nn.Module, base: nn.Module, rank: int | None) -> dict[str, Tensor]:
-    """Large matrices are kept as `NAME.left` @ `NAME.right`, their best approximation of that rank."""
+    """The trained weights minus the base weights, by name.
+
+    A large matrix is cut to this rank by SVD, and stored as the two factors `NAME.left` and `NAME.right`.
+    """
     tensors = {}
     for (name, new), old in zip(trained.named_parameters(), base.parameters(), strict=True):
         change = new.detach().float().cpu() - old.detach().float().cpu()
@@ -34,7 +37,10 @@ def difference(trained: nn.Module, base: nn.Module, rank: int | None) -> dict[st
 
 
 def adapted_bridge(base: nn.Module, adapter: Adapter) -> nn.Module:
-    """A copy, so that the model never changes; in float32, as 16 bits would round small changes away."""
+    """A copy of the bridge with the adapter's update added. The model itself never changes.
+
+    The copy is in float32, because 16 bits would round small updates away.
+    """
     bridge = copy.deepcopy(base).float().requires_grad_(False)
     try:
         tensors = load_file(adapter.folder / WEIGHTS_FILE)

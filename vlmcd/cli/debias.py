@@ -1,4 +1,4 @@
-"""`vlmcd debias`."""
+"""`vlmcd debias`: trains an adapter, and prints a line for each step."""
 
 from pathlib import Path
 from typing import Annotated, cast

@@ -20,6 +20,8 @@ from vlmcd.settings import Settings
 
 @dataclass
 class Rollout:
+    """A caption that the model wrote during training, with each token's log-probability."""
+
     tokens: list[int] = field(default_factory=list)
     log_probabilities: list[float] = field(default_factory=list)
 
@@ -29,6 +31,8 @@ class Rollout:
 
 
 def prefill(backend: Backend, prompts: Sequence[Prompt]) -> list[Stream]:
+    """Reads each prompt into a KV cache, in batches as large as memory allows."""
+
     def read(batch: Sequence[Prompt]) -> list[Stream]:
         with backend.running():
             return backend.family.decoder.prefill(batch, [[]] * len(batch))
@@ -44,6 +48,7 @@ def prefill(backend: Backend, prompts: Sequence[Prompt]) -> list[Stream]:
 def write(
     backend: Backend, streams: Sequence[Stream], settings: Settings, seeds: Sequence[int]
 ) -> list[Rollout]:
+    """Decodes a caption from each stream, with the same loop that users' captions come from."""
     rollouts = {Group(row, PLAIN, settings, seed): Rollout() for row, seed in enumerate(seeds)}
     first_logits: dict[Any, Tensor] = {row: stream.logits for row, stream in enumerate(streams)}
 
@@ -57,41 +62,41 @@ def write(
 
 
 def contrastive_search(backend: Backend, streams: Sequence[Stream], recipe: Recipe) -> list[Rollout]:
-    """Of the k likeliest tokens, takes the best (1 - a) p - a (its state's likeness to an earlier one)."""
-    rollouts, batch, penalty, k = (
-        [Rollout() for _ in streams],
-        backend.join(streams),
-        recipe.degeneration_penalty,
-        recipe.top_k,
-    )
-    writing, rows = rollouts, list(range(len(streams)))
-    logits, earlier = torch.stack([stream.logits for stream in streams]), None
-    while writing and len(writing[0].tokens) < recipe.max_new_tokens:
+    """Contrastive search (Su and Collier, 2022), with which the paper writes its training captions.
+
+    Of the k likeliest tokens it takes the one with the highest (1 - alpha) p - alpha s, where s is the
+    largest cosine similarity between that token's hidden state and an earlier token's.
+    """
+    alpha, k = recipe.degeneration_penalty, recipe.top_k
+    rollouts = [Rollout() for _ in streams]
+    batch = backend.join(streams)
+    unfinished = rollouts
+    rows = list(range(len(streams)))  # each unfinished caption's row in the batch
+    logits = torch.stack([stream.logits for stream in streams])
+    earlier = None  # the hidden states so far: [unfinished, tokens, width]
+    while unfinished and len(unfinished[0].tokens) < recipe.max_new_tokens:
         p, candidates = logits.softmax(-1).topk(k)
         following, hidden = batch.step([row for row in rows for _ in range(k)], candidates.flatten().tolist())
-        states = normalize(hidden.to(logits), dim=-1)  # [writing * k, width]
-        likeness = 0 if earlier is None else (states.unflatten(0, (-1, k)) @ earlier.mT).amax(-1)
-        best = ((1 - penalty) * p - penalty * likeness).argmax(-1).tolist()
-        for place, rollout in enumerate(writing):
+        states = normalize(hidden.to(logits), dim=-1)  # [unfinished * k, width]
+        similarity = 0 if earlier is None else (states.unflatten(0, (-1, k)) @ earlier.mT).amax(-1)
+        best = ((1 - alpha) * p - alpha * similarity).argmax(-1).tolist()
+        for place, rollout in enumerate(unfinished):
             rollout.add(int(candidates[place, best[place]]), logits[place])
         going_on = [
-            place for place, one in enumerate(writing) if one.tokens[-1] not in backend.family.end_tokens
+            place for place, one in enumerate(unfinished) if one.tokens[-1] not in backend.family.end_tokens
         ]
-        writing, rows = (
-            [writing[place] for place in going_on],
-            [place * k + best[place] for place in going_on],
-        )
+        unfinished = [unfinished[place] for place in going_on]
+        rows = [place * k + best[place] for place in going_on]
+        logits = following[rows]
         latest = states[rows][:, None]
-        logits, earlier = (
-            following[rows],
-            latest if earlier is None else torch.cat([earlier[going_on], latest], 1),
-        )
+        earlier = latest if earlier is None else torch.cat([earlier[going_on], latest], 1)
     return rollouts
 
 
 def explore(
     backend: Backend, prompts: Sequence[Prompt], recipe: Recipe, seeds: Sequence[int]
 ) -> list[Rollout]:
+    """A training caption for each prompt, by sampling or contrastive search as the recipe says."""
     if not prompts:
         return []
     streams = prefill(backend, prompts)

@@ -6,12 +6,13 @@ from statistics import fmean
 from vlmcd.adapters.format import LogRow, Recipe
 from vlmcd.tasks.train.explore import Rollout
 
-WINDOW = 3  # steps, as one batch is too noisy to judge by
-MORE_REPETITION = 0.2
-LESS_LOG_PROBABILITY = 0.7
+WINDOW = 3  # steps to average over, as one batch is too noisy to judge by
+MORE_REPETITION = 0.2  # training stops if the share of repeated 3-grams rises by this much,
+LESS_LOG_PROBABILITY = 0.7  # or if the mean log-probability of a token falls by this much
 
 
 def repetition(tokens: Sequence[int]) -> float:
+    """The share of 3-grams that repeat an earlier one."""
     trigrams = list(zip(tokens, tokens[1:], tokens[2:], strict=False))
     return 1 - len(set(trigrams)) / len(trigrams) if trigrams else 0.0
 
@@ -31,11 +32,12 @@ def log_row(step: int, rollouts: Sequence[Rollout], end_tokens: Sequence[int]) -
 
 
 def recent(history: Sequence[LogRow], name: str) -> float:
+    """The mean of one column of the log over its last few steps."""
     return fmean(getattr(row, name) for row in history[-WINDOW:])
 
 
 def degradation(history: Sequence[LogRow]) -> str | None:
-    """How the latest captions are worse than the first ones, if they are."""
+    """Says in what way the latest captions are worse than the first ones, or None if they are not."""
     if len(history) <= WINDOW:
         return None
     first = history[:WINDOW]

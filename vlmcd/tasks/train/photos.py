@@ -1,4 +1,4 @@
-"""The training pictures: their order, and their frozen features, computed once and kept on disk."""
+"""The training pictures: their order, and their vision features, computed once and kept on disk."""
 
 import io
 import random
@@ -26,8 +26,11 @@ def save_tensors(path: Path, value: object) -> None:
 
 
 class Photos:
+    """A folder's pictures, known by their index. Their features are kept in the folder `work`."""
+
     def __init__(self, backend: Backend, folder: Path, limit: int | None, work: Path) -> None:
-        self.backend, self.work = backend, work
+        self.backend = backend
+        self.work = work
         self.paths = find_images(folder)[:limit]
         self.names = [path.relative_to(folder).with_suffix("").as_posix() for path in self.paths]
         self.digest = cache(lambda index: file_digest(self.paths[index]))
@@ -35,15 +38,17 @@ class Photos:
             raise VlmcdError(f"There are no pictures in {folder}.")
 
     def drawn(self, start: int, count: int, seed: int) -> list[int]:
-        """Indices from an endless sequence that shuffles the folder anew for each pass."""
-        total, order = len(self.paths), []
+        """`count` indices from position `start` of the training order, which is shuffled for each epoch."""
+        total = len(self.paths)
+        order = []
         for epoch in range(start // total, (start + count - 1) // total + 1):
             order += random.Random(derive_seed(seed, "order", epoch)).sample(range(total), total)
         return order[start % total :][:count]
 
     def encode(self, indices: Iterable[int]) -> dict[int, str]:
-        """Stores the features that are missing. Says, for each picture that cannot be read, why."""
-        family, faults = self.backend.family, {}
+        """Encodes those pictures that have no features yet. Returns the error of each unreadable one."""
+        family = self.backend.family
+        faults = {}
 
         def store(batch: Sequence[int]) -> None:
             pixels = {}
@@ -70,7 +75,7 @@ class Photos:
         return Features(*torch.load(stored, weights_only=True))
 
     def remove_features(self) -> None:
-        """Those files only, and not whatever else has been put beside them."""
+        """Deletes the stored features, and leaves any other file in their folder alone."""
         for index in range(len(self.paths)):
             (self.work / f"{index}.pt").unlink(missing_ok=True)
         with suppress(OSError):

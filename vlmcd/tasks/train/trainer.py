@@ -36,7 +36,7 @@ from vlmcd.tasks.train.explore import Rollout, explore, prefill, write
 from vlmcd.tasks.train.photos import Photos, save_tensors
 
 PHOTOS_TO_MEASURE_LENGTH = 16
-FREE_TO_CHANGE = {"target_tokens", "max_steps", "save_every"}  # so that a run can be continued
+FREE_TO_CHANGE = {"target_tokens", "max_steps", "save_every"}  # a resumed run may differ in these
 
 
 @dataclass(frozen=True)
@@ -53,11 +53,17 @@ def end_loss(logits: Tensor, end_tokens: Sequence[int]) -> Tensor:
 
 
 class Trainer:
+    """One training run. It saves a checkpoint in `out` after every step, and resumes from it."""
+
     def __init__(self, backend: Backend, folder: Path, out: Path, recipe: Recipe) -> None:
-        self.backend, self.family, self.out, self.recipe = backend, backend.family, out, recipe
+        self.backend = backend
+        self.family = backend.family
+        self.out = out
+        self.recipe = recipe
         self.text = checked_text(recipe.prompt, "prompt") if recipe.prompt else self.family.caption_prompt
         self.photos = Photos(backend, folder, recipe.photos, out / "work" / "features")
-        self.accelerator = Accelerator(cpu=not torch.cuda.is_available())  # a process can choose only once
+        # Accelerate fixes the device once per process, so it is not taken from this model.
+        self.accelerator = Accelerator(cpu=not torch.cuda.is_available())
         # A float32 copy trains, so the model that others are using never changes.
         self.bridge = copy.deepcopy(self.family.bridge).float().requires_grad_(True)
         self.optimizer = torch.optim.Adam(self.bridge.parameters(), recipe.learning_rate)
@@ -77,8 +83,12 @@ class Trainer:
         return self.family.prompt(tokens, features.layout, self.text)
 
     def learn_from(self, indices: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, Rollout | str]]:
-        """Adds these pictures' gradients. Gives each one's caption, or why it cannot be read."""
-        prompts, results = {}, list[tuple[int, Rollout | str]]()
+        """Captions these pictures and accumulates the gradients.
+
+        Returns each picture's index with its caption, or with the reason why it cannot be read.
+        """
+        prompts = {}
+        results: list[tuple[int, Rollout | str]] = []
         self.photos.encode(indices)
         for index, seed in zip(indices, seeds, strict=True):
             try:
@@ -88,7 +98,7 @@ class Trainer:
                 results.append((index, str(error)))
         rollouts = explore(self.backend, list(prompts.values()), self.recipe, [seed for _, seed in prompts])
         written = [(index, rollout) for (index, _), rollout in zip(prompts, rollouts, strict=True)]
-        # One that was cut off has no end to learn from.
+        # A caption that reached the token limit has no end token to learn from.
         ended = [pair for pair in written if pair[1].tokens[-1] in self.family.end_tokens]
         for gradients in as_memory_allows(self.gradients, ended, self.backend.pictures_per_batch):
             for weight, gradient in zip(self.bridge.parameters(), gradients, strict=True):
@@ -96,7 +106,7 @@ class Trainer:
         return [*results, *written]
 
     def gradients(self, captions: Sequence[tuple[int, Rollout]]) -> Sequence[Tensor]:
-        """Of the captions' summed loss, for each weight of the bridge."""
+        """The gradient of the captions' summed loss, for each weight of the bridge."""
         decoder = self.family.decoder
         with self.backend.running(), torch.enable_grad():
             prompts = [replace(self.prompt(index), opening=tuple(one.tokens[:-1])) for index, one in captions]
@@ -105,10 +115,13 @@ class Trainer:
             return torch.autograd.grad(loss, list(self.bridge.parameters()), materialize_grads=True)
 
     def step(self) -> None:
-        recipe, processes, done = self.recipe, self.accelerator.num_processes, len(self.history)
+        """One optimizer step. Each process captions its share of the batch, and the gradients are summed."""
+        recipe = self.recipe
+        done = len(self.history)
         count = recipe.batch_size * recipe.accumulation
         drawn = self.photos.drawn(done * count, count, recipe.seed)
-        mine, results = range(self.accelerator.process_index, count, processes), []
+        mine = range(self.accelerator.process_index, count, self.accelerator.num_processes)
+        results = []
         for start in range(0, len(mine), recipe.batch_size):
             places = mine[start : start + recipe.batch_size]
             seeds = [derive_seed(recipe.seed, done, place) for place in places]
@@ -128,7 +141,7 @@ class Trainer:
 
     @torch.no_grad()
     def usual_tokens(self) -> int:
-        """The median length of the captions that users will get, which differs from the sampled ones'."""
+        """The median length of greedy captions, which users get. The sampled ones differ in length."""
         streams = prefill(self.backend, [self.prompt(i) for i in self.used[:PHOTOS_TO_MEASURE_LENGTH]])
         captions = write(self.backend, streams, CAPTION_PRESETS["default"], [0] * len(streams))
         return round(median(len(caption.tokens) - 1 for caption in captions))
@@ -165,11 +178,12 @@ class Trainer:
         save_tensors(self.checkpoint, state)
 
     def contents(self) -> dict[str, str]:
-        """Digests of what the steps so far were made from, as names do not tell."""
+        """Digests of the model and the pictures used so far, to notice a changed file on resuming."""
         pictures = {f"picture {self.photos.names[index]}": self.photos.digest(index) for index in self.used}
         return {"model": self.backend.digest(), **pictures}
 
     def resume(self) -> None:
+        """Loads the checkpoint, if there is one. Refuses one from another recipe, model or pictures."""
         if not self.checkpoint.exists():
             return
         try:
@@ -187,7 +201,8 @@ class Trainer:
         now = self.contents()
         if other := other or [name for name, was in state.get("contents", {}).items() if now[name] != was]:
             raise VlmcdError(f"{self.out} holds a run with another {other[0]}: choose another folder.")
-        own, stages = self.out / WEIGHTS_FILE, self.out.glob(f"step-*/{WEIGHTS_FILE}")
+        own = self.out / WEIGHTS_FILE
+        stages = self.out.glob(f"step-*/{WEIGHTS_FILE}")
         if own.exists() and file_digest(own) not in map(file_digest, stages):
             raise VlmcdError(f"{own} is from none of this run's stages: move it away to go on.")
 
@@ -195,8 +210,9 @@ class Trainer:
         return monitor.reached_target(self.history, self.recipe) or len(self.history) >= self.recipe.max_steps
 
     def conclude(self) -> TrainingResult:
-        """Makes the last good stage the folder's own adapter."""
-        steps, fault = len(self.history), monitor.degradation(self.history)
+        """Copies the last stage from before any degradation to the top of the folder, as the result."""
+        steps = len(self.history)
+        fault = monitor.degradation(self.history)
         last_good = steps - monitor.WINDOW if fault else steps
         good = [step for step in range(1, last_good + 1) if (self.stage(step) / INFO_FILE).exists()]
         if not good:
