@@ -1,5 +1,6 @@
 """The check and the checked caption, first on scripted texts and then in the loop."""
 
+import math
 import re
 from types import SimpleNamespace
 
@@ -7,14 +8,14 @@ import pytest
 
 import vlmcd
 from tests.conftest import random_picture
+from tests.reference import Reference
 from tests.test_debias import adapter, folder  # noqa: F401
 from vlmcd.explain import checking
-from vlmcd.methods import checked, claims
+from vlmcd.explain.tools import ModelTools
+from vlmcd.methods import checked
 from vlmcd.methods.method import Draft
-from vlmcd.methods.zoom import CORNERS
 from vlmcd.render.html import render_case
 from vlmcd.settings import Settings
-from vlmcd.tasks.tools import ModelTools
 from vlmcd.text.nouns import Noun, claimed_nouns
 
 # ruff: noqa: F811
@@ -73,22 +74,35 @@ def test_in_the_loop_a_checked_caption_is_the_debiased_one_up_to_its_first_doubt
     assert render_case(case).count('<del class="vl-struck"') == len(written.revisions) > 2
 
 
-def test_support_is_its_formula_over_plain_answers(tiny, monkeypatch):
-    monkeypatch.setattr(claims, "SETTLED", 2)
-    question, views = "Is there a cat in the image?", checking.Checker(tiny.backend, PICTURE).views
+def test_support_is_the_documented_formula_over_plain_transformers(tiny, tiny_folder, monkeypatch):
+    monkeypatch.setattr(checking, "SETTLED", 2)  # so that no corner is skipped
+    reference = Reference(tiny_folder)
+    tokenizer = reference.processor.tokenizer
 
     def log_odds(picture):
-        source = checking.Source(checking.Views(picture, Settings())["original"], question)
-        logits = next(tiny.backend.prefill([source]))[source].stream.logits
-        return float(checking.YesNo.of(tiny.backend.family.tokenizer).log_odds(logits))
+        p = reference.probabilities(reference.inputs(picture, "Is there a cat in the image?"))
+        words = [tokenizer.decode([token]).strip() for token in range(len(tokenizer))]
+        yes, no = (sum(p[t] for t, w in enumerate(words) if w.lower() == word) for word in ("yes", "no"))
+        return math.log(yes / no)
 
-    opening = tiny.backend.family.tokenizer.encode(" A", add_special_tokens=False)
-    source = checking.Source(views["original"], tiny.backend.family.caption_prompt, opening=tuple(opening))
-    p = next(tiny.backend.prefill([source]))[source].stream.logits.softmax(-1)
-    closer = [log_odds(views.part(box).draw()) for box in CORNERS.values()]
-    expected = claims.support(log_odds(PICTURE), closer, float(-(p * p.log()).sum()))
+    boxes = [(0, 0, 58, 43), (38, 0, 96, 43), (0, 29, 58, 72), (38, 29, 96, 72)]
+    corner = max(log_odds(PICTURE.crop(box).resize(PICTURE.size)) for box in boxes)
+    captioning = reference.inputs(PICTURE, tiny.backend.family.caption_prompt)
+    p = reference.probabilities(captioning, tokenizer.encode(" A", add_special_tokens=False))
+    entropy = float(-(p * p.log()).sum())
+    score = 0.25 * log_odds(PICTURE) + 0.35 * corner - 0.4 * entropy - 0.9
     first, again = tiny.check(PICTURE, "A cat, and no dog, and two cats")
-    assert first.support == again.support == pytest.approx(expected, rel=1e-3)
+    assert first.support == again.support == pytest.approx(1 / (1 + math.exp(-score)), rel=1e-3)
+
+
+def test_a_new_signal_needs_only_its_entry(tiny, monkeypatch):
+    def logits():
+        return [math.log(c.support / (1 - c.support)) for c in tiny.check(PICTURE, "A cat and a violin")]
+
+    before = logits()
+    length = checking.Signal(-0.1, lambda checker, view, text, nouns: [len(noun.name) for noun in nouns])
+    monkeypatch.setitem(checking.SIGNALS, "length", length)
+    assert logits() == pytest.approx([before[0] - 0.3, before[1] - 0.6], abs=1e-4)
 
 
 def test_a_text_longer_than_the_model_reads_is_checked(tiny, monkeypatch):

@@ -9,7 +9,7 @@ from PIL import Image
 
 from tests.test_families import PICTURE, QUESTION, model, reference  # noqa: F401
 from vlmcd.explain import attribution
-from vlmcd.explain.passage import spell
+from vlmcd.generation.recording import tokenize_answer
 from vlmcd.methods.views import Views
 from vlmcd.methods.yes_no import YesNo
 from vlmcd.models.running.backend import Source
@@ -63,7 +63,7 @@ def test_any_word_gets_a_map_of_the_whole_photo(model, reference):
 
 def test_a_typed_text_is_scored_as_transformers_scores_it(model, reference):
     text = "a red dog"
-    tokens, pieces = spell(model.backend.family, QUESTION, text)
+    tokens, pieces = tokenize_answer(model.backend.family, QUESTION, text)
     assert "".join(pieces).strip() == text == model.backend.family.tokenizer.decode(tokens).strip()
     words = model.score(PICTURE, text, prompt=QUESTION)
     assert [text[word.start : word.end] for word in words] == text.split()

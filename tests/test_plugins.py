@@ -21,8 +21,8 @@ from vlmcd.evaluate.runs.arms import caption_arms, question_arms
 from vlmcd.methods import Contrast, Fork, Method, Rule, Selection, fixed
 from vlmcd.methods.fingerprint import fingerprint
 from vlmcd.methods.plugins import load_plugin
-from vlmcd.model import last
 from vlmcd.render.export import export_bytes
+from vlmcd.tasks import last
 from vlmcd.tasks.rerun import rerun
 
 PLUGIN = Path(vlmcd.__file__).parent / "examples" / "plugin.py"

@@ -11,9 +11,9 @@ from tests.saved import ASK_FILE, members
 from vlmcd import Settings
 from vlmcd.cases import replay
 from vlmcd.cases.file import case_bytes, read_case
+from vlmcd.generation.recording import Recorder, token_text
 from vlmcd.methods.table import METHODS
 from vlmcd.render.html import render_case
-from vlmcd.tasks.recording import Recorder, token_text
 
 PICTURE = random_picture(5)
 

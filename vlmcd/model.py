@@ -1,36 +1,53 @@
-"""The Python interface: a loaded model that answers and captions."""
+"""The Python interface: a loaded model that answers, captions and explains."""
 
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
-from vlmcd.adapters.format import RECIPES, Adapter, LogRow, shipped_adapters
+import numpy as np
+
+from vlmcd.adapters.format import RECIPES, Adapter, LogRow
 from vlmcd.cases.annotate import annotate, coco_classes
 from vlmcd.cases.display import Cases
-from vlmcd.cases.types import AskCase, CaptionCase, ModelInfo
+from vlmcd.cases.explanations import Claim, Word
+from vlmcd.cases.types import AskCase, CaptionCase, ModelInfo, SomeCase
+from vlmcd.explain.cases import typed_or_written, with_claims, with_map, with_scores
+from vlmcd.explain.checking import Checker
+from vlmcd.explain.maps import MAPS, span_to_map
+from vlmcd.explain.passage import scored_words
+from vlmcd.generation.adapters import shipped_adapter
 from vlmcd.images import Picture, load_image, load_images
 from vlmcd.keywords import keywords
+from vlmcd.methods.views import Views
 from vlmcd.models.running.backend import Backend
-from vlmcd.settings import ASK_PRESETS, CAPTION_PRESETS, listed, look_up
+from vlmcd.settings import (
+    ASK_PRESETS,
+    CAPTION_PRESETS,
+    MAX_CHECKED_CHARACTERS,
+    Settings,
+    checked_text,
+    listed,
+    look_up,
+    with_style,
+)
+from vlmcd.tasks import last
 from vlmcd.tasks.ask import Question, answer
 from vlmcd.tasks.caption import CaptionRequest, caption
-from vlmcd.tasks.explaining import AdapterChoice, Explaining, opened
 from vlmcd.tasks.train.trainer import Trainer, TrainingResult
 
 if TYPE_CHECKING:
     from vlmcd.evaluate.reports.report import Report
 
-UpdateT = TypeVar("UpdateT")
+AdapterChoice = Adapter | str | os.PathLike[str] | None
 ASKING, CAPTIONING = ASK_PRESETS["default"], CAPTION_PRESETS["default"]
 
 
-def last(updates: Iterable[UpdateT]) -> UpdateT:
-    return deque(updates, maxlen=1)[0]
+def opened(adapter: AdapterChoice) -> Adapter | None:
+    return adapter if adapter is None or isinstance(adapter, Adapter) else Adapter.open(adapter)
 
 
-class Model(Explaining):
+class Model:
     """A loaded model. Keywords that a call does not name are settings: see `vlmcd.Settings`."""
 
     def __init__(self, backend: Backend) -> None:
@@ -46,7 +63,7 @@ class Model(Explaining):
     @property
     def adapter(self) -> Adapter | None:
         """The EOS adapter that ships for this model, if there is one."""
-        return next((adapter for adapter in shipped_adapters() if adapter.fits(self.backend.signature)), None)
+        return shipped_adapter(self.backend)
 
     @keywords(ASKING, preset="default", show=())
     def ask(
@@ -60,7 +77,7 @@ class Model(Explaining):
         truth: str = "",
         **options: Any,
     ) -> AskCase:
-        """The plain answer beside a method's, with every view and step.
+        """Answers a question both plainly and with a method, and records every view and step.
 
         `style` is yes-no, one-word or letter, and adds that instruction. `contrast` is your own picture, to
         subtract instead of the method's views. `truth` is the true answer, which marks the result.
@@ -74,7 +91,7 @@ class Model(Explaining):
     def compare(
         self, image: Picture, question: str, methods: str | Sequence[str], *, truth: str = "", **options: Any
     ) -> Cases[AskCase]:
-        """Several methods on one question, sharing their work. It takes the keywords of `ask`."""
+        """Runs several methods on one question, which share their work. It takes the keywords of `ask`."""
         cases = last(self.stream_answers(image, question, methods, live=False, **options))
         return Cases(annotate(case, truth=truth) for case in cases)
 
@@ -92,9 +109,11 @@ class Model(Explaining):
         live: bool = True,
         **settings: Any,
     ) -> Iterator[list[AskCase]]:
-        """`compare`, as it goes: a case for each method, after every view and token."""
-        picture, chosen = load_image(image), look_up("preset", preset, ASK_PRESETS).changed(**settings)
-        own, shown = None if contrast is None else load_image(contrast), tuple(listed(show))
+        """Like `compare`, but yields the cases so far after every view and token."""
+        picture = load_image(image)
+        chosen = look_up("preset", preset, ASK_PRESETS).changed(**settings)
+        own = None if contrast is None else load_image(contrast)
+        shown = tuple(listed(show))
         questions = [Question(picture, question, name, style, chosen, shown, own) for name in listed(methods)]
         return answer(self.backend, questions, live)
 
@@ -109,7 +128,7 @@ class Model(Explaining):
         objects: str | Sequence[str] | None = None,
         **options: Any,
     ) -> CaptionCase:
-        """Captions of one picture: base, blocked and debiased, or else these variants.
+        """Captions one picture in each of these variants. The default is base, blocked and debiased.
 
         A variant may also be base- or debiased- followed by any method, such as "base-vcd". `objects` lists
         every COCO object in the picture, so that any other is marked false. `preset`, `contrast` and settings
@@ -123,7 +142,7 @@ class Model(Explaining):
     def captions(
         self, images: Sequence[Picture], variants: str | Sequence[str] | None = None, **options: Any
     ) -> Cases[CaptionCase]:
-        """A few pictures in one batch, which is faster than one by one, with the keywords of `caption`."""
+        """Captions a few pictures in one batch, which is faster. It takes the keywords of `caption`."""
         return Cases(last(self.stream_captions(images, variants, live=False, **options)))
 
     @keywords(CAPTIONING)
@@ -139,11 +158,81 @@ class Model(Explaining):
         live: bool = True,
         **settings: Any,
     ) -> Iterator[list[CaptionCase]]:
-        """`captions`, as it goes: a case for each picture, after every view and token."""
+        """Like `captions`, but yields the cases so far after every view and token."""
         chosen = look_up("preset", preset, CAPTION_PRESETS).changed(**settings)
         own = None if contrast is None else load_image(contrast)
         request = CaptionRequest(listed(variants), opened(adapter) or self.adapter, prompt, chosen, own)
         return caption(self.backend, load_images(images), request, live)
+
+    def look(
+        self,
+        image: Picture,
+        question: str,
+        word: str | tuple[int, int] | None = None,
+        *,
+        text: str | None = None,
+        style: str | None = None,
+        adapter: AdapterChoice = None,
+        by: str = "gradient",
+        **settings: Any,
+    ) -> np.ndarray:
+        """A heat map [rows, columns], from 0 to 1, of where in the photo the evidence for a word lies.
+
+        `word` is a word of the model's plain answer, or of a `text` of your own. The default is the yes or
+        no, or else the word that depends most on the picture. `by` may also be "attention".
+        """
+        draw = look_up("kind of map", by, MAPS)
+        views = Views(load_image(image), Settings.checked(**settings))
+        prompt = with_style(checked_text(question), style)
+        passage = typed_or_written(self.backend, views, prompt, text, opened(adapter), whole=word is not None)
+        return draw(self.backend, passage, span_to_map(self.backend, passage, word))
+
+    def score(
+        self,
+        image: Picture,
+        text: str,
+        *,
+        prompt: str | None = None,
+        adapter: AdapterChoice = None,
+        **settings: Any,
+    ) -> list[Word]:
+        """Each word's probability with the picture and without it, as a caption or as `prompt`'s answer."""
+        own = opened(adapter)
+        views = Views(load_image(image), Settings.checked(**settings))
+        usual = own.info.prompt if own else self.backend.family.caption_prompt
+        asked = usual if prompt is None else checked_text(prompt, "prompt")
+        passage = typed_or_written(self.backend, views, asked, checked_text(text, "text"), own)
+        return list(scored_words(self.backend, passage))
+
+    def check(self, image: Picture, text: str) -> list[Claim]:
+        """The things that an English text says are there, each with its `support` from 0 to 1."""
+        text = text and checked_text(text, "text", MAX_CHECKED_CHARACTERS)
+        return Checker(self.backend, load_image(image)).claims(text)
+
+    def explain(
+        self,
+        case: SomeCase,
+        word: str | tuple[int, int] | None = None,
+        *,
+        text: str | None = None,
+        hide: bool = False,
+        attention: bool = False,
+        adapter: AdapterChoice = None,
+    ) -> SomeCase:
+        """A copy of the case with a word's map and every word's probabilities, for its files and figures.
+
+        `text` names one of `case.texts`, by default the last. `hide` blacks out the map's hot region
+        and asks again. An adapter that does not ship with vlmcd must be given.
+        """
+        return with_map(self.backend, case, word, text, opened(adapter), hide=hide, attention=attention)
+
+    def with_claims(self, case: SomeCase) -> SomeCase:
+        """A copy of the case in which every text has its checked `claims`."""
+        return with_claims(self.backend, case)
+
+    def with_scores(self, case: SomeCase, *, adapter: AdapterChoice = None) -> SomeCase:
+        """A copy of the case in which every text has its `scored_words`."""
+        return with_scores(self.backend, case, opened(adapter))
 
     @keywords(
         ASKING, images=None, adapter=None, stages=False, prompt=None, style=None, preset="default", cost=True

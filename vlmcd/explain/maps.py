@@ -22,7 +22,7 @@ from vlmcd.models.geometry import spread
 from vlmcd.models.running.backend import Backend, Source
 from vlmcd.settings import Settings
 from vlmcd.text.nouns import claimed_nouns, is_there, with_article
-from vlmcd.text.words import word_spans
+from vlmcd.text.words import find_span, word_spans
 
 ANSWER_TOKENS = 16
 YES_OR_NO = 0.1  # of the first token's probability
@@ -111,8 +111,10 @@ def attention_map(backend: Backend, passage: Passage, span: tuple[int, int]) -> 
 MAPS = {"gradient": word_map, "attention": attention_map}
 
 
-def telling_span(backend: Backend, passage: Passage) -> tuple[int, int]:
-    """The start of a yes or no, or else the word that owes most to the picture."""
+def span_to_map(backend: Backend, passage: Passage, word: str | tuple[int, int] | None) -> tuple[int, int]:
+    """The span of `word`. By default, the yes or no, or else the word that depends most on the picture."""
+    if word is not None:
+        return find_span(passage.text, word)
     spans = word_spans(passage.text)
     if not spans:
         raise VlmcdError("The text has no word, so there is nothing to map.")
@@ -136,4 +138,4 @@ def answer_map(backend: Backend, views: Views, prompt: str) -> np.ndarray:
         tokens = backend.beam_search(source, Settings(max_new_tokens=ANSWER_TOKENS), 0)  # one beam is greedy
         text = backend.family.tokenizer.decode(tokens, skip_special_tokens=True).strip()
     passage = Passage.typed(backend.family, views, source, text if word_spans(text) else "Yes")
-    return word_map(backend, passage, telling_span(backend, passage))
+    return word_map(backend, passage, span_to_map(backend, passage, None))

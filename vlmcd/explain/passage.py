@@ -1,36 +1,16 @@
-"""A text together with what it was written from, whether the model wrote it or a user typed it."""
+"""A tokenized text with its picture and prompt. The model may have written it, or a user typed it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 
 from vlmcd.cases.explanations import Word
+from vlmcd.cases.types import Text
 from vlmcd.explain.attribution import log_probabilities
+from vlmcd.generation.recording import significant, tokenize_answer
 from vlmcd.methods.views import Views
-from vlmcd.models.family import ZERO_WIDTH_SPACE, Family, Message
+from vlmcd.models.family import Family
 from vlmcd.models.running.backend import Backend, Source
-from vlmcd.tasks.recording import significant
 from vlmcd.text.words import token_ranges, word_spans
-
-
-def spell(family: Family, prompt: str, text: str) -> tuple[tuple[int, ...], tuple[str, ...]]:
-    """The tokens with which the model would write this text after the prompt, and what each adds to it."""
-    tokenizer = family.tokenizer
-    before = tokenizer.decode(family.token_ids(Message(family.as_plain_text(prompt), has_picture=False))[-1:])
-    spaced = family.as_plain_text(text if before[-1:].isspace() else f" {text}")
-    encoded = tokenizer(spaced, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
-    tokens, ends = encoded["input_ids"], [end for _, end in encoded["offset_mapping"]]
-    # Each token of a character that takes several claims all of it. Only the last one completes it.
-    ends = [
-        end if end < following else 0
-        for end, following in pairwise([*ends[:-1], len(spaced), len(spaced) + 1])
-    ]
-    pieces = [
-        spaced[a:b].replace(ZERO_WIDTH_SPACE, "") for a, b in pairwise(accumulate(ends, max, initial=0))
-    ]
-    doubled = len(tokens) > 1 and not tokenizer.decode(tokens[:1])  # SentencePiece adds a space of its own
-    doubled = doubled and tokenizer.convert_ids_to_tokens(tokens[1]).startswith("▁")
-    return tuple(tokens[doubled:]), tuple(pieces[doubled:])
 
 
 @dataclass(frozen=True)
@@ -42,7 +22,11 @@ class Passage:
 
     @classmethod
     def typed(cls, family: Family, views: Views, source: Source, text: str) -> "Passage":
-        return cls(views, source, *spell(family, source.prompt, text))
+        return cls(views, source, *tokenize_answer(family, source.prompt, text))
+
+    @classmethod
+    def recorded(cls, views: Views, source: Source, text: Text) -> "Passage":
+        return cls(views, source, text.tokens, [step.text for step in text.steps])
 
     @property
     def text(self) -> str:
@@ -54,7 +38,7 @@ class Passage:
     def probabilities(
         self, backend: Backend, source: Source, spans: Sequence[tuple[int, int]]
     ) -> list[float]:
-        """Of each span, after the text before it, if the model were given this source."""
+        """The probability of each span, given this source and the text before the span."""
         ranges = token_ranges(self.pieces, spans)
         if not ranges:
             return []
@@ -64,11 +48,10 @@ class Passage:
 
 def scored_words(backend: Backend, passage: Passage) -> tuple[Word, ...]:
     """Each word's probability with the picture, and with no picture at all."""
-    text, source = passage.text, passage.source
+    text = passage.text
     spans = word_spans(text)
-    seen, blind = (
-        passage.probabilities(backend, one, spans) for one in (source, Source(None, source.prompt))
-    )
+    seen = passage.probabilities(backend, passage.source, spans)
+    blind = passage.probabilities(backend, Source(None, passage.source.prompt), spans)
     return tuple(
         Word(text=text[start:end], start=start, end=end, with_picture=p, without_picture=q)
         for (start, end), p, q in zip(spans, seen, blind, strict=True)

@@ -102,8 +102,8 @@ class ModelManager:
 
     def _free(self, key: ModelKey) -> None:
         """Empties the backend, so that a variable or a traceback that still refers to it holds no weights."""
+        from vlmcd.generation.recording import token_text
         from vlmcd.models import devices
-        from vlmcd.tasks.recording import token_text
 
         backend = self._models.pop(key)[0].backend
         token_text.cache_clear()  # its keys hold tokenizers, of tens of megabytes each

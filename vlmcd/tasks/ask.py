@@ -1,4 +1,4 @@
-"""Answers questions. All that are asked together share their views, their prefills and one batch."""
+"""Answers questions. Questions that are asked together share their views, their prefills and one batch."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,13 +7,14 @@ from PIL import Image
 
 from vlmcd.cases.types import AskCase
 from vlmcd.errors import VlmcdError
+from vlmcd.explain.tools import ModelTools
+from vlmcd.generation.writing import BatchWriter, Generation
 from vlmcd.methods.controls import PLAIN
 from vlmcd.methods.table import resolve
 from vlmcd.methods.views import Views
 from vlmcd.models.running.backend import Backend, Source
 from vlmcd.settings import OWN_VIEW, Settings, checked_text, with_style
 from vlmcd.tasks.first_token import FirstTokens
-from vlmcd.tasks.writing import Script, Writing
 
 
 @dataclass(frozen=True)
@@ -29,19 +30,21 @@ class Question:
 
 @dataclass(frozen=True)
 class Asked:
-    case: AskCase  # as it is before anything is read
+    case: AskCase  # before the model has run
     sources: dict[str, Source]  # one for each card
-    plain: Script
-    contrasted: Script
+    plain: Generation
+    contrasted: Generation
 
 
-def prepare(writing: Writing, question: Question, views: Views) -> Asked:
-    settings, has_own = question.settings, question.contrast is not None
-    method, text = resolve(question.method, settings, has_own), checked_text(question.text)
+def prepare(writer: BatchWriter, question: Question, views: Views) -> Asked:
+    settings = question.settings
+    has_own = question.contrast is not None
+    method = resolve(question.method, settings, has_own)
+    text = checked_text(question.text)
     prompt = with_style(text, question.style)
     if settings.beams > 1:
         raise VlmcdError("Beam search is for captions only: set beams to 1.")
-    plain, contrasted = (writing.add(views, text, prompt, each) for each in (PLAIN, method))
+    plain, contrasted = (writer.add(views, text, prompt, each) for each in (PLAIN, method))
     names = ["original", *[OWN_VIEW] * has_own, *(str(name).strip().lower() for name in question.show)]
     shown = {name: replace(plain.sources["original"], view=views[name]) for name in names}
     case = AskCase(
@@ -54,7 +57,7 @@ def prepare(writing: Writing, question: Question, views: Views) -> Asked:
         about=method.describe(settings),
         contrasts=tuple(contrasted.sources)[1:],
         settings=settings,
-        model=writing.backend.info,
+        model=writer.backend.info,
         done=False,
     )
     return Asked(case, shown | contrasted.sources, plain, contrasted)
@@ -63,29 +66,30 @@ def prepare(writing: Writing, question: Question, views: Views) -> Asked:
 def answer(
     backend: Backend, questions: Sequence[Question], live: bool = True, candidates: bool = True
 ) -> Iterator[list[AskCase]]:
-    """Yields a case for each question: if `live`, after every view and token, and in any case when done."""
-    writing, asked = Writing(backend, candidates), []
-    shared: dict[object, Views] = {}  # making them reads every pixel
+    """Yields a list with a case for each question when done, and if `live` after every view and token."""
+    writer = BatchWriter(backend, ModelTools, candidates)
+    asked = []
+    shared: dict[object, Views] = {}  # making a Views hashes the whole picture
     for question in questions:
         if (key := (id(question.picture), id(question.contrast), question.settings)) not in shared:
             shared[key] = Views(question.picture, question.settings, question.contrast)
-        asked.append(prepare(writing, question, shared[key]))
-    first_tokens = FirstTokens(backend.family, writing.ready, [one.sources for one in asked])
+        asked.append(prepare(writer, question, shared[key]))
+    first_tokens = FirstTokens(backend.family, writer.ready, [one.sources for one in asked])
 
     def so_far(one: Asked, done: bool = False) -> AskCase:
-        contrasted = writing.text(one.contrasted)
+        contrasted = one.contrasted.recorder.text
         update = {
-            "plain": writing.text(one.plain),
+            "plain": one.plain.recorder.text,
             "contrasted": contrasted,
-            "notice": writing.notice(one.contrasted),
+            "notice": one.contrasted.notice,
             **first_tokens.describe(one.sources, one.case, contrasted),
         }
-        finished = {"done": True, "seconds": writing.seconds([one.contrasted])} if done else {}
+        finished = {"done": True, "seconds": writer.seconds([one.contrasted])} if done else {}
         return one.case.model_copy(update=update | finished)
 
     if live:
         yield [so_far(one) for one in asked]
-    for _ in writing.run((source for one in asked for source in one.sources.values()), live):
+    for _ in writer.run((source for one in asked for source in one.sources.values()), live):
         if live:
             yield [so_far(one) for one in asked]
     yield [so_far(one, done=True) for one in asked]

@@ -8,12 +8,14 @@ from PIL import Image
 from vlmcd.adapters.format import Adapter
 from vlmcd.cases.types import Caption, CaptionCase
 from vlmcd.errors import VlmcdError
+from vlmcd.explain.tools import ModelTools
+from vlmcd.generation.adapters import check_fit
+from vlmcd.generation.writing import BatchWriter, Generation
 from vlmcd.methods.table import resolve
 from vlmcd.methods.variants import DEFAULT_VARIANTS, VARIANTS, Variant, find_variant
 from vlmcd.methods.views import Views
 from vlmcd.models.running.backend import Backend
 from vlmcd.settings import CAPTION_PRESETS, Settings, checked_text
-from vlmcd.tasks.writing import Script, Writing
 
 BLOCKED_TOKENS_WITHOUT_ADAPTER = 40
 
@@ -32,14 +34,6 @@ def no_adapter(backend: Backend) -> str:
     return f"This model has no EOS adapter yet: train one with `{command}`."
 
 
-def check_fit(backend: Backend, adapter: Adapter | None) -> None:
-    if adapter and not adapter.fits(backend.signature):
-        raise VlmcdError(
-            f"The adapter {adapter.name} was trained on other weights ({adapter.info.base_model}), "
-            f"so it cannot be used with {backend.info.id}."
-        )
-
-
 def chosen_variants(backend: Backend, request: CaptionRequest) -> dict[str, Variant]:
     if request.variants is None:
         return {
@@ -54,22 +48,25 @@ def chosen_variants(backend: Backend, request: CaptionRequest) -> dict[str, Vari
 
 
 def prepare(
-    writing: Writing, picture: Image.Image, request: CaptionRequest
-) -> tuple[CaptionCase, list[Script]]:
-    """The case before anything is read, and a script for each of its captions."""
-    backend, adapter, settings = writing.backend, request.adapter, request.settings
+    writer: BatchWriter, picture: Image.Image, request: CaptionRequest
+) -> tuple[CaptionCase, list[Generation]]:
+    """The case before the model has run, and a generation for each of its captions."""
+    backend = writer.backend
+    adapter, settings = request.adapter, request.settings
     check_fit(backend, adapter)
     usual_prompt = adapter.info.prompt if adapter else backend.family.caption_prompt
     prompt = usual_prompt if request.prompt is None else checked_text(request.prompt, "prompt")
     usual_tokens = adapter.info.usual_tokens if adapter else BLOCKED_TOKENS_WITHOUT_ADAPTER
-    views, scripts, captions = Views(picture, settings, request.contrast), [], {}
+    views = Views(picture, settings, request.contrast)
+    texts = []
+    captions = {}
     for name, variant in chosen_variants(backend, request).items():
         method = resolve(variant.method, settings, request.contrast is not None)
-        text = backend.family.detail_prompt if variant.asks_for_detail else prompt
+        asked = backend.family.detail_prompt if variant.asks_for_detail else prompt
         blocked = usual_tokens if variant.blocked else 0
-        scripts.append(writing.add(views, "", text, method, adapter if variant.adapted else None, blocked))
+        texts.append(writer.add(views, "", asked, method, adapter if variant.adapted else None, blocked))
         captions[name] = Caption(
-            variant=variant.titled(method), about=method.describe(settings), prompt=text, min_tokens=blocked
+            variant=variant.titled(method), about=method.describe(settings), prompt=asked, min_tokens=blocked
         )
     case = CaptionCase(
         image=picture,
@@ -81,7 +78,7 @@ def prepare(
         captions=captions,
         done=False,
     )
-    return case, scripts
+    return case, texts
 
 
 def caption(
@@ -91,31 +88,27 @@ def caption(
     live: bool = True,
     candidates: bool = True,
 ) -> Iterator[list[CaptionCase]]:
-    """Yields a case for each picture: if `live`, after every view and token, and in any case when done."""
-    writing = Writing(backend, candidates)
-    prepared = [prepare(writing, picture, request) for picture in pictures]
+    """Yields a list with a case for each picture when done, and if `live` after every view and token."""
+    writer = BatchWriter(backend, ModelTools, candidates)
+    prepared = [prepare(writer, picture, request) for picture in pictures]
 
-    def written(empty: Caption, script: Script) -> Caption:
-        return empty.model_copy(
-            update={**dict(writing.text(script)), "left_alone": bool(writing.notice(script))}
-        )
+    def written(empty: Caption, text: Generation) -> Caption:
+        return empty.model_copy(update={**dict(text.recorder.text), "left_alone": bool(text.notice)})
 
-    def so_far(case: CaptionCase, scripts: list[Script], done: bool = False) -> CaptionCase:
-        pending = (
-            name for one in scripts for name, source in one.sources.items() if source not in writing.ready
-        )
-        notices = ["" if request.adapter else no_adapter(backend), *map(writing.notice, scripts)]
+    def so_far(case: CaptionCase, texts: list[Generation], done: bool = False) -> CaptionCase:
+        pending = (name for one in texts for name in one.sources if one.sources[name] not in writer.ready)
+        notices = ["" if request.adapter else no_adapter(backend), *(text.notice for text in texts)]
         update = {
-            "captions": dict(zip(case.captions, map(written, case.captions.values(), scripts), strict=True)),
+            "captions": dict(zip(case.captions, map(written, case.captions.values(), texts), strict=True)),
             "pending": tuple(dict.fromkeys(pending)),
             "notice": " ".join(filter(None, dict.fromkeys(notices))),
         }
-        finished = {"done": True, "seconds": writing.seconds(scripts)} if done else {}
+        finished = {"done": True, "seconds": writer.seconds(texts)} if done else {}
         return case.model_copy(update=update | finished)
 
     if live:
         yield [so_far(*each) for each in prepared]
-    for _ in writing.run(live=live):
+    for _ in writer.run(live=live):
         if live:
             yield [so_far(*each) for each in prepared]
     yield [so_far(*each, done=True) for each in prepared]

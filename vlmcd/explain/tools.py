@@ -1,8 +1,6 @@
-"""What a method may ask of its own model and of others."""
+"""Gives methods the model's maps and claim checks, and the detector and the image-text matcher."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -14,13 +12,12 @@ from vlmcd.models.running.backend import Backend
 from vlmcd.settings import Box
 
 
-@dataclass(frozen=True)
 class ModelTools:
-    """See `vlmcd.methods.method.Tools`."""
+    """Implements `vlmcd.methods.method.Tools` for one picture and prompt."""
 
-    backend: Backend
-    views: Views
-    prompt: str
+    def __init__(self, backend: Backend, views: Views, prompt: str) -> None:
+        self.backend, self.views, self.prompt = backend, views, prompt
+        self._checker: Checker | None = None
 
     def find(self, text: str) -> tuple[Box, ...]:
         return detector.find_boxes(self.views.picture, text)
@@ -31,9 +28,6 @@ class ModelTools:
     def look(self) -> np.ndarray:
         return answer_map(self.backend, self.views, self.prompt)
 
-    @cached_property
-    def _checker(self) -> Checker:
-        return Checker(self.backend, self.views.picture)
-
     def support(self, text: str) -> list[float]:
+        self._checker = self._checker or Checker(self.backend, self.views.picture)
         return [claim.support for claim in self._checker.claims(text)]

@@ -1,7 +1,8 @@
-"""Records the loop's choices as the plain data that a case keeps."""
+"""Converts between tokens and text, and records the loop's choices as the steps that a case stores."""
 
 import re
 from functools import lru_cache
+from itertools import accumulate, pairwise
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ from transformers.convert_slow_tokenizer import bytes_to_unicode
 from vlmcd.cases.types import Candidate, Revision, Step, Text
 from vlmcd.methods.loop import Choice
 from vlmcd.methods.method import Fork
-from vlmcd.models.family import Family
+from vlmcd.models.family import ZERO_WIDTH_SPACE, Family, Message
 
 CANDIDATES = 5
 INCOMPLETE = "\ufffd"
@@ -19,18 +20,15 @@ _BYTES = {letter: byte for byte, letter in bytes_to_unicode().items()}
 
 
 def significant(value: float) -> float:
-    """Six digits keep files small, and are all that float32 has."""
+    """Rounds to six significant digits, about float32's precision, which keeps files small."""
     return float(f"{value:.6g}")
-
-
-def rounded(values: Tensor) -> list[float]:
-    return [significant(value) for value in values.tolist()]
 
 
 @lru_cache(maxsize=8192)
 def token_text(tokenizer: Any, token: int) -> str:
-    """How one token reads alone. A part of a character shows as its bytes, such as 0xE7."""
-    spelling, text = tokenizer.convert_ids_to_tokens(token) or f"<{token}>", tokenizer.decode([token])
+    """One token's text, for display. Part of a multi-byte character is shown as bytes, such as 0xE7."""
+    spelling = tokenizer.convert_ids_to_tokens(token) or f"<{token}>"
+    text = tokenizer.decode([token])
     if INCOMPLETE in text and re.fullmatch(r"<0x\w\w>", spelling):
         return f"‹{spelling[1:-1]}›"
     if INCOMPLETE in text and set(spelling) <= _BYTES.keys():
@@ -39,24 +37,43 @@ def token_text(tokenizer: Any, token: int) -> str:
     return f" {text}" if spelling.startswith("▁") and not text.startswith(" ") else text or spelling
 
 
+def tokenize_answer(family: Family, prompt: str, text: str) -> tuple[tuple[int, ...], tuple[str, ...]]:
+    """The tokens with which the model would write this text after the prompt, and the text that each adds."""
+    tokenizer = family.tokenizer
+    before = tokenizer.decode(family.token_ids(Message(family.as_plain_text(prompt), has_picture=False))[-1:])
+    spaced = family.as_plain_text(text if before[-1:].isspace() else f" {text}")
+    encoded = tokenizer(spaced, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+    tokens = encoded["input_ids"]
+    ends = [end for _, end in encoded["offset_mapping"][:-1]] + [len(spaced)]
+    # The tokens of a multi-token character all have its offsets. Give the character to the last of them.
+    ends = [end if end < following else 0 for end, following in pairwise([*ends, len(spaced) + 1])]
+    bounds = pairwise(accumulate(ends, max, initial=0))
+    pieces = [spaced[start:end].replace(ZERO_WIDTH_SPACE, "") for start, end in bounds]
+    doubled = len(tokens) > 1 and not tokenizer.decode(tokens[:1])  # SentencePiece adds a space of its own
+    doubled = doubled and tokenizer.convert_ids_to_tokens(tokens[1]).startswith("▁")
+    return tuple(tokens[doubled:]), tuple(pieces[doubled:])
+
+
 class Recorder:
-    """One text so far. Benchmarks save time by leaving out the candidates."""
+    """Records one text, step by step. Benchmarks turn `candidates` off to save time."""
 
     def __init__(self, family: Family, candidates: bool) -> None:
         self.family, self.candidates = family, candidates
-        self.text, self.seconds = Text(), 0.0
+        self.text = Text()
 
     def decode(self, tokens: Any) -> str:
-        """Never ends in half a character: the next token may complete it, or the text may stop there."""
+        """The tokens' text, without an incomplete character at its end."""
         options = {"skip_special_tokens": True, "clean_up_tokenization_spaces": False}
         return self.family.tokenizer.decode(list(tokens), **options).rstrip(INCOMPLETE)
 
     def record(self, choice: Choice) -> None:
-        own, allowed, final = choice.original.softmax(-1), choice.allowed.softmax(-1), choice.final
-        end, moved = own[self.family.end_tokens].sum(), (final - allowed).abs().sum() / 2
-        changed = final.gather(0, allowed.argmax()[None])[0] < final.max()
-        figures = torch.stack([end, moved, changed.float()]).tolist()  # one wait for a GPU
-        steps, ended = self.text.steps, choice.token in self.family.end_tokens
+        own, allowed = choice.original.softmax(-1), choice.allowed.softmax(-1)
+        end = own[self.family.end_tokens].sum()
+        moved = (choice.final - allowed).abs().sum() / 2
+        changed = choice.final.gather(0, allowed.argmax()[None])[0] < choice.final.max()
+        figures = torch.stack([end, moved, changed.float()]).tolist()  # one transfer from the GPU, not three
+        steps = self.text.steps
+        ended = choice.token in self.family.end_tokens
         written = sum(len(step.text) for step in steps)
         step = Step(
             token=choice.token,
