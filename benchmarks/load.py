@@ -20,7 +20,7 @@ from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 
 from tests.serving import Server, serving
-from vlmcd.examples import ask_examples
+from vlmcd.examples import ASK_EXAMPLES
 from vlmcd.settings import DEFAULT_MODEL
 
 CANCELLED, BAD = 0.1, 0.1  # shares of the requests
@@ -42,7 +42,7 @@ class Request:
 
 def good_requests(pictures: int, tokens: int) -> list[Request]:
     requests = []
-    for example in ask_examples()[:pictures]:
+    for example in ASK_EXAMPLES[:pictures]:
         for number, method in enumerate(METHODS):
             settings = {"sample": number % 2 == 1, "seed": int(number == 1), "max_new_tokens": tokens}
             question = {"question": example.question, "style": example.style if number < 2 else "free"}
@@ -57,7 +57,7 @@ def good_requests(pictures: int, tokens: int) -> list[Request]:
 
 
 def bad_requests(folder: Path) -> list[Request]:
-    picture, damaged = ask_examples()[0].picture, folder / "damaged.jpg"
+    picture, damaged = ASK_EXAMPLES[0].picture, folder / "damaged.jpg"
     damaged.write_bytes(picture.read_bytes()[:200])
     return [
         Request("/caption", damaged, refusal="damaged.jpg"),

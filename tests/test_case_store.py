@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 import time
 
 import pytest
@@ -77,7 +79,7 @@ def test_visitors_reach_only_their_own_cases_which_go_a_month_after_their_last_v
 @pytest.mark.parametrize(
     ("limit", "words"), [("VISITOR_BYTES", "for you"), ("ALL_VISITORS_BYTES", "no room")]
 )
-def test_a_shared_server_has_limits(monkeypatch, tmp_path, limit, words):
+def test_visitors_have_quotas(monkeypatch, tmp_path, limit, words):
     monkeypatch.setattr(stores, limit, int(1.5 * ASK_FILE.stat().st_size))
     store = VisitorStore(tmp_path / "mine")
     name, _ = store.save(ASKED)
@@ -85,3 +87,18 @@ def test_a_shared_server_has_limits(monkeypatch, tmp_path, limit, words):
         store.save(ASKED.model_copy(update={"question": "Another?"}))
     store.save(annotate(ASKED, "Renamed"), name, typed(ASKED))
     assert headings(store) == ["Renamed"]
+
+
+def test_what_a_killed_save_leaves_counts_against_the_quota_until_it_is_swept(monkeypatch, tmp_path):
+    killed_save = (
+        "import os, sys, pathlib, vlmcd; from vlmcd.cases.store import VisitorStore; "
+        "os.fsync = lambda file: os._exit(9); "
+        "VisitorStore(pathlib.Path(sys.argv[1])).save(vlmcd.open_case(sys.argv[2]))"
+    )
+    assert subprocess.run([sys.executable, "-c", killed_save, tmp_path / "mine", ASK_FILE]).returncode == 9
+    (draft,) = (tmp_path / "mine").iterdir()
+    monkeypatch.setattr(stores, "ALL_VISITORS_BYTES", int(1.5 * draft.stat().st_size))
+    with pytest.raises(VlmcdError, match="no room"):
+        VisitorStore(tmp_path / "theirs").save(ASKED)
+    stores.sweep_visitors(tmp_path)
+    assert not draft.exists() and VisitorStore(tmp_path / "theirs").save(ASKED)

@@ -136,7 +136,7 @@ def test_a_changed_request_keeps_its_place():
     queue, running = ModelQueue(3), Steps(1)
     queue.submit(running, Client("a"))
     first, _ = queue.submit(at_once, Client("b")), queue.submit(at_once, Client("c"))
-    changed = queue.submit(at_once, Client("b"), instead=first)
+    changed = queue.submit(at_once, Client("b"), replaces=first)
     assert first.progress.state == "stopped" and "number 1 in" in queue.progress(changed).status
     running.permits.release()
 
@@ -145,7 +145,7 @@ def test_a_job_that_nobody_follows_is_stopped(monkeypatch):
     queue, work = ModelQueue(1), Steps()
     ticket = queue.submit(work, ME)
     work.started.wait()
-    monkeypatch.setattr(queues, "UNFOLLOWED_SECONDS", 0)
+    monkeypatch.setattr(queues, "ABANDONED_SECONDS", 0)
     work.permits.release(50)
     ticket.over.wait()
     assert (ticket.progress.state, work.taken) == ("stopped", 1)

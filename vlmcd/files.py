@@ -1,14 +1,16 @@
-"""Reads text, and writes a file whole or not at all."""
+"""File helpers: atomic writes, private folders, disk caches, and text in any common encoding."""
 
 import hashlib
 import os
 import secrets
+import sqlite3
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import chardet
+import diskcache
 
 from vlmcd.errors import VlmcdError
 
@@ -17,11 +19,12 @@ _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1252", "cp1250", "cp1251", "cp932", "cp949", "gb18030", "big5"),
 )
+DRAFT_SUFFIX = ".part"  # of a file that is being written, or whose writer was killed
 
 
 def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
-    """Whatever goes wrong, a file that was at `path` stays as it was."""
-    draft = path.parent / f".{secrets.token_hex(8)}.part"
+    """Writes a draft and renames it, so a failure leaves any earlier file at `path` as it was."""
+    draft = path.parent / f".{secrets.token_hex(8)}{DRAFT_SUFFIX}"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("xb") as file:
@@ -36,12 +39,48 @@ def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
             draft.unlink()
 
 
+def make_private_folder(folder: Path) -> None:
+    """Creates the folder if it is missing, and closes it to the machine's other users."""
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        folder.chmod(0o700)
+    except OSError as error:
+        raise VlmcdError(f"The folder {folder} cannot be used: {str(error.strerror).lower()}.") from error
+
+
+class BytesOnlyDisk(diskcache.Disk):
+    """Never unpickles, as that could run code from a damaged or planted cache. Such an entry is a miss."""
+
+    def fetch(self, mode: int, *entry: Any) -> Any:
+        if mode == diskcache.core.MODE_PICKLE:
+            raise OSError("The entry is a pickle.")
+        return super().fetch(mode, *entry)
+
+
+def open_disk_cache(folder: Path, max_bytes: int) -> diskcache.Cache:
+    """A private cache from strings to bytes, which evicts the least recently read entries when it is full."""
+    make_private_folder(folder)
+    try:
+        return diskcache.Cache(
+            folder,
+            disk=BytesOnlyDisk,
+            size_limit=max_bytes,
+            eviction_policy="least-recently-used",
+            # Keeps every value in the database. A killed write to a separate file would never be counted.
+            disk_min_file_size=max_bytes,
+        )
+    except sqlite3.Error as error:
+        raise VlmcdError(f"The cache in {folder} cannot be opened ({error}): delete that folder.") from error
+
+
 def file_digest(path: Path) -> str:
+    """The first 16 hexadecimal digits of the file's SHA-256."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def open_text(path: Path) -> TextIO:
+    """Opens a text file in the encoding that its bytes suggest."""
     try:
         data = path.read_bytes()
     except OSError as error:

@@ -1,6 +1,7 @@
-"""How long work says where it is, and the one way in which it is stopped.
+"""Progress reports and cancellation for slow work.
 
-Work calls `report`. Whoever follows that work listens, and stops it by raising `Stopped` there.
+Slow work calls `report` now and then. A caller receives those reports by running the work inside
+`with listening(callback)`, and cancels it by raising `Stopped` from the callback.
 """
 
 from collections.abc import Callable, Iterator
@@ -9,7 +10,7 @@ from contextvars import ContextVar
 
 from vlmcd.errors import VlmcdError
 
-Listener = Callable[[str, float | None], object]  # a status, and the share that is done if it is known
+Listener = Callable[[str, float | None], object]  # given a status, and the fraction done if it is known
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
@@ -20,7 +21,7 @@ class Stopped(VlmcdError):
 
 
 def listener() -> Listener | None:
-    """For work that reports from threads of its own, which do not inherit the listener."""
+    """The current callback, for work that starts its own threads: they do not inherit it."""
     return _listener.get()
 
 
@@ -30,7 +31,7 @@ def report(status: str = "", share: float | None = None) -> None:
 
 
 @contextmanager
-def listening(listen: Listener) -> Iterator[None]:
+def listening(listen: Listener | None) -> Iterator[None]:
     token = _listener.set(listen)
     try:
         yield

@@ -6,22 +6,23 @@ import secrets
 import shutil
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from vlmcd.cases.annotate import file_stem, heading
+from vlmcd.cases.annotate import file_stem
 from vlmcd.cases.document import AnyCase
 from vlmcd.cases.edits import TYPED, Typed, joined
 from vlmcd.cases.file import case_bytes, open_case, preview_case
-from vlmcd.cases.types import AskCase, Text
+from vlmcd.cases.types import Text
 from vlmcd.errors import VlmcdError
-from vlmcd.files import write_atomically
+from vlmcd.files import DRAFT_SUFFIX, write_atomically
 
 THUMBNAIL = (256, 256)
-VISITOR_BYTES, ALL_VISITORS_BYTES = 100 * 10**6, 2 * 10**9
+VISITOR_BYTES = 100 * 10**6
+ALL_VISITORS_BYTES = 2 * 10**9
 KEPT_DAYS = 30  # after a visitor's last visit
 
 _saving = threading.Lock()
@@ -29,15 +30,15 @@ _saving = threading.Lock()
 
 @dataclass(frozen=True)
 class ListedCase:
-    name: str  # of its file
-    case: AnyCase  # enough to list it: a small picture, and each text as one step
+    name: str  # the file's name
+    case: AnyCase  # a light copy, with a thumbnail for its picture and no token steps
     heading: str
-    words: str  # all that a filter looks at
+    words: str  # the text that a search looks in
     identity: str
 
 
 def identity(case: AnyCase) -> str:
-    """The same for two copies of one run, whatever has been typed about either."""
+    """A hash of the run alone, without the title, notes and other fields that a user typed."""
     return hashlib.sha256(case.model_dump_json(exclude=set(TYPED)).encode()).hexdigest()
 
 
@@ -46,9 +47,10 @@ class CaseStore:
         self.folder = folder
 
     def save(self, case: AnyCase, name: str = "", start: Typed | None = None) -> tuple[str, AnyCase]:
-        """Into the file `name`, or one that holds this run already, or else a new one. Gives both as saved.
+        """Saves to the file `name`, or else to one that already holds this run, or else to a new file.
 
-        `start` is what its title, tags and notes were when editing began: what was saved since is kept.
+        Returns the file's name and the case as saved. `start` holds the title, tags and notes as they were
+        when editing began, so that edits which another tab has saved since then are merged in.
         """
         with _saving:
             if not self.has(name):
@@ -61,15 +63,14 @@ class CaseStore:
         return name, case
 
     def restore(self, copy: Path) -> None:
-        """Puts back a copy of a file that has been lost, under its own name."""
+        """Restores a lost file from a browser's copy, under the same name."""
         with _saving:
             if copy.match("[!.]*.zip") and not self.has(copy.name):
                 self._write(self.folder / copy.name, case_bytes(open_case(copy)))
 
     def versions(self) -> dict[str, str]:
-        """For each file, oldest first, a text that changes when it does."""
-        times = {path.name: path.stat().st_mtime_ns for path in self._files()}
-        return {name: str(times[name]) for name in sorted(times, key=times.__getitem__)}
+        """Each file's name and modification time, oldest first."""
+        return {path.name: str(status.st_mtime_ns) for path, status in self._files().items()}
 
     def has(self, name: str) -> bool:
         return any(path.name == name for path in self._files())
@@ -87,30 +88,29 @@ class CaseStore:
     def listed(
         self, query: str = "", kind: str = "all", outcome: Callable[[AnyCase], str] = lambda case: ""
     ) -> tuple[list[ListedCase], list[str]]:
-        """The cases that hold every word of the query, newest first, and a sentence for each bad file."""
-        found, faults = [], []
-        for path in self._files():
+        """The cases with every word of the query, newest first, and a message for each unreadable file."""
+        words = query.casefold().split()
+        found = []
+        faults = []
+        for path, status in reversed(self._files().items()):
             try:
-                status = path.stat()
-                found.append((status.st_mtime_ns, _listed(path, status.st_mtime_ns, status.st_ino)))
+                listed = _listed(path, status.st_mtime_ns, status.st_ino)
+                text = f"{listed.words} {outcome(listed.case)}"
+                if kind in ("all", listed.case.kind) and all(word in text for word in words):
+                    found.append(listed)
             except VlmcdError as error:
                 faults.append(str(error))
             except OSError:  # deleted meanwhile, from another tab
                 continue
-        found.sort(key=lambda pair: pair[0], reverse=True)
-        words = query.casefold().split()
-        texts = (
-            (each, f"{each.words} {outcome(each.case)}")
-            for _, each in found
-            if kind in ("all", each.case.kind)
-        )
-        return [each for each, text in texts if all(word in text for word in words)], faults
+        return found, faults
 
-    def _files(self) -> list[Path]:
-        return list(self.folder.glob("[!.]*.zip"))
+    def _files(self) -> dict[Path, os.stat_result]:
+        """The case files, oldest first."""
+        files = _stats(self.folder.glob("[!.]*.zip"))
+        return dict(sorted(files.items(), key=lambda file: file[1].st_mtime_ns))
 
     def path(self, name: str) -> Path:
-        """A name can come from a browser, so it is looked up and never joined to the folder."""
+        """The name can come from a browser, so it must be that of a file which is in the folder."""
         if not self.has(name):
             raise VlmcdError("That case is no longer there.")
         return self.folder / name
@@ -120,7 +120,7 @@ class CaseStore:
 
 
 class VisitorStore(CaseStore):
-    """One visitor's cases on a shared server, in a folder beside the other visitors'."""
+    """One visitor's cases, within a quota. All visitors' folders have the same parent."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
@@ -140,22 +140,31 @@ class VisitorStore(CaseStore):
 
 
 def sweep_visitors(folder: Path) -> None:
+    """Deletes the drafts that killed saves left behind, and the cases of visitors who have not come back."""
+    with _saving:
+        for draft in folder.glob(f"*/.*{DRAFT_SUFFIX}"):
+            draft.unlink()
     for visitor in folder.glob("*"):
         if visitor.stat().st_mtime < time.time() - KEPT_DAYS * 86400:
             shutil.rmtree(visitor, ignore_errors=True)
 
 
 def _size(folder: Path) -> int:
-    total = 0
-    for path in folder.rglob("*.zip"):
-        with suppress(OSError):  # another visitor may just have deleted it
-            total += path.stat().st_size
-    return total
+    """The bytes in all the files below a folder, including drafts."""
+    return sum(status.st_size for status in _stats(folder.rglob("*.*")).values())
+
+
+def _stats(paths: Iterable[Path]) -> dict[Path, os.stat_result]:
+    found = {}
+    for path in paths:
+        with suppress(OSError):  # another request may just have deleted it
+            found[path] = path.stat()
+    return found
 
 
 @lru_cache(maxsize=16)
 def _opened(path: Path, modified: int, inode: int) -> AnyCase:
-    """Also keeps the case's pictures in memory, which is where the page serves them from."""
+    """Cached until the file changes. The page serves a case's pictures only while they are in memory."""
     return open_case(path)
 
 
@@ -164,20 +173,12 @@ def _listed(path: Path, modified: int, inode: int) -> ListedCase:
     case = preview_case(path)
     case.image.thumbnail(THUMBNAIL)
     words = [case.title, case.notes, *case.tags, case.prompt, case.model.id]
+    words += [case.truth, *(method.title for method in case.methods_applied(case.texts))]
     words += [text.text for text in case.texts.values()]
-    if isinstance(case, AskCase):
-        words += [case.about.title, case.truth]
-        brief = {
-            "views": [],
-            "first_tokens": (),
-            "plain": _brief(case.plain),
-            "contrasted": _brief(case.contrasted),
-        }
-    else:
-        brief = {"captions": {name: _brief(caption) for name, caption in case.captions.items()}}
-    text = " ".join(words).casefold()
-    return ListedCase(path.name, case.model_copy(update=brief), heading(case), text, identity(case))
+    brief = case.with_texts({name: _as_one_step(text) for name, text in case.texts.items()})
+    brief = brief.model_copy(update={"views": [], "first_tokens": ()})
+    return ListedCase(path.name, brief, case.heading, " ".join(words).casefold(), identity(case))
 
 
-def _brief(text: Text) -> Text:
+def _as_one_step(text: Text) -> Text:
     return text.model_copy(update={"steps": (text.steps[0].model_copy(update={"text": text.text}),)})

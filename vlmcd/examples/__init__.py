@@ -5,7 +5,15 @@ from vlmcd.examples.gallery import Example
 from vlmcd.examples.picks import ASK_EXAMPLES, CAPTION_EXAMPLES
 from vlmcd.examples.stored import stored_case
 
-__all__ = ["PICTURES", "Example", "ask_examples", "caption_examples", "stored_case"]
+__all__ = [
+    "ASK_EXAMPLES",
+    "CAPTION_EXAMPLES",
+    "PICTURES",
+    "Example",
+    "ask_examples",
+    "caption_examples",
+    "stored_case",
+]
 
 
 def ask_examples() -> tuple[Example, ...]:

@@ -1,7 +1,7 @@
-"""The one line in front of the models, in which clients take turns.
+"""The queue of jobs that need a model. Clients take turns in it, and one thread runs one job at a time.
 
-One thread does the work and never waits for a browser. A job is followed with `ModelQueue.progress` and ended
-with `ModelQueue.cancel`. One that nobody follows any more is cancelled too.
+That thread never waits for a browser: clients poll `ModelQueue.progress`. A job ends early on
+`ModelQueue.cancel`, or when nobody has polled it for a while.
 """
 
 import contextvars
@@ -17,10 +17,11 @@ from typing import Any, Literal, NamedTuple
 from vlmcd.errors import VlmcdError
 from vlmcd.progress import Stopped, listening
 
-BEAT_SECONDS = 0.1
-WAITING_BEAT_SECONDS = 0.5  # a room full of people who wait must not take the processor from the model
-UNFOLLOWED_SECONDS = 20  # long enough for a reload or a short drop of the network
-MOST_SPARE_JOBS = 8
+POLL_SECONDS = 0.1
+WAITING_POLL_SECONDS = 0.5  # slower, so that many waiting clients do not take the CPU from the model
+BEAT_SECONDS, WAITING_BEAT_SECONDS = POLL_SECONDS, WAITING_POLL_SECONDS
+ABANDONED_SECONDS = 20  # without a poll; long enough for a page reload or a short network failure
+MAX_IDLE_JOBS = 8
 UNEXPECTED = "Something went wrong on the server, and its log says what: your inputs are kept, so try again."
 
 Work = Callable[[], Generator[Any, None, None]]
@@ -38,31 +39,35 @@ class Client(NamedTuple):
 class Progress:
     state: Literal["waiting", "running", "done", "stopped", "failed"] = "waiting"
     value: Any = None  # the newest thing that the job yielded, other than None
-    status: str = ""  # a place in the line, what the job reported, or why it failed
-    share: float | None = None  # how much of that is done, if known
+    status: str = ""  # the place in the queue, what the job reported, or why it failed
+    share: float | None = None  # the fraction that is done, if known
 
     @property
     def over(self) -> bool:
         return self.state not in ("waiting", "running")
 
     @property
-    def beat(self) -> float:
-        """The seconds after which it is worth asking again."""
-        return WAITING_BEAT_SECONDS if self.state == "waiting" else BEAT_SECONDS
+    def poll_seconds(self) -> float:
+        """How long a client should wait before it polls again."""
+        return WAITING_POLL_SECONDS if self.state == "waiting" else POLL_SECONDS
 
 
 class Ticket:
+    """One job in the queue, with its progress."""
+
     def __init__(self, work: Work, client: Client, public: bool = False) -> None:
-        self.work, self.client, self.public = work, client, public
+        self.work = work
+        self.client = client
+        self.public = public
         self.context = contextvars.copy_context()  # ZeroGPU reads the visitor's quota from it
         self.progress = Progress()
-        self.submitted = self.followed = time.monotonic()
-        self.seconds = 0.0  # from then until its latest progress
+        self.submitted = self.polled = time.monotonic()
+        self.seconds = 0.0  # from submission to the latest progress
         self.over = threading.Event()
         self._lock = threading.Lock()
 
     def advance(self, status: str = "", share: float | None = None, **changes: Any) -> None:
-        """Nothing changes once it is over."""
+        """Updates the progress, unless the job is already over."""
         with self._lock:
             if not self.progress.over:
                 self.seconds = time.monotonic() - self.submitted
@@ -94,12 +99,13 @@ class Ticket:
 
 
 def in_turns(tickets: list[Ticket]) -> list[Ticket]:
-    """Every address's first job, then their second, and so on. Within an address, every visitor's."""
-    for owner in (lambda ticket: ticket.client, lambda ticket: ticket.client.address):
-        counts, turns = Counter[Any](), {}
+    """Sorts jobs round-robin: among the browsers at each address, and then among the addresses."""
+    for sender in (lambda ticket: ticket.client, lambda ticket: ticket.client.address):
+        counts = Counter[Any]()
+        turns = {}
         for ticket in tickets:
-            counts[owner(ticket)] += 1
-            turns[ticket] = counts[owner(ticket)]
+            counts[sender(ticket)] += 1
+            turns[ticket] = counts[sender(ticket)]
         tickets = sorted(tickets, key=turns.__getitem__)
     return tickets
 
@@ -107,88 +113,90 @@ def in_turns(tickets: list[Ticket]) -> list[Ticket]:
 class ModelQueue:
     def __init__(self, size: int) -> None:
         self.size = size
-        self._line: list[Ticket] = []  # the first one is running
-        self._spare: dict[Client, Work] = {}
+        self._tickets: list[Ticket] = []  # the first one is running
+        self._idle_jobs: dict[Client, Work] = {}
         self._changed = threading.Condition()
         threading.Thread(target=self._serve, name="models", daemon=True).start()
 
     def _serve(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._line or self._spare)
-            if self._line:
+                self._changed.wait_for(lambda: self._tickets or self._idle_jobs)
+            if self._tickets:
                 self._run_first()
             else:
-                self._run_spare()
+                self._run_idle_job()
 
     def _run_first(self) -> None:
-        ticket = self._line[0]
-        ticket.context.run(ticket.run, lambda: time.monotonic() - ticket.followed < UNFOLLOWED_SECONDS)
+        ticket = self._tickets[0]
+        ticket.context.run(ticket.run, lambda: time.monotonic() - ticket.polled < ABANDONED_SECONDS)
         with self._changed:
-            del self._line[0]
+            del self._tickets[0]
 
-    def _run_spare(self) -> None:
+    def _run_idle_job(self) -> None:
         with self._changed:
-            client, work = next(iter(self._spare.items()), (Client(), None))
+            client, work = next(iter(self._idle_jobs.items()), (Client(), None))
         if work:
             ticket = Ticket(work, client)
-            ticket.run(lambda: not self._line and self._spare.get(client) is work)
+            ticket.run(lambda: not self._tickets and self._idle_jobs.get(client) is work)
             with self._changed:
-                if ticket.progress.state != "stopped" and self._spare.get(client) is work:
-                    del self._spare[client]
+                if ticket.progress.state != "stopped" and self._idle_jobs.get(client) is work:
+                    del self._idle_jobs[client]
 
     def submit(
-        self, work: Work, client: Client, public: bool = False, instead: Ticket | None = None
+        self, work: Work, client: Client, public: bool = False, replaces: Ticket | None = None
     ) -> Ticket:
-        """Those who wait behind a `public` job see its status. `instead` is cancelled, and leaves its place.
+        """Adds a job. If the queue is then too long, the job whose turn would come last fails.
 
-        In a full line, the job whose turn would come last is refused.
+        Everybody who waits sees the status of a `public` job, such as a model's download. If `replaces` is
+        given, that job is cancelled and the new one takes its place.
         """
         ticket = Ticket(work, client, public)
         with self._changed:
-            waiting = self._line[1:]
-            self._line.insert(self._line.index(instead) if instead in waiting else len(self._line), ticket)
-            if instead:
-                self.cancel(instead)
-            self._line = in_turns(self._line)
-            if len(self._line) > self.size + 1:
+            place = self._tickets.index(replaces) if replaces in self._tickets[1:] else len(self._tickets)
+            self._tickets.insert(place, ticket)
+            if replaces:
+                self.cancel(replaces)
+            self._tickets = in_turns(self._tickets)
+            if len(self._tickets) > self.size + 1:
                 full = f"The queue is full, with {self.size} waiting: try again in a moment."
-                self._line.pop().advance(state="failed", status=full)
-            self._spare.pop(client, None)
+                self._tickets.pop().advance(state="failed", status=full)
+            self._idle_jobs.pop(client, None)
             self._changed.notify()
         return ticket
 
     def when_idle(self, work: Work, client: Client) -> None:
-        """For work that only fills a cache. It gives way to any job, and then starts again."""
+        """Runs cache-filling work while the queue is empty. Any job interrupts it, and it restarts later."""
         with self._changed:
-            self._spare[client] = work
-            if len(self._spare) > MOST_SPARE_JOBS:
-                del self._spare[next(iter(self._spare))]
+            self._idle_jobs[client] = work
+            if len(self._idle_jobs) > MAX_IDLE_JOBS:
+                del self._idle_jobs[next(iter(self._idle_jobs))]
             self._changed.notify()
 
     def cancel(self, ticket: Ticket) -> None:
-        """A waiting job leaves the line now, and a running one after its next view or token."""
+        """A waiting job leaves the queue now, and a running one after its next view or token."""
         with self._changed:
             ticket.advance(state="stopped")
-            if ticket in self._line[1:]:
-                self._line.remove(ticket)
+            if ticket in self._tickets[1:]:
+                self._tickets.remove(ticket)
 
     def progress(self, ticket: Ticket) -> Progress:
-        ticket.followed = time.monotonic()
+        ticket.polled = time.monotonic()
         with self._changed:
-            if ticket not in self._line[1:]:
+            if ticket not in self._tickets[1:]:
                 return ticket.progress
-            first, place = self._line[0], self._line.index(ticket)
+            first = self._tickets[0]
+            place = self._tickets.index(ticket)
         if first.public and first.progress.status:
             return Progress(status=first.progress.status, share=first.progress.share)
         return Progress(status=f"Waiting for the model: you are number {place} in the queue.")
 
     def follow(self, ticket: Ticket) -> Generator[Progress, None, None]:
-        """`progress` at every beat, until it is done. A fault is raised, and closing this cancels the job."""
+        """Polls until the job is done, and raises its error if it fails. Closing this cancels the job."""
         try:
             while not (now := self.progress(ticket)).over:
                 yield now
-                ticket.over.wait(now.beat)
+                ticket.over.wait(now.poll_seconds)
             if now.state != "done":
                 raise VlmcdError(now.status) if now.status else Stopped()
             yield now
@@ -196,5 +204,5 @@ class ModelQueue:
             self.cancel(ticket)
 
     def wait(self, work: Work, client: Client, public: bool = False) -> Any:
-        """Submits the job and follows it to its last value."""
+        """Submits the job and returns the last value that it yields."""
         return deque(self.follow(self.submit(work, client, public)), maxlen=1)[0].value

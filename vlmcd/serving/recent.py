@@ -1,41 +1,41 @@
-"""The pictures and results that open pages refer to. They are on disk too, so that they outlive a restart."""
+"""The pictures and results that open pages refer to. They are cached on disk, so they outlive a restart."""
 
 import hashlib
 import io
 import json
 import logging
-import re
+import sqlite3
 import threading
-import time
 import weakref
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import diskcache
 from cachetools import LRUCache
 from PIL import Image
 
 from vlmcd.cases.document import AnyCase, dump_document, load_document
 from vlmcd.errors import VlmcdError
-from vlmcd.files import write_atomically
+from vlmcd.files import open_disk_cache
 
-KEPT_HOURS = 24  # after the last use
-MOST_BYTES = 2 * 10**9
-IN_MEMORY = 32
-NAME = re.compile(r"[0-9a-z-]{1,80}")
+KEPT_SECONDS = 24 * 3600  # after the last use
+MAX_BYTES = 2 * 10**9
+ITEMS_IN_MEMORY = 32
 
 
 @dataclass(frozen=True)
 class JobResult:
-    """What a job gave, with the inputs that it was given."""
+    """A job's output so far, with the inputs that it was made from."""
 
     id: str
-    inputs: dict[str, Any]  # by field
+    inputs: dict[str, Any]  # by field name
     value: Any = None  # a case, JSON data, or a list of either
-    state: str = "done"  # one of a job's states, or "stored" for what was opened instead of run
+    state: str = "done"  # one of a job's states, or "stored" for a case that was opened instead of run
     status: str = ""
-    share: float | None = None
+    share: float | None = None  # the fraction of the job that is done, if known
 
     @property
     def busy(self) -> bool:
@@ -43,65 +43,81 @@ class JobResult:
 
 
 class Recent:
+    """What is added as `lasting` ships with vlmcd: it stays in memory, and every visitor can read it."""
+
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._lasting: dict[str, Any] = {}  # what ships with vlmcd
-        self._memory: LRUCache[str, Any] = LRUCache(IN_MEMORY)
+        self._disk = open_disk_cache(folder, MAX_BYTES)
+        self._lasting: dict[str, Any] = {}
+        self._memory: LRUCache[str, Any] = LRUCache(ITEMS_IN_MEMORY)
         self._pictures: weakref.WeakValueDictionary[str, Image.Image] = weakref.WeakValueDictionary()
         self._lock = threading.RLock()
 
     def add_picture(self, picture: Image.Image, lasting: bool = False) -> str:
-        """Returns its name: a hash of its pixels, which nobody can give without having the picture."""
-        name = self._store_picture(picture, lasting)
+        """Keeps the picture, and returns its name."""
+        if lasting:
+            self._lasting[picture_name(picture)] = picture
+        name = self._store_picture(picture)
         with self._lock:
             self._memory[name] = picture
         return name
 
-    def _store_picture(self, picture: Image.Image, lasting: bool = False) -> str:
+    def _store_picture(self, picture: Image.Image) -> str:
         name = picture_name(picture)
         with self._lock:
             self._pictures[name] = picture
-        if lasting:
-            self._lasting[name] = picture
-        elif name not in self._lasting and not self._touch(f"{name}.png"):
+        if name not in self._lasting and not self._renew(name):
             file = io.BytesIO()
             picture.save(file, "PNG", compress_level=1, icc_profile=None)
-            self._write(f"{name}.png", file.getvalue())
+            self._write(name, file.getvalue())
         return name
 
     def picture(self, name: str) -> Image.Image:
-        on_disk = self._touch(f"{name}.png")
-        with self._lock:
-            picture = self._lasting.get(name) or self._pictures.get(name)
-            if not isinstance(picture, Image.Image):
-                if not on_disk:
-                    raise VlmcdError("That picture is no longer on the server: upload it again.")
-                with Image.open(self.folder / f"{name}.png") as file:
-                    picture = self._pictures[name] = file.convert("RGB")
-        return picture
+        self._renew(name)
+        with self._lock, _logging_disk_faults():
+            if isinstance(picture := self._lasting.get(name) or self._pictures.get(name), Image.Image):
+                return picture
+            if "/" not in name and (png := self._disk.get(name)):  # only a result's key has a slash
+                return self._pictures.setdefault(name, Image.open(io.BytesIO(png)).convert("RGB"))
+        raise VlmcdError("That picture is no longer on the server: upload it again.")
 
     def add_result(self, visitor: str, result: JobResult, lasting: bool = False) -> None:
-        """One that did not finish stays in memory only."""
+        """Keeps a visitor's result. One that was stopped or failed is kept in memory only."""
         if lasting:
             self._lasting[result.id] = result
             return
-        if result.state in ("done", "stored") and NAME.fullmatch(result.id):
+        key = f"{visitor}/{result.id}"
+        if result.state in ("done", "stored"):
             fields = vars(result) | {"value": self._encoded(result.value)}
-            self._write(f"{visitor}-{result.id}.json", json.dumps(fields).encode())
+            self._write(key, json.dumps(fields).encode())
         with self._lock:
-            self._memory[f"{visitor}-{result.id}"] = result
+            self._memory[key] = result
 
     def result(self, visitor: str, result_id: str) -> JobResult | None:
         if isinstance(lasting := self._lasting.get(result_id), JobResult):
             return lasting
-        name = f"{visitor}-{result_id}"
-        on_disk = self._touch(f"{name}.json")
+        key = f"{visitor}/{result_id}"
+        self._renew(key)
         with self._lock:
-            if name not in self._memory and on_disk:
-                with suppress(OSError, VlmcdError):  # it, or one of its pictures, has just been swept away
-                    fields = json.loads((self.folder / f"{name}.json").read_bytes())
-                    self._memory[name] = JobResult(**fields | {"value": self._decoded(fields["value"])})
-            return self._memory.get(name)
+            with _logging_disk_faults(), suppress(VlmcdError):  # one of its pictures may have been evicted
+                if key not in self._memory and (data := self._disk.get(key)):
+                    fields = json.loads(data)
+                    self._memory[key] = JobResult(**fields | {"value": self._decoded(fields["value"])})
+            return self._memory.get(key)
+
+    def sweep(self) -> None:
+        """Deletes what has expired, and then the least recently used until the rest fits."""
+        with _logging_disk_faults():
+            self._disk.cull()
+
+    def _renew(self, key: str) -> bool:
+        """Postpones an entry's expiry, and returns whether it is on disk."""
+        with _logging_disk_faults():
+            return self._disk.touch(key, KEPT_SECONDS)
+        return False
+
+    def _write(self, key: str, data: bytes) -> None:
+        with _logging_disk_faults():
+            self._disk.set(key, data, KEPT_SECONDS)
 
     def _encoded(self, value: Any) -> Any:
         if isinstance(value, AnyCase):
@@ -113,34 +129,21 @@ class Recent:
             return [self._decoded(each) for each in value]
         return load_document(value["case"].encode(), self.picture, "It") if "case" in value else value["data"]
 
-    def _touch(self, file: str) -> bool:
-        """Whether the file is there. Its name can come from a browser."""
-        with suppress(OSError):
-            if NAME.fullmatch(file.rpartition(".")[0]) and (self.folder / file).is_file():
-                (self.folder / file).touch()
-                return True
-        return False
 
-    def _write(self, file: str, data: bytes) -> None:
-        try:
-            write_atomically(self.folder / file, data)
-        except VlmcdError as error:  # a full disk must not stop the answers
-            logging.getLogger("vlmcd").warning("%s", error)
-
-    def sweep(self) -> None:
-        """Deletes what is too old, and then the least recently used until the rest fits."""
-        room, oldest = MOST_BYTES, time.time() - KEPT_HOURS * 3600
-        files = [(path.stat(), path) for path in self.folder.glob("[!.]*")]
-        for status, path in sorted(files, key=lambda file: -file[0].st_mtime):
-            room -= status.st_size
-            if room < 0 or status.st_mtime < oldest:
-                path.unlink(missing_ok=True)
+@contextmanager
+def _logging_disk_faults() -> Iterator[None]:
+    """A full or failing disk must not stop the server from answering."""
+    try:
+        yield
+    except (sqlite3.Error, diskcache.Timeout) as error:
+        logging.getLogger("vlmcd").warning("Recent results are not being kept on disk: %s", error)
 
 
-_names: dict[int, str] = {}  # by id, as a picture is not hashable
+_names: dict[int, str] = {}  # by id, because a picture is not hashable
 
 
 def picture_name(picture: Image.Image) -> str:
+    """A hash of the pixels. It is also a secret: only somebody who has the picture can work it out."""
     if id(picture) not in _names:
         _names[id(picture)] = hashlib.sha256(repr(picture.size).encode() + picture.tobytes()).hexdigest()[:32]
         weakref.finalize(picture, _names.pop, id(picture), None)

@@ -1,4 +1,4 @@
-"""Which models and precisions a request may use: any for the server's owner, and a fixed list for visitors."""
+"""The models and precisions that a request may use: any for the owner, and a fixed list for visitors."""
 
 from dataclasses import dataclass
 from typing import get_args

@@ -9,14 +9,15 @@ from vlmcd.errors import VlmcdError
 from vlmcd.methods.table import METHODS
 from vlmcd.methods.variants import VARIANTS
 from vlmcd.models.memory import GB
+from vlmcd.progress import listening
 from vlmcd.settings import Settings
 
 if TYPE_CHECKING:
     from vlmcd.model import Model
 
-# A visitor needs a job's whole duration left in their quota, and a job that overruns it is ended.
+# Each job states its duration beforehand. The visitor needs that much quota, and ZeroGPU ends a longer job.
 MOST_SECONDS = 60
-START_SECONDS = 6  # a new worker, and the views
+START_SECONDS = 6  # to start a worker and encode the views
 SECONDS_PER_GIGABYTE = 0.5  # for the weights to reach the GPU
 SECONDS_PER_TOKEN = 0.04  # without a CUDA graph, whatever the model's size
 REWRITING_SECONDS = 30  # for a method that calls other models, or writes its text several times
@@ -25,7 +26,7 @@ Runner = Callable[..., Generator[Any, None, None]]
 
 
 def seconds_needed(weight_bytes: int, args: Sequence[Any]) -> int:
-    """About how long a job takes, from the settings, methods and caption variants among its arguments."""
+    """Estimates a job's duration from the settings, methods and caption variants among its arguments."""
     held = (getattr(arg, "settings", arg) for arg in args)
     settings = next((one for one in held if isinstance(one, Settings)), None)
     if settings is None:
@@ -34,7 +35,7 @@ def seconds_needed(weight_bytes: int, args: Sequence[Any]) -> int:
     words = [item for item in listed if isinstance(item, str)]
     names = [VARIANTS[word].method if word in VARIANTS else word.partition("-")[2] for word in words]
     methods = [METHODS[name] for name in (*words, *names) if name in METHODS]
-    texts = len(words) if settings.beams > 1 else 1  # beam searches take turns, and all else shares a batch
+    texts = len(words) if settings.beams > 1 else 1  # only beam searches do not share a batch
     seconds = START_SECONDS + SECONDS_PER_GIGABYTE * weight_bytes / GB
     seconds += SECONDS_PER_TOKEN * settings.max_new_tokens * max(1, texts)
     seconds += REWRITING_SECONDS * any(method.detects or method.revise for method in methods)
@@ -42,8 +43,8 @@ def seconds_needed(weight_bytes: int, args: Sequence[Any]) -> int:
 
 
 def runner(load: Callable[[], "Model"]) -> Runner:
-    """Gives `run(job, *args)`. Call it before the page launches, which is when ZeroGPU takes the weights."""
-    import spaces  # before anything touches CUDA, which it stands in for until the fork
+    """Returns `run(job, *args)`. Call it before the page launches, when ZeroGPU takes over the weights."""
+    import spaces  # must come before any use of CUDA, which it emulates until a worker is forked
 
     model = load()
     weight_bytes = model.backend.family.model.get_memory_footprint()
@@ -51,9 +52,12 @@ def runner(load: Callable[[], "Model"]) -> Runner:
     @spaces.GPU(duration=lambda job, args: seconds_needed(weight_bytes, args))
     def in_worker(job: Callable[..., Iterator[Any]], args: tuple[Any, ...]) -> Iterator[Any]:
         try:
-            yield from job(model, *args)
+            # The fork copied the progress listener of the job that started this worker. The worker runs later
+            # jobs too, and that listener would stop them once its own job seemed abandoned.
+            with listening(None):
+                yield from job(model, *args)
         except VlmcdError as error:
-            yield error  # raised, it would arrive as its class's name alone
+            yield error  # `spaces` passes on only the class name of an exception that is raised
 
     def run(job: Callable[..., Iterator[Any]], *args: Any) -> Generator[Any, None, None]:
         try:

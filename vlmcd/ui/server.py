@@ -1,30 +1,35 @@
-"""Serves the page, and gets the default model ready behind it."""
+"""Starts the web server, loads the default model in the background, and deletes expired files."""
 
+import hashlib
 import logging
-import math
+import os
 import socket
+import tempfile
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from starlette.middleware import Middleware
 
 from vlmcd.cases.file import MAX_BYTES
 from vlmcd.cases.store import sweep_visitors
 from vlmcd.errors import VlmcdError
+from vlmcd.files import make_private_folder
 from vlmcd.serving import jobs
 from vlmcd.serving.config import ServerConfig, on_zerogpu
 from vlmcd.serving.queue import Client
 from vlmcd.ui import theme
-from vlmcd.ui.guard import UPLOAD_BYTES, Guard
+from vlmcd.ui.guard import UPLOAD_SECONDS, Guard
 from vlmcd.ui.page import SWEEP_SECONDS, build_page
 from vlmcd.ui.routes import routes
 from vlmcd.ui.site import Site
 
-SPARE_THREADS = 40  # beside one for each API request that waits, so that a full queue holds up nothing else
+SPARE_THREADS = 40  # each waiting API request holds a thread, and these are for all the other requests
 
 
 def check_address(config: ServerConfig) -> None:
+    """Reports a port that is in use at once, before the page is built."""
     family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
     try:
         socket.create_server((config.host.strip("[]"), config.port), family=family).close()
@@ -35,27 +40,48 @@ def check_address(config: ServerConfig) -> None:
         ) from None
 
 
-def warm_up(site: Site) -> None:
-    """A model that cannot load stops nothing: stored examples work, and the next request tries again."""
+def load_default_model(site: Site) -> None:
+    """If this fails the server keeps running: stored examples work, and the next request tries again."""
     try:
         site.queue.wait(lambda: site.manager.run(None, None, jobs.warm_up), Client(), public=True)
     except VlmcdError as error:
         logging.getLogger("vlmcd").warning("%s", error)
 
 
-def sweep(site: Site) -> None:
+def use_private_upload_folder(config: ServerConfig) -> Path:
+    """Gradio's own folder is open to all users of the machine. Ours keeps its name after a restart."""
+    name = hashlib.sha256(bytes(config.data_dir.resolve())).hexdigest()[:16]
+    folder = Path(os.environ.get("GRADIO_TEMP_DIR") or tempfile.gettempdir(), f"vlmcd-{name}").resolve()
+    make_private_folder(folder)
+    os.environ["GRADIO_TEMP_DIR"] = str(folder)
+    return folder
+
+
+def sweep_uploads(folder: Path, keep: set[Path]) -> None:
+    """Gradio deletes only the uploads that this process completed, and not broken or earlier ones."""
+    for path in set(folder.rglob("*")) - keep:
+        if path.is_file() and path.stat().st_mtime < time.time() - UPLOAD_SECONDS:
+            path.unlink()
+
+
+def sweep_forever(site: Site, uploads: Path, page_files: set[Path]) -> None:
     while True:
-        with suppress(OSError):  # a file has gone meanwhile, and the next round will do
+        with suppress(OSError, VlmcdError):  # a file vanished meanwhile: the next round will finish the work
+            make_private_folder(uploads)  # the system may have cleared its temporary folder
             site.recent.sweep()
             sweep_visitors(site.visitors)
+            sweep_uploads(uploads, page_files)
         time.sleep(SWEEP_SECONDS)
 
 
 def serve(config: ServerConfig) -> None:
     check_address(config)
+    started = time.time()
+    uploads = use_private_upload_folder(config)
     site = Site(config)
-    blocks = build_page(site)
-    guard = Middleware(Guard, upload_bytes=UPLOAD_BYTES if config.shared else math.inf)
+    make_private_folder(site.visitors)
+    blocks = build_page(site)  # Gradio puts the page's first pictures among the uploads
+    page_files = {path for path in uploads.rglob("*") if path.stat().st_mtime >= started}
     _, url, _ = blocks.launch(
         server_name=config.host,
         server_port=config.port,
@@ -66,7 +92,7 @@ def serve(config: ServerConfig) -> None:
         footer_links=["api"],
         max_file_size=MAX_BYTES,
         max_threads=config.queue_size + SPARE_THREADS,
-        app_kwargs={"routes": routes(site), "middleware": [guard]},
+        app_kwargs={"routes": routes(site), "middleware": [Middleware(Guard, config)]},
         share=False,
         ssr_mode=False,
         run_history=False,
@@ -75,7 +101,7 @@ def serve(config: ServerConfig) -> None:
         prevent_thread_lock=True,
     )
     print(f"vlmcd is at {url} (Ctrl-C stops it)", flush=True)
-    threading.Thread(target=sweep, args=(site,), daemon=True).start()
+    threading.Thread(target=sweep_forever, args=(site, uploads, page_files), daemon=True).start()
     if not on_zerogpu():  # there the model is already loaded, and a job would cost GPU quota
-        threading.Thread(target=warm_up, args=(site,), daemon=True).start()
+        threading.Thread(target=load_default_model, args=(site,), daemon=True).start()
     blocks.block_thread()
