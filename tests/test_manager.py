@@ -10,6 +10,7 @@ from tests.conftest import random_picture
 from vlmcd import VlmcdError
 from vlmcd.serving.config import ServerConfig
 from vlmcd.serving.manager import ModelManager
+from vlmcd.serving.rights import Rights
 
 ROOM_FOR_TWO = 1.8  # gigabytes: a tiny model is counted with the smallest cache
 
@@ -72,16 +73,15 @@ def test_twenty_cycles_end_with_the_memory_of_the_first(manager):
     assert memory[-1] < 1.1 * memory[0]
 
 
-@pytest.mark.parametrize(("host", "space"), [("0.0.0.0", ""), ("example.org", ""), ("127.0.0.1", "a/b")])
-def test_visitors_pick_from_the_hosts_list(names, monkeypatch, host, space):
-    monkeypatch.setenv("SPACE_ID", space)
+def test_visitors_pick_from_the_hosts_list(names, monkeypatch):
     monkeypatch.setenv("VLMCD_ALLOWED_MODELS", f"{names[1]}, owner/other")
-    config = ServerConfig(model=names[0], host=host)
-    assert [config.check_model(name) for name in (None, names[1])] == names[:2]
+    visitor, owner = (Rights(ServerConfig(model=names[0]), is_owner) for is_owner in (False, True))
+    assert [visitor.check_model(name) for name in (None, names[1])] == names[:2]
+    assert (owner.check_model(names[2]), owner.check_precision("4bit")) == (names[2], "4bit")
     with pytest.raises(VlmcdError, match="does not offer"):
-        touch(ModelManager(config), names[2])
+        visitor.check_model(names[2])
     with pytest.raises(VlmcdError, match="precision auto only"):
-        next(ModelManager(config).run(None, "4bit", ask, "Why?"))
+        visitor.check_precision("4bit")
 
 
 def test_settings_come_from_flags_and_then_variables(monkeypatch):

@@ -14,6 +14,7 @@ from benchmarks.load import same
 from tests.serving import serving
 from vlmcd.errors import VlmcdError
 from vlmcd.examples import stored_case
+from vlmcd.serving import queue
 from vlmcd.serving.config import ServerConfig
 from vlmcd.serving.recent import picture_name
 from vlmcd.ui.adapters import own_stages
@@ -105,9 +106,9 @@ def test_the_login_covers_the_pictures_and_the_panels(server):
 
 
 @pytest.mark.parametrize(("uploads", "folder"), [([{"path": "adapter.json"}], ""), (None, "adapter")])
-def test_a_shared_server_takes_no_adapter_from_a_visitor(uploads, folder):
+def test_the_server_takes_no_adapter_from_a_visitor(uploads, folder):
     with pytest.raises(VlmcdError, match="only its own adapters"):
-        own_stages(ServerConfig(host="0.0.0.0"), uploads, folder)
+        own_stages(queue.Client(is_owner=False), uploads, folder)
 
 
 def test_a_port_in_use_gets_one_sentence():

@@ -1,25 +1,19 @@
 """The page's panels and actions, called in this process as a browser would call them."""
 
-import json
-import os
 import threading
 
 import pytest
-from starlette.applications import Starlette
-from starlette.responses import Response
-from starlette.routing import Route
-from starlette.testclient import TestClient
 
 import vlmcd
 from tests.saved import ASK_FILE
 from vlmcd.errors import VlmcdError
 from vlmcd.methods import Method
 from vlmcd.methods.table import METHODS
-from vlmcd.serving import jobs, recent, zerogpu
+from vlmcd.serving import jobs, zerogpu
 from vlmcd.serving.config import ServerConfig
-from vlmcd.serving.recent import JobResult, Recent
+from vlmcd.serving.queue import Client
+from vlmcd.serving.recent import JobResult
 from vlmcd.settings import Settings
-from vlmcd.ui.guard import Guard
 from vlmcd.ui.page import build_page
 from vlmcd.ui.routes import Call, answer
 from vlmcd.ui.site import Site
@@ -33,7 +27,8 @@ def site(tmp_path_factory):
 
 
 def call(site, path, values=None, key="k", **data):
-    return answer(site, *path.split("/"), Call(key=key * 32, values=site.first | (values or {}), data=data))
+    sent = Call(key=key * 32, values=site.first | (values or {}), data=data)
+    return answer(site, *path.split("/"), sent, Client())
 
 
 def test_a_shared_server_opens_no_folder(site, tmp_path):
@@ -75,7 +70,6 @@ def test_an_approximate_result_says_so_and_offers_the_exact_one(site):
     )
     summary = call(site, "draw/ask", {"ask.run": "rough"})["parts"]["summary"]
     assert "approximate" in summary and "Run it again exactly" in summary
-    assert site.config.check_precision("auto") == "auto"
     page = vlmcd.export(case, site.config.data_dir / "rough.html").read_text()
     assert "These numbers are approximate" in page
 
@@ -99,32 +93,6 @@ def test_one_methods_fault_leaves_the_others_answers(tiny, photo, monkeypatch):
     *_, (plain, vcd, fault) = jobs.compare(tiny, question, ["plain", "failing", "vcd"], {})
     assert plain.done and vcd.answer == tiny.ask(photo, "Why?", "vcd", max_new_tokens=2).answer
     assert fault == {"title": "Failing", "fault": "No detector."}
-
-
-def test_recent_results_outlive_a_restart_until_they_are_old_or_too_many(tmp_path, monkeypatch):
-    result = JobResult("1", {"a": [1]}, [vlmcd.open_case(ASK_FILE), {"fault": "No."}])
-    Recent(tmp_path).add_result("me", result)
-    Recent(tmp_path).sweep()
-    assert (Recent(tmp_path).result("me", "1"), Recent(tmp_path).result("you", "1")) == (result, None)
-    os.utime(tmp_path / "me-1.json", (0, 0))
-    Recent(tmp_path).sweep()
-    assert Recent(tmp_path).result("me", "1") is None and any(tmp_path.iterdir())
-    monkeypatch.setattr(recent, "MOST_BYTES", 0)
-    Recent(tmp_path).sweep()
-    assert not any(tmp_path.iterdir())
-
-
-def test_each_address_has_its_own_cap_on_uploads():
-    async def take(request):
-        return Response(json.dumps(len(await request.body())))
-
-    client = TestClient(Guard(Starlette(routes=[Route("/gradio_api/upload", take, methods=["POST"])]), 1000))
-
-    def upload(address):
-        headers = {"x-forwarded-for": f"{address}, 10.0.0.1"}  # only a header: the client is in this process
-        return client.post("/gradio_api/upload", content=b"x" * 400, headers=headers).status_code
-
-    assert [upload(address) for address in ("1.0.0.1",) * 3 + ("1.0.0.2",)] == [200, 200, 429, 200]
 
 
 def test_zerogpu_finds_a_questions_length_in_its_job(photo):

@@ -3,7 +3,7 @@
 import ipaddress
 import os
 from pathlib import Path
-from typing import Annotated, Any, Self, get_args
+from typing import Annotated, Any, Self
 
 from platformdirs import user_data_path
 from pydantic import Field, ValidationError, field_validator
@@ -84,32 +84,10 @@ class ServerConfig(BaseSettings):
 
     @property
     def shared(self) -> bool:
-        """Whether the page's users may be other people than the machine's owner."""
+        """Whether the server is open to other machines. If so, every request is a visitor's."""
         return on_space() or not is_loopback(self.host)
 
     @property
     def offered_models(self) -> tuple[str, ...]:
         """The host's list, with the default first. ZeroGPU runs only the model that it started with."""
         return (self.model,) if on_zerogpu() else tuple(dict.fromkeys((self.model, *self.allowed_models)))
-
-    def check_model(self, name: str | None) -> str:
-        """The model that a visitor's choice stands for. No choice stands for the default."""
-        if name is not None and not isinstance(name, str):
-            raise VlmcdError("A model is chosen by its name.")
-        name = (name or "").strip() or self.model
-        if self.shared and name not in self.offered_models:
-            raise VlmcdError("This server does not offer that model: pick one from the Models tab.")
-        return name
-
-    @property
-    def offered_precisions(self) -> tuple[str, ...]:
-        """Visitors keep the host's, as another loads the model again. Beside fast there is the exact one."""
-        if not self.shared:
-            return get_args(Precision)
-        return ("fast", "auto") if self.precision == "fast" and not on_zerogpu() else (self.precision,)
-
-    def check_precision(self, precision: str | None) -> str:
-        if self.shared and precision and precision not in self.offered_precisions:
-            offered = " or ".join(self.offered_precisions)
-            raise VlmcdError(f"This server runs its models at precision {offered} only.")
-        return precision or self.precision

@@ -53,9 +53,8 @@ class ModelManager:
         return devices.budget(self.config.memory_budget)
 
     def get(self, name: str | None = None, precision: str | None = None) -> "Model":
-        """The model, which stays loaded until another needs its room."""
-        checked = look_up("precision", self.config.check_precision(precision), PRECISIONS)
-        key = self.config.check_model(name), checked
+        """Loads the model if need be. Callers first check with `Rights` that their client may use it."""
+        key = name or self.config.model, look_up("precision", precision or self.config.precision, PRECISIONS)
         loaded = self._models.get(key) or self._load(*key)
         self._models = {other: model for other, model in self._models.items() if other != key} | {key: loaded}
         return loaded[0]
@@ -73,7 +72,7 @@ class ModelManager:
 
     def unload(self, name: str | None = None) -> None:
         """Frees this model, at every precision."""
-        name = self.config.check_model(name)
+        name = name or self.config.model
         for key in [key for key in self._models if key[0] == name]:
             self._free(key)
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from vlmcd.models.loading.catalogue import CATALOGUE, CatalogueModel
 from vlmcd.models.loading.download import at_hand
 from vlmcd.models.memory import AUTOMATIC, SMALL_MODEL, Size, fitting, gigabytes, least
-from vlmcd.serving.config import ServerConfig
 from vlmcd.serving.manager import Loaded, Status
 from vlmcd.serving.rights import Rights
 from vlmcd.settings import Precision
@@ -61,11 +60,8 @@ def listing(name: str, entry: CatalogueModel | None, precision: Precision, statu
     )
 
 
-def listed_models(
-    rights: Rights | ServerConfig, status: Status, chosen: str, precision: Precision
-) -> list[ListedModel]:
+def listed_models(rights: Rights, status: Status, chosen: str, precision: Precision) -> list[ListedModel]:
     """The models that the server offers. Its owner also sees the loaded ones and the whole catalogue."""
-    rights = rights if isinstance(rights, Rights) else Rights(rights, not rights.shared)
     entries = {entry.id: entry for entry in CATALOGUE}
     names = list(rights.config.offered_models)
     if rights.is_owner:

@@ -19,7 +19,6 @@ from vlmcd.progress import Stopped, listening
 
 POLL_SECONDS = 0.1
 WAITING_POLL_SECONDS = 0.5  # slower, so that many waiting clients do not take the CPU from the model
-BEAT_SECONDS, WAITING_BEAT_SECONDS = POLL_SECONDS, WAITING_POLL_SECONDS
 ABANDONED_SECONDS = 20  # without a poll; long enough for a page reload or a short network failure
 MAX_IDLE_JOBS = 8
 UNEXPECTED = "Something went wrong on the server, and its log says what: your inputs are kept, so try again."

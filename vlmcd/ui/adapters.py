@@ -12,7 +12,7 @@ from cachetools.func import ttl_cache
 from vlmcd.adapters.format import INFO_FILE, WEIGHTS_FILE, Adapter, shipped_adapters
 from vlmcd.cases.types import CaptionCase
 from vlmcd.errors import VlmcdError
-from vlmcd.serving.config import ServerConfig
+from vlmcd.serving.queue import Client
 from vlmcd.ui.guard import uploaded_path
 
 NEEDS_BOTH = f"An adapter is two files: choose both {INFO_FILE} and {WEIGHTS_FILE}."
@@ -20,10 +20,10 @@ NEEDS_BOTH = f"An adapter is two files: choose both {INFO_FILE} and {WEIGHTS_FIL
 Stages = tuple[Adapter, ...]
 
 
-def own_stages(config: ServerConfig, uploads: Any, folder: Any) -> Stages:
+def own_stages(client: Client, uploads: Any, folder: Any) -> Stages:
     """From two uploaded files, or else from a typed folder. Empty if neither was given."""
     folder = str(folder or "").strip()
-    if config.shared and (uploads or folder):
+    if not client.is_owner and (uploads or folder):
         raise VlmcdError("This server offers only its own adapters: run vlmcd yourself to use another.")
     if uploads:
         return _from_uploads(tuple(map(uploaded_path, uploads)))

@@ -133,12 +133,14 @@ class AskTab:
             from vlmcd.cases import replay
 
             gains = replay.gains(case, case.truth)
-        return Reply(self.parts(case, gains, not result.busy))
+        return Reply(self.parts(case, gains, not result.busy, self.site.rights(screen).precisions))
 
-    def parts(self, case: AskCase, gains: dict[str, Any], at_rest: bool) -> dict[str, str]:
+    def parts(
+        self, case: AskCase, gains: dict[str, Any], at_rest: bool, precisions: tuple[str, ...] = ()
+    ) -> dict[str, str]:
         subjects = {name: marks.text_subject(case, text) for name, text in case.texts.items()}
         return {
-            "summary": macro("page", "ask_summary", case, subjects, self.site.config.offered_precisions),
+            "summary": macro("page", "ask_summary", case, subjects, precisions),
             "cards": macro("page", "ask_cards", case, picture_url, gains, USUAL_METHOD),
             "details": macro("page", "ask_details", case, at_rest),
         }

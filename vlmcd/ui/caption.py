@@ -12,6 +12,7 @@ from vlmcd.methods.table import METHODS, describe
 from vlmcd.methods.variants import BASES, DEFAULT_VARIANTS, VARIANTS, find_variant
 from vlmcd.render.html import macro
 from vlmcd.serving import jobs
+from vlmcd.serving.queue import Client
 from vlmcd.serving.recent import JobResult
 from vlmcd.settings import CAPTION_PRESETS, Settings, checked_text
 from vlmcd.text.vocabulary import Vocabulary
@@ -53,7 +54,8 @@ class CaptionTab:
         first = stored_case("caption")
         assert isinstance(first, CaptionCase)
         self.site.recent.add_picture(first.image, lasting=True)
-        self.runs.first_parts = self.parts(self.runs.begin_with(first, self.fill(first).fields))
+        example = self.runs.begin_with(first, self.fill(first).fields)
+        self.runs.first_parts = self.parts(Screen(self.site.fields, {}, Client()), example)
         with gr.Row(elem_classes="top"):
             with gr.Column(scale=1, min_width=320, elem_classes="sheet"):
                 self.picture.place(first.image)
@@ -112,7 +114,7 @@ class CaptionTab:
         prompt = (
             checked_text(screen["caption.prompt"], "prompt") if screen["caption.prompt"].strip() else None
         )
-        own = adapters.own_stages(self.site.config, screen["caption.files"], screen["caption.folder"])
+        own = adapters.own_stages(screen.client, screen["caption.files"], screen["caption.folder"])
         if not isinstance(stage := screen["caption.stage"], int) or stage > 0:
             raise VlmcdError("The adapter has no such stage.")
         settings = self.form.read(screen, particular_to(methods))
@@ -128,16 +130,16 @@ class CaptionTab:
         )
 
     def draw(self, screen: Screen, result: JobResult) -> Reply:
-        return Reply(self.parts(result))
+        return Reply(self.parts(screen, result))
 
-    def parts(self, result: JobResult) -> dict[str, str]:
+    def parts(self, screen: Screen, result: JobResult) -> dict[str, str]:
         case, own = result.value, adapters.Stages()
         with suppress(VlmcdError):  # it has been moved since
             uploads, folder = (result.inputs.get(f"caption.{name}") for name in ("files", "folder"))
-            own = adapters.own_stages(self.site.config, uploads, folder)
+            own = adapters.own_stages(screen.client, uploads, folder)
         stages = adapters.stages_behind(case, own)
         return {
-            "summary": macro("page", "caption_summary", case, self.site.config.offered_precisions),
+            "summary": macro("page", "caption_summary", case, self.site.rights(screen).precisions),
             "objects": macro(
                 "forms", "objects", marks.offered_objects(case), result.inputs["caption.picture"]
             ),
@@ -156,7 +158,7 @@ class CaptionTab:
 
     def take_adapter(self, screen: Screen, data: dict[str, str]) -> Reply:
         files = [str(path) for path in chosen_files(data.get("files", ""))]
-        adapters.own_stages(self.site.config, files, "")
+        adapters.own_stages(screen.client, files, "")
         return Reply(fields={"caption.files": files})
 
     def draw_adapter(self, screen: Screen) -> Reply:

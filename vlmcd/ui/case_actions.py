@@ -103,7 +103,7 @@ class SaveSheet:
 
     def save(self, screen: Screen, data: dict[str, str]) -> Reply:
         _, drafts = self.drafts.save(screen, self.find(screen))
-        return Reply(by_subject=drafts, message=SAVED_SHARED if self.site.config.shared else SAVED_HERE)
+        return Reply(by_subject=drafts, message=SAVED_HERE if screen.client.is_owner else SAVED_SHARED)
 
     def go_back(self, screen: Screen, data: dict[str, str]) -> Reply:
         if not (result := self.runs.find(screen, data.get("result", ""))):

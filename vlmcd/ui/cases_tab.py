@@ -103,7 +103,7 @@ class CasesTab:
         empty = (
             "No case matches." if screen["cases.query"].strip() or screen["cases.kind"] != "all" else NONE_YET
         )
-        where = SHARED if self.site.config.shared else f"They are kept in {self.site.cases(screen).folder}"
+        where = f"They are kept in {self.site.cases(screen).folder}" if screen.client.is_owner else SHARED
         notes = [*((fault, "bad") for fault in faults[:3]), (where, "quiet")]
         listing = render_list(cases, screen["cases.chosen"], self.drafts.unsaved(screen), empty, picture_url)
         return Reply({"list": listing + "".join(macro("saved", "note", *note) for note in notes)})

@@ -73,6 +73,6 @@ class ComparePanel:
     def draw(self, screen: Screen, result: JobResult) -> Reply:
         cases = [each for each in result.value if isinstance(each, AskCase)]
         faults = [each for each in result.value if not isinstance(each, AskCase)]
-        offered = self.site.config.offered_precisions
+        offered = self.site.rights(screen).precisions
         caveat = macro("page", "exact_again", cases[0], "compare", offered) if cases else ""
         return Reply({"cards": macro("compare", "methods", cases, faults, picture_url, caveat)})

@@ -7,11 +7,11 @@ from vlmcd.errors import VlmcdError
 from vlmcd.models.memory import PRECISIONS, gigabytes
 from vlmcd.render.html import macro
 from vlmcd.serving import overview
-from vlmcd.serving.queue import WAITING_BEAT_SECONDS
+from vlmcd.serving.queue import WAITING_POLL_SECONDS
 from vlmcd.serving.recent import JobResult
 from vlmcd.settings import look_up
 from vlmcd.ui.screen import Reply, Screen
-from vlmcd.ui.site import Site, model_key, place
+from vlmcd.ui.site import Site, model_key
 
 SECONDS_BETWEEN_READINGS = 2
 WITHDRAWN = "This server no longer offers what you chose, so you have its default model again."
@@ -34,14 +34,14 @@ class ModelsTab:
 
     def lay_out(self) -> None:
         self.panel.place("memory", macro("models", "progress", "Looking at this machine's memory", None))
-        place(macro("forms", "model_choice", self.config.offered_precisions, not self.config.shared))
+        self.panel.place("choice")
         self.panel.place("progress")
         self.panel.place("catalogue")
 
     def listed(self, screen: Screen) -> list[overview.ListedModel]:
         precision = look_up("precision", screen["precision"], PRECISIONS)
         return overview.listed_models(
-            self.config, self.site.manager.status(), self.site.model(screen), precision
+            self.site.rights(screen), self.site.manager.status(), self.site.model(screen), precision
         )
 
     def named(self, screen: Screen, data: dict[str, str]) -> str:
@@ -52,8 +52,9 @@ class ModelsTab:
 
     def draw(self, screen: Screen) -> Reply:
         """The choice changes only once the model has loaded, so a failure leaves the visitor with theirs."""
+        rights = self.site.rights(screen)
         try:
-            self.config.check_precision(screen["precision"])
+            rights.check_precision(screen["precision"])
             self.site.model(screen)
         except VlmcdError:  # the server has restarted with another list
             return Reply(fields={"model": "", "precision": self.config.precision}, message=WITHDRAWN)
@@ -68,25 +69,33 @@ class ModelsTab:
             reply.parts["progress"] = macro("models", "progress", STOPPED, None)
         elif load:
             reply.parts["progress"] = macro("models", "progress", load.status or "Loading", load.share, True)
-            reply.again = WAITING_BEAT_SECONDS
-        listed, chosen, own = self.listed(screen), self.site.model(screen), not self.config.shared
+            reply.again = WAITING_POLL_SECONDS
+        listed = self.listed(screen)
+        reply.parts["choice"] = macro("forms", "model_choice", rights.precisions, rights.is_owner)
         reply.parts["memory"] = macro("models", "memory", self.site.manager.status(), gigabytes)
         reply.parts["catalogue"] = macro(
-            "models", "catalogue", listed, chosen, screen["precision"], model_key, own
+            "models",
+            "catalogue",
+            listed,
+            self.site.model(screen),
+            screen["precision"],
+            model_key,
+            rights.is_owner,
         )
         return reply
 
     def use(self, screen: Screen, data: dict[str, str]) -> Reply:
         if not (name := self.named(screen, data) if "key" in data else screen["models.other"].strip()):
             raise VlmcdError("Type a Hub id or a folder first.")
-        self.config.check_model(name)
-        precision = screen["precision"]
+        rights = self.site.rights(screen)
+        rights.check_model(name)
+        precision = rights.check_precision(screen["precision"])
 
         def load() -> Generator[str, None, None]:
             info = self.site.manager.get(name, precision).info
             yield f"Your model is now {info.id} ({info.label})."
 
-        first = JobResult(secrets.token_hex(8), {"model": self.site.model_field(name)})
+        first = JobResult(secrets.token_hex(8), {"model": self.site.model_field(screen, name)})
         self.site.results.start(screen.client, first, load, screen["models.run"], public=True)
         return Reply(fields={"models.run": first.id})
 
@@ -95,7 +104,7 @@ class ModelsTab:
         return Reply()
 
     def unload(self, screen: Screen, data: dict[str, str]) -> Reply:
-        if self.config.shared:
+        if not screen.client.is_owner:
             raise VlmcdError("Only the host can unload a model on this server.")
         name = self.named(screen, data)
 

@@ -57,13 +57,13 @@ class ResultsTab:
         self.panel.place("mine")
         self.panel.place("report", macro("report", "empty"))
 
-    def path(self, source: str) -> Path:
+    def path(self, screen: Screen, source: str) -> Path:
         kind, _, name = source.partition(":")
         if kind == "ours":
             return look_up("run", name, self.shipped)
         if kind == "upload":
             return uploaded_path(name)
-        if self.site.config.shared:
+        if not screen.client.is_owner:
             raise VlmcdError("This server opens no folders: upload the run's report.json.")
         if not name:
             raise VlmcdError("Type the folder that you gave to `vlmcd eval --out`.")
@@ -72,7 +72,7 @@ class ResultsTab:
     def mine(self, screen: Screen) -> Mine | None:
         if not screen["results.open"].startswith("folder:"):
             return None
-        given = self.path(screen["results.open"])
+        given = self.path(screen, screen["results.open"])
         run = given if given.is_dir() else given.parent
         return _mine(run, (run / REPORT).stat().st_mtime_ns) if (run / SOURCES).is_file() else None
 
@@ -80,7 +80,7 @@ class ResultsTab:
         if not screen["results.open"]:
             return Reply()
         try:
-            reply = Reply({"report": drawn(self.path(screen["results.open"])), "mine": ""})
+            reply = Reply({"report": drawn(self.path(screen, screen["results.open"])), "mine": ""})
         except VlmcdError as error:
             return Reply({"report": macro("saved", "note", str(error), "bad"), "mine": ""})
         if mine := self.mine(screen):
@@ -90,15 +90,15 @@ class ResultsTab:
             reply.parts["mine"] = macro("forms", "mined", KINDS, arms, found[:MOST_ROWS], len(found))
         return reply
 
-    def opened(self, source: str) -> Reply:
-        drawn(self.path(source))
+    def opened(self, screen: Screen, source: str) -> Reply:
+        drawn(self.path(screen, source))
         return Reply(fields={"results.open": source})
 
     def receive(self, screen: Screen, data: dict[str, str]) -> Reply:
-        return self.opened("upload:" + "".join(map(str, chosen_files(data.get("files", ""))[:1])))
+        return self.opened(screen, "upload:" + "".join(map(str, chosen_files(data.get("files", ""))[:1])))
 
     def browse(self, screen: Screen, data: dict[str, str]) -> Reply:
-        return self.opened(f"folder:{screen['results.folder'].strip()}")
+        return self.opened(screen, f"folder:{screen['results.folder'].strip()}")
 
     def remake(self, screen: Screen, data: dict[str, str]) -> Reply:
         """Asks the run's model again, to record the views and steps."""

@@ -20,7 +20,7 @@ from vlmcd.errors import VlmcdError
 from vlmcd.render import thumbnails
 from vlmcd.render.html import PLOTLY
 from vlmcd.serving.queue import UNEXPECTED, Client
-from vlmcd.ui.guard import address_of
+from vlmcd.ui.guard import identify
 from vlmcd.ui.screen import Reply, Screen
 from vlmcd.ui.site import Site
 
@@ -48,9 +48,9 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
 
 
-def answer(site: Site, kind: str, name: str, call: Call, address: str = "") -> dict[str, Any]:
+def answer(site: Site, kind: str, name: str, call: Call, client: Client) -> dict[str, Any]:
     """Draws a panel, if `kind` is "draw", or else does an action."""
-    screen = Screen(site.fields, call.values, Client(address, _digest(call.key)))
+    screen = Screen(site.fields, call.values, client._replace(visitor=_digest(call.key)))
     try:
         if name not in (site.panels if kind == "draw" else site.actions):
             raise VlmcdError("This page is older than the server: reload it.")
@@ -91,7 +91,7 @@ def routes(site: Site) -> list[Route]:
             return Response(None, 400)
         LocalContext.request.set(gr.Request(request))  # ZeroGPU reads the visitor's quota from it
         kind, name = request.path_params["kind"], request.path_params["name"]
-        reply = await run_in_threadpool(answer, site, kind, name, sent, address_of(request))
+        reply = await run_in_threadpool(answer, site, kind, name, sent, identify(request, site.config))
         return Response(json.dumps(reply), media_type="application/json")
 
     def jpeg(name: str) -> bytes:

@@ -12,7 +12,7 @@ from typing import Any
 from vlmcd.cases.types import Case
 from vlmcd.errors import VlmcdError
 from vlmcd.render.html import macro
-from vlmcd.serving.queue import BEAT_SECONDS, WAITING_BEAT_SECONDS, Client, Work
+from vlmcd.serving.queue import POLL_SECONDS, WAITING_POLL_SECONDS, Client, Work
 from vlmcd.serving.recent import JobResult, picture_name
 from vlmcd.ui.screen import Reply, Screen
 from vlmcd.ui.site import UPLOADED, Job, Site
@@ -142,7 +142,7 @@ class RunPanel:
             reply, progress["inputs"] = self.draw(screen, shown), shown.inputs
             reply.fields[f"{self.name}.result"] = shown.id
         reply.progress = progress
-        reply.again = {"waiting": WAITING_BEAT_SECONDS, "running": BEAT_SECONDS}.get(run.state)
+        reply.again = {"waiting": WAITING_POLL_SECONDS, "running": POLL_SECONDS}.get(run.state)
         return reply
 
 

@@ -30,6 +30,7 @@ from vlmcd.serving.manager import ModelManager
 from vlmcd.serving.queue import ModelQueue, Work
 from vlmcd.serving.recent import Recent
 from vlmcd.serving.results import Results
+from vlmcd.serving.rights import Rights
 from vlmcd.ui.guard import uploaded_path
 from vlmcd.ui.screen import Field, Reply, Screen
 
@@ -97,26 +98,29 @@ class Site:
 
     def work(self, screen: Screen, job: Job) -> Work:
         """The job on the model and at the precision that are on screen."""
-        choice = self.model(screen), screen["precision"]
+        choice = self.model(screen), self.rights(screen).check_precision(screen["precision"])
         function: Callable[..., Iterator[Any]] = job[0]
         return lambda: self.manager.run(*choice, function, *job[1:])
+
+    def rights(self, screen: Screen) -> Rights:
+        return Rights(self.config, screen.client.is_owner)
 
     def model(self, screen: Screen) -> str:
         """The field holds the key of one that the host offers, as its folder is the host's business."""
         offered = {model_key(name): name for name in self.config.offered_models}
-        return self.config.check_model(offered.get(screen["model"], screen["model"]))
+        return self.rights(screen).check_model(offered.get(screen["model"], screen["model"]))
 
-    def model_field(self, name: str) -> str:
-        return "" if name == self.config.model else model_key(name) if self.config.shared else name
+    def model_field(self, screen: Screen, name: str) -> str:
+        return "" if name == self.config.model else name if screen.client.is_owner else model_key(name)
 
     @property
     def visitors(self) -> Path:
         return self.config.data_dir / "visitors"
 
     def cases(self, screen: Screen) -> CaseStore:
-        if self.config.shared:
-            return VisitorStore(self.visitors / screen.client.visitor)
-        return CaseStore(self.config.data_dir / "cases")
+        if screen.client.is_owner:
+            return CaseStore(self.config.data_dir / "cases")
+        return VisitorStore(self.visitors / screen.client.visitor)
 
     def open(self, screen: Screen, case: AnyCase) -> Reply:
         """Shows a case in Ask or Caption, with its inputs."""

@@ -11,7 +11,7 @@ from vlmcd.cases.explained import with_maps_of
 from vlmcd.errors import VlmcdError
 from vlmcd.render.html import macro
 from vlmcd.serving import why_jobs
-from vlmcd.serving.queue import WAITING_BEAT_SECONDS
+from vlmcd.serving.queue import WAITING_POLL_SECONDS
 from vlmcd.serving.recent import JobResult
 from vlmcd.settings import checked_text
 from vlmcd.text.words import word_spans
@@ -60,14 +60,14 @@ class WhySection:
         case = result.value if result and result.value and result.value.done else None
         chosen = screen[f"{self.name}.text"]
         parts = {part: macro("why_forms", part, self.name, case, chosen) for part in ("words", "map")}
-        return Reply(parts, again=WAITING_BEAT_SECONDS if result and result.busy and not case else None)
+        return Reply(parts, again=WAITING_POLL_SECONDS if result and result.busy and not case else None)
 
     def _subject(self, screen: Screen) -> tuple[AnyCase, Adapter | None]:
         """What was said of the result, its maps included, is no input of these jobs."""
         result = self.runs.shown(screen.changed({}))
         check_finished(result.value)
         uploads, folder = (result.inputs.get(f"{self.runs.name}.{name}") for name in ("files", "folder"))
-        own = adapters.own_stages(self.site.config, uploads, folder)
+        own = adapters.own_stages(screen.client, uploads, folder)
         return result.value, own[-1] if own else None
 
     def map_job(self, screen: Screen) -> Job:
