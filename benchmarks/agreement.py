@@ -16,7 +16,7 @@ SAME = {"selected": "selected view", "answer": "VSCoDe answer", "plain_answer": 
 
 @dataclass(frozen=True)
 class Agreement:
-    """Of one precision with `full`, on one question."""
+    """How well one precision agrees with `full` on one question."""
 
     errors: list[float]  # of each view's distance
     same: dict[str, bool]

@@ -15,9 +15,8 @@ from vlmcd.settings import VIEWS, Settings
 
 class Baseline:
     def __init__(self, name: str) -> None:
-        self.device, self.dtype = (
-            ("cuda", torch.bfloat16) if torch.cuda.is_available() else ("cpu", torch.float32)
-        )
+        self.device = "cuda" if torch.cuda.is_available() else "cpu"
+        self.dtype = torch.bfloat16 if self.device == "cuda" else torch.float32
         self.model = AutoModelForImageTextToText.from_pretrained(
             name, dtype=self.dtype, device_map=self.device, use_kernels=False
         ).requires_grad_(False)
@@ -37,7 +36,7 @@ class Baseline:
         return float(self.model(**self.inputs(Image.open(path).convert("RGB"), question)).logits[0, -1].max())
 
     def vscode(self, path: Path, question: str, tokens: int) -> list[int]:
-        """The contrasted answer alone; ours also writes the plain one."""
+        """Writes only the contrasted answer, whereas vlmcd writes the plain one too."""
         views = Views(Image.open(path).convert("RGB"), Settings())
         chosen = [views[name] for name in ("original", *VIEWS)]
         outputs = [self.model(**self.inputs(view.draw(), question, view.noise)) for view in chosen]
@@ -58,9 +57,8 @@ class Baseline:
 
     def generate(self, path: Path, question: str, **options: Any) -> list[int]:
         inputs = self.inputs(Image.open(path).convert("RGB"), question)
-        return self.model.generate(**inputs, do_sample=False, **options)[
-            0, inputs["input_ids"].shape[1] :
-        ].tolist()
+        (tokens,) = self.model.generate(**inputs, do_sample=False, **options)
+        return tokens[inputs["input_ids"].shape[1] :].tolist()
 
     def use_adapter(self, adapter: Adapter) -> None:
         self.adapter = adapter
@@ -68,7 +66,8 @@ class Baseline:
 
     def captions(self, path: Path) -> None:
         assert self.adapter
-        prompt, options = self.adapter.info.prompt, {"max_new_tokens": 160, "no_repeat_ngram_size": 3}
+        prompt = self.adapter.info.prompt
+        options = {"max_new_tokens": 160, "no_repeat_ngram_size": 3}
         self.generate(path, prompt, **options)
         self.generate(path, prompt, min_new_tokens=self.adapter.info.usual_tokens, **options)
         self.model.model.connector = self.connectors[1]

@@ -17,7 +17,7 @@ SIZES = 20, 40, 60, 80, 100, 200
 
 
 def questions(name: str, size: int) -> list[Item]:
-    """In the benchmark's own shape, cut down as `--limit` does."""
+    """Made-up questions with this benchmark's categories and groups, cut to `size` as `--limit` does."""
     per_picture = {"pope": 2, "mme": 2, "mmbench": 4, "vqav2": 3}.get(name, 1)
     categories = {"pope": ("random", "popular"), "mme": PERCEPTION + COGNITION}.get(name, ("all",))
     items: list[Item] = []
@@ -41,8 +41,7 @@ def questions(name: str, size: int) -> list[Item]:
     return limited(items, size)
 
 
-def said(name: str, item: Item, generator: np.random.Generator) -> Answer:
-    """By the toss of a coin."""
+def random_answer(name: str, item: Item, generator: np.random.Generator) -> Answer:
     if name == "captions":
         named = [word for word in ("dog", "couch", "cat") if generator.random() < 0.5]
         return Answer(item, f"I see a {' and a '.join(named) or 'room'}.")
@@ -53,22 +52,28 @@ def said(name: str, item: Item, generator: np.random.Generator) -> Answer:
 def false_verdicts(
     name: str, size: int, trials: int, redrawn: float = 1, resamples: int = 2000
 ) -> dict[str, float]:
-    """In percent, for each metric that gets a verdict. The methods differ in `redrawn` of their tosses."""
-    benchmark, items, generator = BENCHMARKS[name], questions(name, size), np.random.default_rng(size)
+    """For each metric, the percentage of trials whose interval leaves out zero.
+
+    Both methods answer at random. `redrawn` is the share of answers that the second one draws anew.
+    """
+    benchmark = BENCHMARKS[name]
+    items = questions(name, size)
+    generator = np.random.default_rng(size)
     clear: dict[str, int] = {}
     for trial in range(trials):
-        first = [said(name, item, generator) for item in items]
-        second = [said(name, a.item, generator) if generator.random() < redrawn else a for a in first]
-        for metric, (_, low, high) in compare(
-            benchmark, first, second, resamples=resamples, seed=trial
-        ).total.items():
+        first = [random_answer(name, item, generator) for item in items]
+        second = [
+            random_answer(name, a.item, generator) if generator.random() < redrawn else a for a in first
+        ]
+        comparison = compare(benchmark, first, second, resamples=resamples, seed=trial)
+        for metric, (_, low, high) in comparison.total.items():
             if metric in (*benchmark.headline[:3], "auc") and low is not None and high is not None:
                 clear[metric] = clear.get(metric, 0) + (low > 0 or high < 0)
     return {metric: 100 * count / trials for metric, count in clear.items()}
 
 
 def main(trials: int = 1000, redrawn: float = 1, names: list[str] | None = None) -> None:
-    """One line for each benchmark and number of questions."""
+    """Prints one line for each benchmark and number of questions."""
     for name in names or NAMES:
         for size in SIZES:
             shares = false_verdicts(name, size, trials, redrawn)

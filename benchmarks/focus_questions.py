@@ -15,13 +15,13 @@ WORDS = "market harbour violet engine pencil forest castle window silver garden 
 
 def main(photos: Path, out: Path, count: int = 24) -> None:
     out.mkdir(parents=True, exist_ok=True)
-    generator, rows = random.Random(0), []
+    generator = random.Random(0)
+    rows = []
     for path in sorted(photos.glob("*.jpg"))[:count]:
-        photo, word = load_image(path).copy(), generator.choice(WORDS)
-        draw, font = (
-            ImageDraw.Draw(photo),
-            ImageFont.load_default(generator.uniform(0.014, 0.024) * photo.width),
-        )
+        photo = load_image(path).copy()
+        word = generator.choice(WORDS)
+        draw = ImageDraw.Draw(photo)
+        font = ImageFont.load_default(generator.uniform(0.014, 0.024) * photo.width)
         place = generator.uniform(0.05, 0.8) * photo.width, generator.uniform(0.05, 0.9) * photo.height
         left, top, right, bottom = draw.textbbox(place, word.upper(), font)
         draw.rectangle((left - 4, top - 4, right + 4, bottom + 4), "white")

@@ -27,7 +27,7 @@ REQUESTS = {FIRST: "New photo", SECOND: "Another question on it"}
 
 
 def through_page(page: Page, photo: Path, question: str) -> None:
-    """From the upload, or from Enter if the photo is there already, until the finished result is drawn."""
+    """Uploads the photo if it is new, asks the question, and waits until the result is drawn."""
     if question == FIRST:
         browser.upload(page, "ask", photo)
     browser.ask(page, question)
@@ -40,7 +40,7 @@ def command(*arguments: str | Path) -> None:
 
 
 def main(folder: Path, photos: int = 5, model: str = vlmcd.DEFAULT_MODEL) -> None:
-    """Each interface gets photos of its own, as they share one server's cache. Its first only warms up."""
+    """Each interface gets its own photos, because they share a cache. The first photo is a warm-up."""
     paths = iter(find_images(folder))
     seconds: dict[tuple[str, str], list[float]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as work, sync_playwright() as playwright:
@@ -48,7 +48,8 @@ def main(folder: Path, photos: int = 5, model: str = vlmcd.DEFAULT_MODEL) -> Non
         page.set_default_timeout(300_000)
         with serving(model, Path(work)) as server:
             paint = timed(lambda: (page.goto(server.url), page.wait_for_selector("#ask-cards .selected")))
-            client, loaded = connect(server), vlmcd.load(model)
+            client = connect(server)
+            loaded = vlmcd.load(model)
             interfaces: dict[str, Callable[[Path, str], object]] = {
                 "Python": loaded.ask,
                 "API": lambda photo, question: client.predict(handle_file(photo), question, api_name="/ask"),
@@ -59,7 +60,7 @@ def main(folder: Path, photos: int = 5, model: str = vlmcd.DEFAULT_MODEL) -> Non
                     photo = next(paths)
                     for question in REQUESTS:
                         seconds[name, question].append(timed(ask, photo, question))
-                        page.wait_for_timeout(500)  # lets the charts finish, which is not the next one's time
+                        page.wait_for_timeout(500)  # so that drawing charts does not slow the next request
             client.close()
 
     print(f"| Seconds: median (range) | {' | '.join(interfaces)} |\n|---|---|---|---|")

@@ -1,4 +1,4 @@
-"""The least time that a CPU's own float32 matrix product allows for a forward pass."""
+"""A lower bound on the time of a forward pass, from this CPU's speed at float32 matrix products."""
 
 import time
 from collections.abc import Callable
@@ -21,10 +21,11 @@ def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> float:
 
 
 def operations_per_second() -> float:
-    """The best that PyTorch, NumPy or ONNX Runtime reaches: on some CPUs they differ twofold."""
+    """The best rate of PyTorch, NumPy and ONNX Runtime, which differ twofold on some CPUs."""
     x, weight = torch.randn(ROWS, INNER), torch.randn(INNER, COLUMNS)
     ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, None)] for name in "xy"]
-    product, constant = helper.make_node("MatMul", "xw", "y"), numpy_helper.from_array(weight.numpy(), "w")
+    product = helper.make_node("MatMul", "xw", "y")
+    constant = numpy_helper.from_array(weight.numpy(), "w")
     graph = helper.make_graph([product], "product", ends[0], ends[1], [constant])
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10)
     options = onnxruntime.SessionOptions()
@@ -35,7 +36,7 @@ def operations_per_second() -> float:
 
 
 def operations(model: Any, inputs: Any) -> tuple[int, int]:
-    """In the matrix products of one forward pass, attention's included: the encoder's, and all."""
+    """The FLOPs of one forward pass's matrix products: in the vision encoder, and in the whole model."""
     with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH):
         model(**inputs, logits_to_keep=1)
     counts = {name: sum(kinds.values()) for name, kinds in counter.get_flop_counts().items()}

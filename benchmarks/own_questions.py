@@ -14,11 +14,11 @@ from vlmcd.outputs import check_folder
 from vlmcd.text.nouns import is_there
 from vlmcd.text.vocabulary import Vocabulary
 
-EACH = 3  # present objects in a photo's questions, and as many absent ones
+EACH = 3  # a photo gets this many questions about present objects, and as many about absent ones
 
 
 def questions(labels: Mapping[str, frozenset[str]], photo: str, seed: int) -> Iterator[tuple[str, str, str]]:
-    """(split, object, truth). The splits differ only in how an absent object is picked."""
+    """Yields (split, object, truth). The splits differ only in how an absent object is picked."""
     draw = random.Random(f"{seed} {Path(photo).name}")
     present = draw.sample(sorted(labels[photo]), EACH)
     absent = [name for name in Vocabulary.default().classes if name not in labels[photo]]

@@ -18,25 +18,29 @@ from vlmcd.models.memory import PRECISIONS
 from vlmcd.settings import Precision
 
 QUESTIONS_PER_PHOTO = 6
-LONG, TOKENS = "Describe this image in detail.", 12
+LONG = "Describe this image in detail."
+TOKENS = 12
 
 
 @dataclass
-class Run:
+class PrecisionResult:
     memory: int
     photo_seconds: float
     token_seconds: float
     cases: list[AskCase]
 
 
-def run(name: str, precision: Precision, photos: list[list[Item]]) -> Run:
-    """In a process of its own, so that the memory is this precision's alone."""
-    import vlmcd.models.loading.build  # its libraries are no part of a model's memory
+def run(name: str, precision: Precision, photos: list[list[Item]]) -> PrecisionResult:
+    """Measures one precision. Call it in a new process, so that no other model counts in its memory."""
+    import vlmcd.models.loading.build  # imported first, so that the libraries' memory is not counted
 
     before = devices.in_use()
-    model, cases, seconds = vlmcd.load(name, precision), [], []
+    model = vlmcd.load(name, precision)
+    cases = []
+    seconds = []
     for items in photos:
-        picture, start = items[0].open_picture(), time.perf_counter()
+        picture = items[0].open_picture()
+        start = time.perf_counter()
         cases += [
             model.ask(picture, item.prompt, "plain", style="yes-no", max_new_tokens=1) for item in items
         ]
@@ -45,7 +49,7 @@ def run(name: str, precision: Precision, photos: list[list[Item]]) -> Run:
     moments = [time.perf_counter() for (case,) in updates if case.plain.steps and not case.done]
     model.backend.clear_caches()
     devices.release()
-    return Run(
+    return PrecisionResult(
         devices.in_use() - before, median(seconds), (moments[-1] - moments[0]) / (len(moments) - 1), cases
     )
 

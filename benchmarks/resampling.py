@@ -1,4 +1,4 @@
-"""What the benchmarks of maps and claims share: stored rows, and intervals over photos."""
+"""Helpers for benchmarks that measure photo by photo: resuming from stored scores, and intervals."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from vlmcd.evaluate.metrics.bootstrap import figure_interval
+
 Scores = dict[str, Any]
 
 
 def resumed(out: Path, photos: Sequence[Path], measure: Callable[[Path], list[Scores]]) -> list[list[Scores]]:
-    """Each photo's raw scores. Those that the JSON Lines file `out` has are not measured again."""
+    """Each photo's raw scores. They are appended to the JSON Lines file `out`, so a run can resume."""
     done = dict(map(json.loads, out.read_text().splitlines())) if out.exists() else {}
     for photo in photos:
         if photo.name not in done:
@@ -22,13 +24,10 @@ def resumed(out: Path, photos: Sequence[Path], measure: Callable[[Path], list[Sc
 
 
 def interval(by_photo: Sequence[list[Scores]], figure: Callable[[list[Scores]], float]) -> str:
-    """The figure, and its 95% interval when whole photos are drawn again."""
-    draws = np.random.default_rng(0).integers(len(by_photo), size=(1000, len(by_photo)))
-    value, *others = (
-        figure([row for at in draw for row in by_photo[at]]) for draw in [range(len(by_photo)), *draws]
-    )
-    low, high = np.nanpercentile(others, [2.5, 97.5])
-    return f"{value:.1f} [{low:.1f}, {high:.1f}]"
+    """The figure with its 95% interval, from the same bootstrap over photos as in reports."""
+    value = figure([row for rows in by_photo for row in rows])
+    ends = figure_interval(by_photo, figure)
+    return f"{value:.1f} [{ends[0]:.1f}, {ends[1]:.1f}]" if ends else f"{value:.1f}"
 
 
 def mean_of(key: str) -> Callable[[list[Scores]], float]:

@@ -1,4 +1,4 @@
-"""What is timed, for the baseline and for vlmcd. Each scenario gives seconds by name."""
+"""The timed scenarios, once for the baseline and once for vlmcd. Each returns named times in seconds."""
 
 import resource
 import sys
@@ -24,13 +24,13 @@ FIRST = "Is there a dog in the image? Please answer yes or no."
 SECOND = "Is there a chair in the image? Please answer yes or no."
 LONG = "Describe this image in detail."
 TOKENS = 64
-SHORT_TOKENS = 3  # a word, a full stop and the end, which a model with random weights never writes
+SHORT_TOKENS = 3  # a word, a full stop and the end token; a model with random weights needs this cap
 CARDS = 1 + len(VIEWS)
 
 Seconds = dict[str, float]
 
 
-class Theirs:
+class BaselineSide:
     def __init__(self, name: str) -> None:
         self.baseline = Baseline(name)
         if adapter := next((a for a in shipped_adapters() if a.info.base_model == name), None):
@@ -47,14 +47,14 @@ class Theirs:
         return {"encoder limit": encoder, "limit": whole}
 
     def short_answers(self, photo: Path) -> Seconds:
-        """The loop keeps nothing, so its time is the same for a further question."""
+        """The baseline caches nothing, so a second question takes as long as the first."""
         return {
             "pass": timed(self.baseline.first_pass, photo, FIRST),
             "loop": timed(self.baseline.vscode, photo, FIRST, SHORT_TOKENS),
         }
 
     def long_answer(self, photo: Path, prompt: str) -> Seconds:
-        """Both run once beforehand, as cuDNN plans anew for each length that it has not seen."""
+        """Times the second of two runs, because cuDNN makes a new plan for each unseen length."""
         works = {
             "long loop": lambda: self.baseline.vscode(photo, prompt, TOKENS),
             "generate": lambda: self.baseline.generate(photo, prompt, max_new_tokens=TOKENS),
@@ -62,7 +62,7 @@ class Theirs:
         return {name: [timed(work), timed(work)][1] for name, work in works.items()}
 
     def token(self, photo: Path) -> Seconds:
-        """A plain `generate` token, with no contrast."""
+        """The time for one token of plain `generate`, with no contrast."""
         moments = []
 
         def note(ids: Any, scores: Any) -> Any:
@@ -79,7 +79,7 @@ class Theirs:
         return {"pope": sum(timed(self.baseline.vscode, photo, one, SHORT_TOKENS) for one in questions)}
 
 
-class Ours:
+class VlmcdSide:
     def __init__(self, name: str, precision: Precision) -> None:
         self.model = vlmcd.load(name, precision)
 
@@ -91,13 +91,15 @@ class Ours:
         return {}
 
     def short_answers(self, photo: Path) -> Seconds:
-        """As the page gets them: after every view and token."""
+        """Streams the answers as the page does, with an update after every view and token."""
         self.model.backend.forget_views()
-        family, seconds = self.model.backend.family, {"encoder": 0.0}
+        family = self.model.backend.family
+        seconds = {"encoder": 0.0}
         encode = family.encode
 
         def timed_encode(*arguments: Any) -> Any:
-            began, features = time.perf_counter(), encode(*arguments)
+            began = time.perf_counter()
+            features = encode(*arguments)
             seconds["encoder"] += time.perf_counter() - began
             return features
 
@@ -117,7 +119,7 @@ class Ours:
         return {"long answer": timed(self.model.ask, photo, prompt, max_new_tokens=TOKENS)}
 
     def token(self, photo: Path) -> Seconds:
-        """A step of the contrasted text."""
+        """The time for one token of the contrasted text."""
         moments: dict[int, float] = {}
         for (case,) in self.model.stream_answers(photo, LONG, max_new_tokens=TOKENS // 2):
             moments.setdefault(len(case.contrasted.steps), time.perf_counter())
@@ -136,12 +138,12 @@ class Ours:
 class Worker:
     """Each side has a process of its own, and so its own peak memory."""
 
-    side: Theirs | Ours
+    side: BaselineSide | VlmcdSide
 
 
 def start(name: str, precision: Precision | None) -> Seconds:
     began = time.perf_counter()
-    Worker.side = Ours(name, precision) if precision else Theirs(name)
+    Worker.side = VlmcdSide(name, precision) if precision else BaselineSide(name)
     return {"load": time.perf_counter() - began}
 
 

@@ -18,33 +18,33 @@ from vlmcd.images import find_images
 from vlmcd.settings import DEFAULT_MODEL, Precision, with_style
 
 
-class Figure(NamedTuple):
+class TableRow(NamedTuple):
     title: str
-    theirs: str  # the names under which each side reports it
-    ours: str
+    theirs: str  # the name of the baseline's time, or empty if it has none
+    ours: str  # the name of vlmcd's time
     as_share: bool = False  # our time over theirs, instead of how many times faster
 
 
 Times = dict[str, list[float]]
 
 EITHER = [
-    Figure("Another question on it, against the loop", "loop", "further"),
-    Figure("POPE, a photo's questions, against the loop", "pope", "pope"),
-    Figure("A new alpha, beta or distance, with no model call", "", "redraw"),
+    TableRow("Another question on it, against the loop", "loop", "further"),
+    TableRow("POPE, a photo's questions, against the loop", "pope", "pope"),
+    TableRow("A new alpha, beta or distance, with no model call", "", "redraw"),
 ]
 CPU = [
-    Figure("Encoding eight views, against the limit for their products", "encoder limit", "encoder", True),
-    Figure("Eight cards, against the limit for eight forward passes", "limit", "cards", True),
-    Figure("The plain answer, against one forward pass", "pass", "plain answer", True),
-    Figure("A contrasted token, against a plain `generate` token", "token", "token"),
-    Figure("Base, blocked and debiased captions", "captions", "captions"),
-    Figure("A new photo, with both answers, against the loop", "loop", "new photo"),
+    TableRow("Encoding eight views, against the limit for their products", "encoder limit", "encoder", True),
+    TableRow("Eight cards, against the limit for eight forward passes", "limit", "cards", True),
+    TableRow("The plain answer, against one forward pass", "pass", "plain answer", True),
+    TableRow("A contrasted token, against a plain `generate` token", "token", "token"),
+    TableRow("Base, blocked and debiased captions", "captions", "captions"),
+    TableRow("A new photo, with both answers, against the loop", "loop", "new photo"),
     *EITHER,
 ]
 GPU = [
-    Figure("A new photo and 64 tokens, against the loop", "long loop", "long answer"),
-    Figure("The same, against `generate` with no contrast", "generate", "long answer", True),
-    Figure("All eight cards of a new photo", "", "cards"),
+    TableRow("A new photo and 64 tokens, against the loop", "long loop", "long answer"),
+    TableRow("The same, against `generate` with no contrast", "generate", "long answer", True),
+    TableRow("All eight cards of a new photo", "", "cards"),
     *EITHER,
 ]
 
@@ -53,14 +53,14 @@ def spread(seconds: list[float]) -> str:
     return f"{median(seconds):.3g} ({min(seconds):.3g} to {max(seconds):.3g})" if seconds else ""
 
 
-def cell(figure: Figure, theirs: list[float], ours: list[float]) -> str:
+def cell(figure: TableRow, theirs: list[float], ours: list[float]) -> str:
     if not theirs:
         return spread(ours)
     share = median(a / b for a, b in zip(ours, theirs, strict=True))
     return f"{spread(ours)}: " + (f"{share:.2f} of it" if figure.as_share else f"{1 / share:.3g}× faster")
 
 
-def print_table(figures: list[Figure], times: dict[Precision | None, Times], peaks: list[float]) -> None:
+def print_table(figures: list[TableRow], times: dict[Precision | None, Times], peaks: list[float]) -> None:
     (_, theirs), *ours = times.items()
     print("| Seconds: median (range) | Baseline |", *(f"`{precision}` |" for precision, _ in ours))
     print("|---" * (2 + len(ours)) + "|")
@@ -74,7 +74,8 @@ def print_table(figures: list[Figure], times: dict[Precision | None, Times], pea
 
 def pope_photos(data: Path, count: int) -> list[tuple[Any, list[str]]]:
     """Each photo with its questions of one split."""
-    items, questions = BENCHMARKS["pope"].read(data, None), defaultdict(list)
+    items = BENCHMARKS["pope"].read(data, None)
+    questions = defaultdict(list)
     for item in items:
         if item.category == items[0].category:
             questions[item.source].append(with_style(item.prompt, "yes-no"))
@@ -82,7 +83,7 @@ def pope_photos(data: Path, count: int) -> list[tuple[Any, list[str]]]:
 
 
 def scenarios(photos: list[Path], gpu: bool) -> list[tuple[Any, ...]]:
-    """In order: a token is timed on the views that the short answers left in the cache."""
+    """The jobs to run. Their order matters: "token" uses views that "short_answers" has cached."""
     jobs: list[tuple[Any, ...]] = []
     for number, photo in enumerate(photos):
         if gpu:  # each prompt is longer than any before it
@@ -93,7 +94,7 @@ def scenarios(photos: list[Path], gpu: bool) -> list[tuple[Any, ...]]:
 
 
 def main(
-    folder: Annotated[Path, typer.Argument(help="Photos; the last one only warms the sides up.")],
+    folder: Annotated[Path, typer.Argument(help="Photos; the last one is only used to warm up.")],
     photos: int = 3,
     pope: Annotated[Path | None, typer.Option(help="POPE's files, to time its questions too.")] = None,
     pope_count: Annotated[int, typer.Option(help="How many of POPE's photos.")] = 2,

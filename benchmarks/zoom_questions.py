@@ -10,7 +10,7 @@ import typer
 from vlmcd.evaluate.datasets import pope
 from vlmcd.evaluate.items import Item
 
-# Each is true exactly when POPE's label is no.
+# Reworded questions whose right answer is the opposite of POPE's label.
 OPPOSITES = {
     "negated": ("Is there no {} in the image?", "Is it true that the image doesn't show any {}?"),
     "empty": ("Is the scene empty of any {}?", "Is the picture free of any {}?"),

@@ -12,7 +12,7 @@ def test_each_figure_is_measured(tiny_folder, photo, monkeypatch, gpu, figures):
     jobs = [("warm_up", photo), *speed.scenarios([photo], gpu), ("pope", photo, ["Is it?"])]
     theirs, ours = (
         {name for scenario, *arguments in jobs for name in getattr(side, scenario)(*arguments)}
-        for side in (sides.Theirs(str(tiny_folder)), sides.Ours(str(tiny_folder), "auto"))
+        for side in (sides.BaselineSide(str(tiny_folder)), sides.VlmcdSide(str(tiny_folder), "auto"))
     )
     without = {"", "captions"}  # no adapter ships for the tiny model
     assert {figure.theirs for figure in figures} - without <= theirs

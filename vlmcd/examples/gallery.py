@@ -39,7 +39,7 @@ def labelled_questions() -> tuple[Example, ...]:
 
 
 def example(file: str, question: str | None = None) -> Example:
-    """A labelled question on a picture, or the picture alone."""
+    """The example with this picture and labelled question. Without a question, it is one for captioning."""
     on_picture = [each for each in labelled_questions() if each.picture.name == file]
     if question is None:
         first = on_picture[0]

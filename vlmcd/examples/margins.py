@@ -1,7 +1,11 @@
-"""How far each method leans towards yes, on every labelled "Is there" question. None of these was picked."""
+"""Stored log-odds of yes for a few methods, on all the labelled "Is there" questions of the examples.
+
+Unlike the other stored runs these were not picked, so a lesson can score them as a small benchmark.
+"""
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
@@ -16,10 +20,7 @@ COMPARED = ("plain", "vcd", "zoom")
 
 
 def presence_questions() -> list[Example]:
-    questions = labelled_questions()
-    return [
-        q for q in questions if q.question.startswith("Is there") and q.question.endswith("in the image?")
-    ]
+    return [each for each in labelled_questions() if re.fullmatch(r"Is there.*in the image\?", each.question)]
 
 
 def store_margins(rows: Iterable[tuple[Example, Mapping[str, float | None]]], folder: Path = FOLDER) -> None:

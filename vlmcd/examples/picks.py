@@ -1,6 +1,6 @@
 """The examples that the page offers and the runs that ship, picked from what `remake --search` lists.
 
-On most questions contrast changes nothing, so these are no sample of how often it helps.
+On most questions contrast changes nothing, so these examples do not show how often it helps.
 """
 
 from dataclasses import dataclass, field
@@ -27,7 +27,7 @@ CAPTION_EXAMPLES = tuple(
 
 @dataclass(frozen=True)
 class ExampleRun:
-    """An example with a question is asked, and one without is captioned."""
+    """How to make one stored run. The model answers the example's question, or captions it if it has none."""
 
     example: Example
     options: dict[str, Any] = field(default_factory=dict)  # for `Model.ask` or `Model.caption`

@@ -2,29 +2,27 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from PIL import Image
 
 import vlmcd
 from vlmcd.cases.document import AnyCase
+from vlmcd.cases.replay import margin
 from vlmcd.cases.types import AskCase
 from vlmcd.examples import margins, stored
 from vlmcd.examples.gallery import Example, labelled_questions
 from vlmcd.examples.picks import PICKED, RUNS, ExampleRun
+from vlmcd.methods.views import BLANK_GREY
+from vlmcd.model import Model
 from vlmcd.render.verdict import outcome, sentence
 from vlmcd.settings import DEFAULT_MODEL, look_up
-
-if TYPE_CHECKING:
-    from vlmcd.model import Model
 
 SEARCH_TOKENS = 4
 
 
-def make(model: "Model", run: ExampleRun) -> AnyCase:
-    from vlmcd.methods.views import BLANK_GREY
-
+def make(model: Model, run: ExampleRun) -> AnyCase:
     example = run.example
     picture = Image.new("RGB", (512, 512), BLANK_GREY) if run.blank else example.picture
     if not example.question:
@@ -36,17 +34,16 @@ def make(model: "Model", run: ExampleRun) -> AnyCase:
     return asked.model_copy(update={"notes": PICKED, "truth": "" if run.blank else example.truth})
 
 
-def lean(model: "Model", example: Example) -> dict[str, float | None]:
-    from vlmcd.cases.replay import margin
-
+def yes_margins(model: Model, example: Example) -> dict[str, float | None]:
+    """Each compared method's log-odds of yes against no."""
     cases = model.compare(
         example.picture, example.question, margins.COMPARED, style="yes-no", max_new_tokens=1
     )
     return {case.method: margin(case) for case in cases}
 
 
-def search(model: "Model", examples: tuple[Example, ...]) -> Iterator[str]:
-    """A tab-separated row for each question, with what makes an example worth picking."""
+def search(model: Model, examples: tuple[Example, ...]) -> Iterator[str]:
+    """Yields a tab-separated row for each question, with the facts that help to pick good examples."""
     yield "picture\tquestion\ttruth\tplain\tvscode\toutcome\tview\tview's lead\tplain p\tfinal p\tcutoff"
     for example in examples:
         case = make(model, ExampleRun(example, {"max_new_tokens": SEARCH_TOKENS}))
@@ -74,7 +71,7 @@ def remake(
     model: Annotated[str, typer.Option(help="A Hub id or a folder.")] = DEFAULT_MODEL,
     out: Annotated[Path, typer.Option(help="The folder of stored runs.")] = stored.FOLDER,
 ) -> None:
-    """Remake the stored examples. Read what it prints: a lesson may need another pick."""
+    """Remake the stored examples. Check the printed results: a lesson may now need another example."""
     known = {name: name for name in (*RUNS, "margins")}
     chosen = [look_up("run", name, known) for name in names or known]
     loaded = vlmcd.load(model)
@@ -88,7 +85,9 @@ def remake(
         print(f"{name}: {sentence(cases[name])}", flush=True)
     stored.store(cases, out)
     if "margins" in chosen:
-        margins.store_margins([(each, lean(loaded, each)) for each in margins.presence_questions()], out)
+        margins.store_margins(
+            [(each, yes_margins(loaded, each)) for each in margins.presence_questions()], out
+        )
 
 
 if __name__ == "__main__":

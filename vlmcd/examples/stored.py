@@ -19,7 +19,7 @@ def stored_names() -> list[str]:
 
 
 def stored_case(name: str) -> AnyCase:
-    """`ask` and `caption` are the first examples of their tabs; the lessons use the others."""
+    """A stored run by name. `ask` and `caption` open their tabs, and the lessons use the others."""
     return _case(look_up("stored case", name, {each: each for each in stored_names()}))
 
 

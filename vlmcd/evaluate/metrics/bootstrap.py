@@ -6,9 +6,9 @@ A plain bootstrap is too sure of itself on a small sample. So it draws one pictu
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from vlmcd.evaluate.metrics.scoring import Benchmark, CountTable, Figures, apply
 FEWEST_PICTURES = 20
 FEWEST_CHANGED = 6  # five tosses of a coin all fall alike more often than 1 time in 20
 _WEIGHTS_AT_ONCE = 4_000_000
+
+RowT = TypeVar("RowT")
 
 
 class Difference(NamedTuple):
@@ -127,6 +129,25 @@ def _tail(freedom: float) -> float:
     return 100 * NormalDist().cdf(-student)
 
 
+def _percentiles(values: np.ndarray, sizes: Sequence[int]) -> list[float]:
+    """The ends of the 95% interval, from a figure's values on the resamples."""
+    tail = _tail(degrees_of_freedom(sizes))
+    return np.nanpercentile(values, [tail, 100 - tail]).round(9).tolist()
+
+
+def figure_interval(
+    by_picture: Sequence[list[RowT]], figure: Callable[[list[RowT]], float], resamples: int = 1000
+) -> tuple[float, float] | None:
+    """The 95% interval of any figure that is computed from rows, or None if there are too few pictures."""
+    size = len(by_picture)
+    if not bears_interval([size]):
+        return None
+    draws = np.random.default_rng(0).integers(size, size=(resamples, size - 1))
+    values = [figure([row for picture in draw for row in by_picture[picture]]) for draw in draws]
+    low, high = _percentiles(np.array(values), [size])
+    return low, high
+
+
 def _differences(
     old: Figures, new: Figures, sizes: Sequence[int], changed: dict[str, int]
 ) -> dict[str, Difference]:
@@ -137,8 +158,7 @@ def _differences(
             continue
         low = high = None
         if bears_interval(sizes):
-            tail = _tail(degrees_of_freedom(sizes))
-            low, high = np.percentile(values[~np.isnan(values)], [tail, 100 - tail]).round(9).tolist()
+            low, high = _percentiles(values, sizes)
             if changed.get(name, FEWEST_CHANGED) < FEWEST_CHANGED:
                 low, high = min(low, 0.0), max(high, 0.0)
         found[name] = Difference(float(value), low, high)
