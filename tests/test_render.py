@@ -11,7 +11,8 @@ from vlmcd.methods.table import METHODS
 from vlmcd.methods.zoom import CORNERS
 from vlmcd.render import cards, charts, thumbnails, verdict
 from vlmcd.render.captions import pieces
-from vlmcd.render.html import macro, render_case
+from vlmcd.render.html import render_case
+from vlmcd.render.macros import compare_methods
 
 QUESTION = "Is <script>alert(1)</script> there?"
 OPTIONS = {"max_new_tokens": 4, "boxes": [(0, 0, 0.5, 0.5)]}
@@ -34,7 +35,7 @@ def test_every_method_renders_alone_and_compared_and_markup_stays_text(cases):
         assert html.count('<li class="vl-card') == len(case.views)
         assert all(source.startswith("data:") for source in re.findall(r'src="([^"]*)', html))
         assert verdict.sentence(case).endswith(".")
-    compared = macro("compare", "methods", list(cases.values()), [], thumbnails.data_url, ())
+    compared = compare_methods(list(cases.values()), [], thumbnails.data_url, ())
     assert compared.count('<li class="vl-card') == len(cases) and "<script" not in compared
 
 

@@ -9,6 +9,7 @@ from vlmcd.cases.document import AnyCase
 from vlmcd.cases.types import AskCase
 from vlmcd.render import html, table
 from vlmcd.render.groups import grouped
+from vlmcd.render.macros import compare_methods, compare_plain_answers, saved_annotated
 from vlmcd.render.saved import saved_stylesheet
 from vlmcd.render.thumbnails import data_url
 from vlmcd.settings import look_up
@@ -34,13 +35,11 @@ def cases_html(cases: Sequence[AnyCase]) -> str:
     for group in grouped(cases):
         alike = all((case.model, case.settings) == (group[0].model, group[0].settings) for case in group)
         if len(group) > 1 and alike and isinstance(group[0], AskCase):
-            parts.append(html.macro("compare", "methods", group, (), data_url, ()))
-            parts.append(html.macro("figure", "plain_answers", group))
+            parts.append(compare_methods(group, (), data_url, ()))
+            parts.append(compare_plain_answers(group))
             continue
         for case in group:
-            parts.append(
-                html.macro("saved", "annotated", case, Markup(html.render_case(case, details=False)))
-            )
+            parts.append(saved_annotated(case, Markup(html.render_case(case, details=False))))
     return embedded("".join(parts) or "<p class='vl'>No cases.</p>", saved_stylesheet())
 
 

@@ -11,7 +11,8 @@ from vlmcd.cases.document import AnyCase
 from vlmcd.cases.store import ListedCase
 from vlmcd.cases.types import AskCase
 from vlmcd.render import html
-from vlmcd.render.html import PictureUrl, macro, render_case
+from vlmcd.render.html import PictureUrl, render_case
+from vlmcd.render.macros import saved_annotated, saved_listing, saved_pair
 from vlmcd.render.thumbnails import data_url
 
 MOST_LISTED = 100
@@ -29,7 +30,7 @@ def render_saved(case: AnyCase, picture_url: PictureUrl = data_url) -> str:
         from vlmcd.cases import replay  # it imports torch
 
         gains = replay.gains(case, case.truth)
-    return macro("saved", "annotated", case, Markup(render_case(case, gains=gains, picture_url=picture_url)))
+    return saved_annotated(case, Markup(render_case(case, gains=gains, picture_url=picture_url)))
 
 
 def render_pair(first: AnyCase, second: AnyCase, labels: tuple[str, str], picture_url: PictureUrl) -> str:
@@ -38,14 +39,14 @@ def render_pair(first: AnyCase, second: AnyCase, labels: tuple[str, str], pictur
         (label, case.title, Markup(render_case(case, details=False, picture_url=picture_url)))
         for label, case in zip(labels, (first, second), strict=True)
     ]
-    return macro("saved", "pair", compare_cases(first, second), sides)
+    return saved_pair(compare_cases(first, second), sides)
 
 
 def render_list(
     entries: Sequence[ListedCase], chosen: str, edited: Collection[str], empty: str, picture_url: PictureUrl
 ) -> str:
     unlisted = max(0, len(entries) - MOST_LISTED)
-    return macro("saved", "listing", entries[:MOST_LISTED], unlisted, chosen, edited, empty, picture_url)
+    return saved_listing(entries[:MOST_LISTED], unlisted, chosen, edited, empty, picture_url)
 
 
 def document(cases: Sequence[AnyCase], title: str = "") -> str:

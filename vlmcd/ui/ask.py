@@ -10,7 +10,6 @@ from vlmcd.errors import VlmcdError
 from vlmcd.examples import Example, ask_examples, stored_case
 from vlmcd.methods.table import METHODS, RULES, resolve
 from vlmcd.methods.views import RECIPES
-from vlmcd.render.html import macro
 from vlmcd.serving import jobs
 from vlmcd.serving.config import on_zerogpu
 from vlmcd.serving.recent import JobResult
@@ -19,6 +18,7 @@ from vlmcd.ui import marks
 from vlmcd.ui.case_actions import SaveSheet
 from vlmcd.ui.compare import ComparePanel
 from vlmcd.ui.examples import place_examples
+from vlmcd.ui.macros import ask_details, ask_form, ask_result, ask_view_cards
 from vlmcd.ui.own_view import SECOND, STROKES, OwnView
 from vlmcd.ui.routes import picture_url
 from vlmcd.ui.runs import RunPanel
@@ -75,7 +75,7 @@ class AskTab:
                     with gr.Column(scale=3, min_width=290):
                         methods = {name: method.title for name, method in METHODS.items()}
                         methods[OWN_VIEW] = resolve(OWN_VIEW, first.settings).title
-                        place(macro("forms", "question", STYLES, STYLE_SUFFIXES, methods))
+                        place(ask_form(STYLES, STYLE_SUFFIXES, methods))
                 place_examples(self.site, ask_examples(), example_fields)
             with gr.Column(scale=11, min_width=320, elem_classes=["sheet", "result"]):
                 self.runs.place("summary")
@@ -140,9 +140,9 @@ class AskTab:
     ) -> dict[str, str]:
         subjects = {name: marks.text_subject(case, text) for name, text in case.texts.items()}
         return {
-            "summary": macro("page", "ask_summary", case, subjects, precisions),
-            "cards": macro("page", "ask_cards", case, picture_url, gains, USUAL_METHOD),
-            "details": macro("page", "ask_details", case, at_rest),
+            "summary": ask_result(case, subjects, precisions),
+            "cards": ask_view_cards(case, picture_url, gains, USUAL_METHOD),
+            "details": ask_details(case, at_rest),
         }
 
     def fill(self, case: AskCase) -> Reply:

@@ -10,7 +10,6 @@ from vlmcd.errors import VlmcdError
 from vlmcd.examples import caption_examples, stored_case
 from vlmcd.methods.table import METHODS, describe
 from vlmcd.methods.variants import BASES, DEFAULT_VARIANTS, VARIANTS, find_variant
-from vlmcd.render.html import macro
 from vlmcd.serving import jobs
 from vlmcd.serving.queue import Client
 from vlmcd.serving.recent import JobResult
@@ -19,6 +18,21 @@ from vlmcd.text.vocabulary import Vocabulary
 from vlmcd.ui import adapters, marks
 from vlmcd.ui.case_actions import SaveSheet
 from vlmcd.ui.examples import place_examples
+from vlmcd.ui.macros import (
+    caption_about,
+    caption_another_object,
+    caption_check_switch,
+    caption_decoding,
+    caption_details,
+    caption_form,
+    caption_objects,
+    caption_own_adapter,
+    caption_result,
+    caption_stage,
+    caption_training,
+    controls_choices,
+    controls_row,
+)
 from vlmcd.ui.runs import RunPanel
 from vlmcd.ui.screen import Reply, Screen, subject
 from vlmcd.ui.settings_form import SettingsForm, particular_to
@@ -59,16 +73,16 @@ class CaptionTab:
         with gr.Row(elem_classes="top"):
             with gr.Column(scale=1, min_width=320, elem_classes="sheet"):
                 self.picture.place(first.image)
-                place(macro("forms", "captions_to_write", {name: v.title for name, v in VARIANTS.items()}))
+                place(caption_form({name: v.title for name, v in VARIANTS.items()}))
                 place_examples(self.site, caption_examples())
             with gr.Column(scale=3, min_width=320, elem_classes=["sheet", "result"]):
                 self.runs.place("summary")
                 with gr.Row(elem_classes="judging"):
                     self.runs.place("objects")
-                    place(macro("forms", "another_object"))
+                    place(caption_another_object())
                     self.runs.place("stage")
                 self.runs.place_status()
-        place(macro("page", "about_captions"))
+        place(caption_about())
         WhySection(self.site, self.runs).place()
         self.runs.place("details")
         self.runs.place("curves")
@@ -79,9 +93,9 @@ class CaptionTab:
 
     def _lay_out_settings(self) -> None:
         presets = {title: self.form.fields(CAPTION_PRESETS[name]) for name, title in PRESETS.items()}
-        place(macro("forms", "caption_decoding", presets))
+        place(caption_decoding(presets))
         self.form.row("max_new_tokens", "no_repeat_ngram", "repetition_penalty", "beams")
-        place(macro("why_forms", "check_switch"))
+        place(caption_check_switch())
         self.form.row("opening")
         with gr.Accordion("Captions by any method", open=False):
             methods = {n: m.title for n, m in METHODS.items() if not describe(n, Settings()).is_plain}
@@ -89,10 +103,8 @@ class CaptionTab:
                 options = {f"{name}-{method}": title for method, title in methods.items()}
                 label = f"{base.title} caption with"
                 place(
-                    macro(
-                        "controls",
-                        "row",
-                        macro("controls", "choices", "caption.variants", label, options, "checkbox"),
+                    controls_row(
+                        controls_choices("caption.variants", label, options, "checkbox"),
                     )
                 )
             self.form.row("alpha", "beta", "distance", "rule")
@@ -139,13 +151,11 @@ class CaptionTab:
             own = adapters.own_stages(screen.client, uploads, folder)
         stages = adapters.stages_behind(case, own)
         return {
-            "summary": macro("page", "caption_summary", case, self.site.rights(screen).precisions),
-            "objects": macro(
-                "forms", "objects", marks.offered_objects(case), result.inputs["caption.picture"]
-            ),
-            "stage": macro("forms", "stage", len(stages)),
-            "details": "" if result.busy else macro("page", "caption_details", case),
-            "curves": macro("page", "training", stages, case.adapter),
+            "summary": caption_result(case, self.site.rights(screen).precisions),
+            "objects": caption_objects(marks.offered_objects(case), result.inputs["caption.picture"]),
+            "stage": caption_stage(len(stages)),
+            "details": "" if result.busy else caption_details(case),
+            "curves": caption_training(stages, case.adapter),
         }
 
     def add_object(self, screen: Screen, data: dict[str, str]) -> Reply:
@@ -162,7 +172,7 @@ class CaptionTab:
         return Reply(fields={"caption.files": files})
 
     def draw_adapter(self, screen: Screen) -> Reply:
-        return Reply({"choice": macro("forms", "own_adapter", bool(screen["caption.files"]))})
+        return Reply({"choice": caption_own_adapter(bool(screen["caption.files"]))})
 
     def fill(self, case: CaptionCase) -> Reply:
         digests = [stage.digest for stage in adapters.stages_behind(case, ())]

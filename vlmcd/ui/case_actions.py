@@ -11,10 +11,10 @@ from vlmcd.cases.file import case_bytes
 from vlmcd.cases.store import KEPT_DAYS
 from vlmcd.errors import VlmcdError
 from vlmcd.render.export import Exported, export_bytes
-from vlmcd.render.html import macro
 from vlmcd.render.saved import render_pair
 from vlmcd.serving.recent import JobResult
 from vlmcd.ui.drafts import Drafts
+from vlmcd.ui.macros import cases_save_sheet, cases_unsaved
 from vlmcd.ui.marker import Marker
 from vlmcd.ui.routes import picture_url
 from vlmcd.ui.runs import RunPanel
@@ -82,7 +82,7 @@ class SaveSheet:
 
     def place(self) -> None:
         self.marker.place()
-        place(macro("forms", "save_sheet", self.runs.name, self.name, DOWNLOADS))
+        place(cases_save_sheet(self.runs.name, self.name, DOWNLOADS))
         self.panel.place("unsaved")
         self.panel.place("pair")
 
@@ -97,9 +97,7 @@ class SaveSheet:
             for result_id, texts in self.drafts.unsaved(screen).items()
             if result_id != screen[self.owner] and any(texts.values())
         }
-        return Reply(
-            {"unsaved": macro("forms", "unsaved", self.name, left), "pair": self.actions.pair(screen)}
-        )
+        return Reply({"unsaved": cases_unsaved(self.name, left), "pair": self.actions.pair(screen)})
 
     def save(self, screen: Screen, data: dict[str, str]) -> Reply:
         _, drafts = self.drafts.save(screen, self.find(screen))

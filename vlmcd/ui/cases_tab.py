@@ -13,12 +13,13 @@ from vlmcd.cases.types import AskCase
 from vlmcd.errors import VlmcdError
 from vlmcd.render import verdict
 from vlmcd.render.export import export_bytes
-from vlmcd.render.html import macro
+from vlmcd.render.macros import saved_note
 from vlmcd.render.saved import render_list, render_pair, render_saved
 from vlmcd.serving.recent import JobResult
 from vlmcd.ui.case_actions import DOWNLOADS, CaseActions, download
 from vlmcd.ui.drafts import Drafts
 from vlmcd.ui.figure_builder import FigureBuilder
+from vlmcd.ui.macros import cases_buttons, cases_filter, cases_notes_form
 from vlmcd.ui.marker import Marker
 from vlmcd.ui.routes import picture_url
 from vlmcd.ui.runs import RunPanel
@@ -69,7 +70,7 @@ class CasesTab:
 
     def lay_out(self) -> None:
         with gr.Column(elem_classes="sheet"):
-            place(macro("forms", "cases_filter"))
+            place(cases_filter())
             self.listing.place("list")
         self.figure.place()
         with gr.Column(elem_id="case"):
@@ -80,7 +81,7 @@ class CasesTab:
             self.detail.place("shown")
             self.marker.place()
             with gr.Accordion("Edit the title, tags and notes", open=False):
-                place(macro("forms", "case_notes"))
+                place(cases_notes_form())
 
     def saved(self, screen: Screen) -> AnyCase:
         if not screen["cases.shown"]:
@@ -106,7 +107,7 @@ class CasesTab:
         where = f"They are kept in {self.site.cases(screen).folder}" if screen.client.is_owner else SHARED
         notes = [*((fault, "bad") for fault in faults[:3]), (where, "quiet")]
         listing = render_list(cases, screen["cases.chosen"], self.drafts.unsaved(screen), empty, picture_url)
-        return Reply({"list": listing + "".join(macro("saved", "note", *note) for note in notes)})
+        return Reply({"list": listing + "".join(saved_note(*note) for note in notes)})
 
     def draw_case(self, screen: Screen) -> Reply:
         """Texts that are not being edited follow the file, which another tab may have changed."""
@@ -118,7 +119,7 @@ class CasesTab:
         for field, values in ({} if name in edits else self.drafts.begun(name, case, name)).items():
             drafts[field] |= values
         pair = self.actions.pair(screen) if screen["cases.shown"] == name else ""
-        parts = {"buttons": macro("forms", "case_buttons", case.kind, DOWNLOADS), "pair": pair}
+        parts = {"buttons": cases_buttons(case.kind, DOWNLOADS), "pair": pair}
         return Reply(parts | {"shown": render_saved(case, picture_url)}, {"cases.shown": name}, drafts)
 
     def draw_rerun(self, screen: Screen, result: JobResult) -> Reply:

@@ -9,10 +9,16 @@ from vlmcd.cases.types import AskCase
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.runs.coreset import PRESETS, read_coreset
 from vlmcd.methods.table import METHODS, describe
-from vlmcd.render.html import macro
+from vlmcd.render.macros import compare_methods
 from vlmcd.serving import jobs
 from vlmcd.serving.recent import JobResult
 from vlmcd.settings import Settings
+from vlmcd.ui.macros import (
+    ask_boxes_and_coreset,
+    ask_compared_methods,
+    controls_start_and_stop,
+    page_exact_again,
+)
 from vlmcd.ui.marks import marked_answer
 from vlmcd.ui.routes import picture_url
 from vlmcd.ui.runs import RunPanel
@@ -47,12 +53,12 @@ class ComparePanel:
 
     def lay_out(self) -> None:
         with gr.Accordion("Compare methods", open=False, elem_id="compare"):
-            place(macro("forms", "compared_methods", {name: each.title for name, each in METHODS.items()}))
+            place(ask_compared_methods({name: each.title for name, each in METHODS.items()}))
             with gr.Accordion("CRG's boxes and the coreset", open=False):
                 controls = self.form.control("boxes"), self.form.control("coreset")
-                place(macro("forms", "boxes_and_coreset", *controls, PRESETS), script=BOX_PAD)
+                place(ask_boxes_and_coreset(*controls, PRESETS), script=BOX_PAD)
             with gr.Row(elem_classes="actions"):
-                place(macro("controls", "start_and_stop", "compare", "Compare"))
+                place(controls_start_and_stop("compare", "Compare"))
                 self.runs.place_status()
             self.runs.place("cards")
 
@@ -74,5 +80,5 @@ class ComparePanel:
         cases = [each for each in result.value if isinstance(each, AskCase)]
         faults = [each for each in result.value if not isinstance(each, AskCase)]
         offered = self.site.rights(screen).precisions
-        caveat = macro("page", "exact_again", cases[0], "compare", offered) if cases else ""
-        return Reply({"cards": macro("compare", "methods", cases, faults, picture_url, caveat)})
+        caveat = page_exact_again(cases[0], "compare", offered) if cases else ""
+        return Reply({"cards": compare_methods(cases, faults, picture_url, caveat)})

@@ -9,7 +9,7 @@ from PIL import Image
 
 from vlmcd.examples import Example
 from vlmcd.images import load_image
-from vlmcd.render.html import macro
+from vlmcd.ui.macros import page_examples
 from vlmcd.ui.routes import picture_url
 from vlmcd.ui.site import Site, place
 
@@ -28,4 +28,4 @@ def place_examples(
         picture = example_picture(example.picture)
         named = {f"{site.tab}.picture": site.recent.add_picture(picture, lasting=True)}
         buttons.append((example, picture_url(picture), named | fields(example)))
-    place(macro("page", "examples", buttons, site.tab))
+    place(page_examples(buttons, site.tab))

@@ -15,11 +15,12 @@ from vlmcd.cases.types import AskCase, CaptionCase
 from vlmcd.errors import VlmcdError
 from vlmcd.render.export import Exported, export_bytes
 from vlmcd.render.groups import grouped
-from vlmcd.render.html import macro
+from vlmcd.render.macros import saved_note
 from vlmcd.render.study import ONE_COLUMN, PANELS, TWO_COLUMNS, study
 from vlmcd.serving.recent import picture_name
 from vlmcd.settings import MAX_CHARACTERS
 from vlmcd.ui.case_actions import download
+from vlmcd.ui.macros import figure_controls, figure_preview, figure_untick
 from vlmcd.ui.screen import Reply, Screen
 from vlmcd.ui.site import Site
 
@@ -48,7 +49,7 @@ def preview(cases: Sequence[AnyCase], layout: dict[str, Any]) -> str:
 
     figure, _ = draw(study(cases, **layout))
     png = base64.b64encode(file_bytes(figure, "png", dpi=PREVIEW_DPI)).decode()
-    return macro("figure", "preview", f"data:image/png;base64,{png}", *figure.get_size_inches())
+    return figure_preview(f"data:image/png;base64,{png}", *figure.get_size_inches())
 
 
 class FigureBuilder:
@@ -93,7 +94,7 @@ class FigureBuilder:
         }
 
     def draw(self, screen: Screen) -> Reply:
-        reply = Reply({"controls": macro("figure", "untick"), "preview": ""})
+        reply = Reply({"controls": figure_untick(), "preview": ""})
         try:
             if not (cases := self.ticked(screen)):
                 return Reply({"controls": "", "preview": ""})
@@ -101,10 +102,10 @@ class FigureBuilder:
             if screen["figure.section"] not in sections:
                 reply.fields["figure.section"] = next(iter(sections))
             choices = sections, PANELS, _variants(cases), DOWNLOADS, LIMITS
-            reply.parts["controls"] = macro("figure", "controls", len(cases), *choices)
+            reply.parts["controls"] = figure_controls(len(cases), *choices)
             reply.parts["preview"] = preview(cases, self.layout(screen, cases))
         except VlmcdError as error:
-            reply.parts["preview"] = macro("saved", "note", str(error), "bad")
+            reply.parts["preview"] = saved_note(str(error), "bad")
         return reply
 
     def download(self, screen: Screen, data: dict[str, str]) -> Reply:

@@ -8,7 +8,8 @@ import gradio as gr
 from vlmcd.cases.annotate import mark
 from vlmcd.cases.document import AnyCase
 from vlmcd.errors import VlmcdError
-from vlmcd.render.html import macro
+from vlmcd.render.macros import saved_note
+from vlmcd.ui.macros import cases_markable_texts, cases_marking
 from vlmcd.ui.marks import SPANS, spans_of
 from vlmcd.ui.screen import Reply, Screen
 from vlmcd.ui.site import Site, place
@@ -43,13 +44,13 @@ class Marker:
     def place(self) -> None:
         with gr.Accordion("Mark words true or false", open=False, elem_id=self.name):
             self.panel.place("texts")
-            place(macro("figure", "marking", self.name), script=(STATIC / "marker.js").read_text("utf-8"))
+            place(cases_marking(self.name), script=(STATIC / "marker.js").read_text("utf-8"))
 
     def draw(self, screen: Screen) -> Reply:
         try:
-            return Reply({"texts": macro("figure", "texts", self.find(screen))})
+            return Reply({"texts": cases_markable_texts(self.find(screen))})
         except VlmcdError as error:
-            return Reply({"texts": macro("saved", "note", str(error), "quiet")})
+            return Reply({"texts": saved_note(str(error), "quiet")})
 
     def mark(self, screen: Screen, data: dict[str, str]) -> Reply:
         """Marks the selected words, or else the typed ones wherever they stand."""

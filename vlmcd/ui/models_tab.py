@@ -5,11 +5,11 @@ from collections.abc import Generator
 
 from vlmcd.errors import VlmcdError
 from vlmcd.models.memory import PRECISIONS, gigabytes
-from vlmcd.render.html import macro
 from vlmcd.serving import overview
 from vlmcd.serving.queue import WAITING_POLL_SECONDS
 from vlmcd.serving.recent import JobResult
 from vlmcd.settings import look_up
+from vlmcd.ui.macros import models_catalogue, models_choice, models_fault, models_memory, models_progress
 from vlmcd.ui.screen import Reply, Screen
 from vlmcd.ui.site import Site, model_key
 
@@ -33,7 +33,7 @@ class ModelsTab:
             site.actions[f"models.{action.__name__}"] = action
 
     def lay_out(self) -> None:
-        self.panel.place("memory", macro("models", "progress", "Looking at this machine's memory", None))
+        self.panel.place("memory", models_progress("Looking at this machine's memory", None))
         self.panel.place("choice")
         self.panel.place("progress")
         self.panel.place("catalogue")
@@ -64,18 +64,16 @@ class ModelsTab:
         if load and load.state == "done":
             reply.fields, reply.message = {"model": load.inputs["model"], "models.run": ""}, load.value
         elif load and load.state == "failed":
-            reply.parts["progress"] = macro("models", "fault", load.status)
+            reply.parts["progress"] = models_fault(load.status)
         elif load and load.state == "stopped":
-            reply.parts["progress"] = macro("models", "progress", STOPPED, None)
+            reply.parts["progress"] = models_progress(STOPPED, None)
         elif load:
-            reply.parts["progress"] = macro("models", "progress", load.status or "Loading", load.share, True)
+            reply.parts["progress"] = models_progress(load.status or "Loading", load.share, True)
             reply.again = WAITING_POLL_SECONDS
         listed = self.listed(screen)
-        reply.parts["choice"] = macro("forms", "model_choice", rights.precisions, rights.is_owner)
-        reply.parts["memory"] = macro("models", "memory", self.site.manager.status(), gigabytes)
-        reply.parts["catalogue"] = macro(
-            "models",
-            "catalogue",
+        reply.parts["choice"] = models_choice(rights.precisions, rights.is_owner)
+        reply.parts["memory"] = models_memory(self.site.manager.status(), gigabytes)
+        reply.parts["catalogue"] = models_catalogue(
             listed,
             self.site.model(screen),
             screen["precision"],

@@ -5,8 +5,8 @@ from PIL import Image, ImageDraw
 from pydantic import BaseModel, Field, ValidationError
 
 from vlmcd.errors import VlmcdError
-from vlmcd.render.html import macro
 from vlmcd.settings import OWN_VIEW, Fraction
+from vlmcd.ui.macros import ask_painter, ask_second_picture
 from vlmcd.ui.screen import Screen
 from vlmcd.ui.site import Site, place
 from vlmcd.ui.theme import STATIC
@@ -49,9 +49,9 @@ class OwnView:
     def lay_out(self) -> None:
         with gr.Accordion("Your own view", open=False, elem_id="own-view"), gr.Row():
             with gr.Column(scale=3, min_width=280):
-                place(macro("forms", "painter", OWN_VIEW), script=(STATIC / "paint.js").read_text("utf-8"))
+                place(ask_painter(OWN_VIEW), script=(STATIC / "paint.js").read_text("utf-8"))
             with gr.Column(scale=2, min_width=240):
-                place(macro("forms", "second_picture"))
+                place(ask_second_picture())
                 self.second.place(height=200)
 
     def read(self, screen: Screen, picture: Image.Image) -> Image.Image | None:

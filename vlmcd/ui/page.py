@@ -3,10 +3,10 @@
 import gradio as gr
 
 from vlmcd.examples import ask_examples, caption_examples
-from vlmcd.render.html import macro
 from vlmcd.serving.config import on_space
 from vlmcd.ui import api, ask, caption, cases_tab, copies, learn_tab, marks, models_tab, results_tab
 from vlmcd.ui.guard import UPLOAD_SECONDS, GuardedBlocks
+from vlmcd.ui.macros import page_credits, page_masthead, page_messages
 from vlmcd.ui.site import Site, place
 
 TABS = [
@@ -26,7 +26,7 @@ def build_page(site: Site) -> gr.Blocks:
     with GuardedBlocks(
         title="vlmcd", analytics_enabled=False, fill_width=True, delete_cache=expiry
     ) as blocks:
-        place(macro("page", "masthead"), script=SWITCH_THEME, elem_id="masthead")
+        place(page_masthead(), script=SWITCH_THEME, elem_id="masthead")
         api.build(site)
         site.field("tab", "ask")
         marks.add_fields(site)
@@ -37,8 +37,8 @@ def build_page(site: Site) -> gr.Blocks:
                     module.build(site)
                 tab.select(None, js=f"() => vlmcd.set({{tab: '{site.tab}'}})", trigger_mode="multiple")
         examples = (*ask_examples(), *caption_examples())
-        place(macro("page", "credits", {example.title: example.credit for example in examples}))
-        place(macro("page", "messages"))
+        place(page_credits({example.title: example.credit for example in examples}))
+        place(page_messages())
         if on_space():
             copies.build(site)
         blocks.load(None, js="() => vlmcd.start()")

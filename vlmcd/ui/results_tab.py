@@ -9,9 +9,10 @@ from vlmcd.evaluate.reports.page import report_html
 from vlmcd.evaluate.reports.report import open_report, shipped_reports
 from vlmcd.evaluate.runs.folder import REPORT, SOURCES
 from vlmcd.evaluate.runs.mining import KINDS, Mine, as_case
-from vlmcd.render.html import macro
+from vlmcd.render.macros import report_empty, saved_note
 from vlmcd.settings import look_up
 from vlmcd.ui.guard import uploaded_path
+from vlmcd.ui.macros import results_choice, results_mined
 from vlmcd.ui.screen import Reply, Screen
 from vlmcd.ui.site import Site, place
 from vlmcd.ui.uploads import chosen_files
@@ -53,9 +54,9 @@ class ResultsTab:
 
     def lay_out(self) -> None:
         ours = {f"ours:{name}": open_report(path).heading for name, path in self.shipped.items()}
-        place(macro("forms", "results_choice", ours, not self.site.config.shared), elem_id="results-choice")
+        place(results_choice(ours, not self.site.config.shared), elem_id="results-choice")
         self.panel.place("mine")
-        self.panel.place("report", macro("report", "empty"))
+        self.panel.place("report", report_empty())
 
     def path(self, screen: Screen, source: str) -> Path:
         kind, _, name = source.partition(":")
@@ -82,12 +83,12 @@ class ResultsTab:
         try:
             reply = Reply({"report": drawn(self.path(screen, screen["results.open"])), "mine": ""})
         except VlmcdError as error:
-            return Reply({"report": macro("saved", "note", str(error), "bad"), "mine": ""})
+            return Reply({"report": saved_note(str(error), "bad"), "mine": ""})
         if mine := self.mine(screen):
             arm = reply.fields["results.arm"] = mine.arm(screen["results.arm"] or None).name
             found = mine.find(screen["results.kind"], arm)
             arms = {each.name: each.name for each in mine.answers.arms[1:]}
-            reply.parts["mine"] = macro("forms", "mined", KINDS, arms, found[:MOST_ROWS], len(found))
+            reply.parts["mine"] = results_mined(KINDS, arms, found[:MOST_ROWS], len(found))
         return reply
 
     def opened(self, screen: Screen, source: str) -> Reply:

@@ -11,9 +11,9 @@ from typing import Any
 
 from vlmcd.cases.types import Case
 from vlmcd.errors import VlmcdError
-from vlmcd.render.html import macro
 from vlmcd.serving.queue import POLL_SECONDS, WAITING_POLL_SECONDS, Client, Work
 from vlmcd.serving.recent import JobResult, picture_name
+from vlmcd.ui.macros import page_status
 from vlmcd.ui.screen import Reply, Screen
 from vlmcd.ui.site import UPLOADED, Job, Site
 
@@ -54,7 +54,7 @@ class RunPanel:
         self.panel.place(part, self.first_parts.get(part, ""), **options)
 
     def place_status(self) -> None:
-        self.panel.place("status", macro("page", "status", EXAMPLE if self.first_parts else ""))
+        self.panel.place("status", page_status(EXAMPLE if self.first_parts else ""))
 
     def work(self, screen: Screen) -> Work:
         return self.site.work(screen, self.job(screen))

@@ -7,8 +7,15 @@ from vlmcd.errors import VlmcdError
 from vlmcd.methods.table import METHODS, RULES
 from vlmcd.methods.views import RECIPES
 from vlmcd.render.cards import DISTANCE_LABELS
-from vlmcd.render.html import macro
 from vlmcd.settings import OWN_VIEW, Settings
+from vlmcd.ui.macros import (
+    controls_choices,
+    controls_number,
+    controls_row,
+    controls_select,
+    controls_switch,
+    controls_text,
+)
 from vlmcd.ui.screen import Screen
 from vlmcd.ui.site import Site, place
 
@@ -64,7 +71,7 @@ class SettingsForm:
         return Settings.checked(**{name: _parsed(name, screen[self.names[name]]) for name in names})
 
     def row(self, *names: str) -> None:
-        place(macro("controls", "row", *map(self.control, names)))
+        place(controls_row(*map(self.control, names)))
 
     def control(self, name: str) -> str:
         about, first = Settings.model_fields[name], getattr(Settings(), name)
@@ -73,20 +80,20 @@ class SettingsForm:
             about.description,
         )
         if name == "distance":
-            return macro("controls", "select", *named, DISTANCE_LABELS, info)
+            return controls_select(*named, DISTANCE_LABELS, info)
         if name == "rule":
-            return macro("controls", "select", *named, {"": "The method's own"} | {r: r for r in RULES}, info)
+            return controls_select(*named, {"": "The method's own"} | {r: r for r in RULES}, info)
         if name == "boxes":
-            return macro("controls", "text", *named, "0.1, 0.2, 0.6, 0.9; …", ABOUT_BOXES)
+            return controls_text(*named, "0.1, 0.2, 0.6, 0.9; …", ABOUT_BOXES)
         if isinstance(first, str):
-            return macro("controls", "text", *named, info=info)
+            return controls_text(*named, info=info)
         if isinstance(first, tuple):
             views = {view: view for view in RECIPES if view != OWN_VIEW}
-            return macro("controls", "choices", *named, views, "checkbox", info)
+            return controls_choices(*named, views, "checkbox", info)
         if isinstance(first, bool):
-            return macro("controls", "switch", *named, info)
+            return controls_switch(*named, info)
         limits = {
             key: getattr(rule, key) for rule in about.metadata for key in ("ge", "le") if hasattr(rule, key)
         }
         step = SLIDER_STEPS.get(name, 1 if about.annotation is int else 0.01)
-        return macro("controls", "number", *named, info, limits.get("ge", step), limits.get("le"), step)
+        return controls_number(*named, info, limits.get("ge", step), limits.get("le"), step)

@@ -4,7 +4,7 @@ The browser holds every field. A panel is a function from those fields to HTML, 
 one that it read changes. An action is a function from them to a `Reply`. Neither changes what another drew.
 
     site.field("greet.name", "world")
-    place(macro("controls", "text", "greet.name", "Name"))
+    place(controls_text("greet.name", "Name"))
     site.panel("greet", lambda screen: Reply({"line": escape(screen["greet.name"])})).place("line")
     site.actions["greet.forget"] = lambda screen, data: Reply(fields={"greet.name": ""})
 

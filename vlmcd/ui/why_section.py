@@ -9,13 +9,13 @@ from vlmcd.adapters.format import Adapter
 from vlmcd.cases.document import AnyCase, check_finished
 from vlmcd.cases.explained import with_maps_of
 from vlmcd.errors import VlmcdError
-from vlmcd.render.html import macro
 from vlmcd.serving import why_jobs
 from vlmcd.serving.queue import WAITING_POLL_SECONDS
 from vlmcd.serving.recent import JobResult
 from vlmcd.settings import checked_text
 from vlmcd.text.words import word_spans
 from vlmcd.ui import adapters
+from vlmcd.ui.macros import why_map, why_own_text, why_scores, why_words
 from vlmcd.ui.runs import RunPanel
 from vlmcd.ui.screen import Reply, Screen
 from vlmcd.ui.site import Job, Site, place
@@ -46,7 +46,7 @@ class WhySection:
             self.mapping.place_status()
             self.panel.place("map")
             self.panel.place("words")
-            place(macro("why_forms", "own_text", self.name))
+            place(why_own_text(self.name))
             self.own.place("scores")
             self.own.place_status()
 
@@ -59,7 +59,7 @@ class WhySection:
         result = self.runs.find(screen, screen[f"{self.runs.name}.result"])
         case = result.value if result and result.value and result.value.done else None
         chosen = screen[f"{self.name}.text"]
-        parts = {part: macro("why_forms", part, self.name, case, chosen) for part in ("words", "map")}
+        parts = {"words": why_words(self.name, case, chosen), "map": why_map(self.name, case, chosen)}
         return Reply(parts, again=WAITING_POLL_SECONDS if result and result.busy and not case else None)
 
     def _subject(self, screen: Screen) -> tuple[AnyCase, Adapter | None]:
@@ -84,4 +84,4 @@ class WhySection:
         return why_jobs.go_on, case, checked_text(screen[f"{self.name}.opening"], "text"), adapter
 
     def draw_own(self, screen: Screen, result: JobResult) -> Reply:
-        return Reply({"scores": macro("why_forms", "scores", result.value)})
+        return Reply({"scores": why_scores(result.value)})
