@@ -11,7 +11,7 @@ from PIL import Image
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
 from vlmcd.evaluate.datasets.records import read_records
-from vlmcd.evaluate.datasets.written import read_written_captions
+from vlmcd.evaluate.datasets.written import WrittenFile
 
 quick = settings(
     max_examples=50,
@@ -206,13 +206,15 @@ def test_written_captions(tmp_path):
     ]
     spreadsheet = "image,caption,objects\n1,A cat.,\"['couch', 'cat']\"\n1,,[]\n"
     for file in (put(tmp_path / "rows.jsonl", json_lines(rows)), put(tmp_path / "rows.csv", spreadsheet)):
-        answers = read_written_captions(file)
+        answers = WrittenFile(file).read_captions()
         assert [(each.text, each.item.objects) for each in answers] == [
             ("A cat.", {"couch", "cat"}),
             ("", set()),
         ]
     with pytest.raises(VlmcdError, match="line 1: 'dragon'"):
-        read_written_captions(put(tmp_path / "rows.jsonl", json_lines([rows[0] | {"objects": ["dragon"]}])))
+        WrittenFile(
+            put(tmp_path / "rows.jsonl", json_lines([rows[0] | {"objects": ["dragon"]}]))
+        ).read_captions()
 
 
 @pytest.mark.parametrize(

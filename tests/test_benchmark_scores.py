@@ -33,7 +33,8 @@ def item(number, *truth, **fields):
         ("pope", ["yes"], "I see nothing", (None, 1)),  # officially, whatever is not a no is a yes
         ("mme", ["yes"], " Yes, it is", ("yes", 1)),
         ("mme", ["yes"], "Nope", ("no", 0)),
-        ("mme", ["yes"], "I say yes", (None, 0)),
+        ("mme", ["yes"], "I say yes", ("yes", 1)),
+        ("mme", ["no"], "Not sure", (None, 0)),
         ("vqav2", ["2"] * 10, "Two.", ("2", 1)),
         ("vqav2", ["cat"] * 1 + ["dog"] * 9, "A cat", ("cat", 0.3)),  # 9 x 1/3 + 1 x 0
         ("vqav2", ["cat"] * 2 + ["dog"] * 8, "cat", ("cat", 0.6)),  # 8 x 2/3 + 2 x 1/3
@@ -102,6 +103,8 @@ def test_pope_summary():
             "recall": 200 / 3,
             "f1": 400 / 7,
             "yes_share": 80,
+            "official_accuracy": 40,
+            "official_f1": 400 / 7,
             "auc": 250 / 6,  # of 6 pairs, 2 won and 1 tied
             "answers": 5,
             "unparsable": 1,
@@ -118,6 +121,15 @@ def mme_pair(task, picture, to_yes, to_no):
         Answer(item(f"{key}/{truth}", truth, picture=key, group=key, category=task), text)
         for truth, text in [("yes", to_yes), ("no", to_no)]
     ]
+
+
+def test_the_official_rule_is_reported_beside_ours():
+    total = summarise(
+        MME, mme_pair("count", 1, "The answer is yes.", "No") + mme_pair("OCR", 1, "Yes", "No")
+    ).total
+    assert (total["score"], total["official_score"]) == (400, 250)
+    total = summarise(BENCHMARKS["vqav2"], [Answer(item(1, *["no"] * 10, category="yes/no"), "**No**")]).total
+    assert (total["accuracy"], total["official_accuracy"]) == (100, 0)
 
 
 def test_mme_summary():

@@ -23,7 +23,8 @@ def server(monkeypatch):
 def grade(server, tmp_path):
     def grade(*captions, url=server.url, model="judge"):
         asked = {prompts.coherence_prompt(caption): caption for caption in captions}
-        found = JudgeClient(url, model).ask_all(list(asked), prompts.read_grade, Memo(tmp_path / "memo"), "")
+        client = JudgeClient(url, model)
+        found, grade.note = client.ask_all(list(asked), prompts.read_grade, Memo(tmp_path / "memo"), "")
         return {asked[prompt]: value for prompt, value in found.items()}
 
     return grade
@@ -49,12 +50,12 @@ def test_a_reply_is_read_through_its_wrapping(server, grade, reply):
         said('{"grade": '),
         (200, b"<html>"),
         (200, {"choices": []}),
-        (400, {"error": {"code": "content_filter"}}),
     ],
 )
 def test_a_refusal_or_bad_reply_is_no_score_and_is_asked_again(server, grade, bad):
     server.reply = lambda caption: bad if caption == "b" else GOOD
-    assert grade("a", "b") == {"a": 4}
+    assert grade("b", "a") == {"a": 4}
+    assert "1 of 2 prompts got no usable reply" in grade.note
     assert len(server.seen) == 1 + judge_client.TRIES
     server.reply, server.seen = lambda _: GOOD, []
     assert grade("a", "b") == {"a": 4, "b": 4}
@@ -63,13 +64,33 @@ def test_a_refusal_or_bad_reply_is_no_score_and_is_asked_again(server, grade, ba
 
 def test_a_judge_that_never_answers_in_form_stops_the_run_early(server, grade):
     server.reply = lambda _: said("Hello!")
-    with pytest.raises(VlmcdError, match="first 36 requests"):
+    with pytest.raises(VlmcdError, match="first 12 prompts"):
         grade(*map(str, range(2000)))
     assert len(server.seen) < 1000
 
 
+@pytest.mark.parametrize("status", [400, 413, 422])
+def test_rejected_prompts_are_counted_with_the_reason_and_never_block_the_rest(server, grade, status):
+    server.reply = lambda caption: GOOD if caption in "az" else (status, {"error": {"message": "Too long."}})
+    for _ in range(2):  # on a resume, the rejected prompts are all that is left
+        assert grade("a", *map(str, range(15)), "z") == {"a": 4, "z": 4}
+        assert f"15 of 17 prompts got no usable reply (15 times status {status}: Too long.)" in grade.note
+
+
+@pytest.mark.parametrize("answered", [5, 18])
+def test_a_server_that_begins_to_reject_everything_stops_the_run(server, grade, answered):
+    replies = iter([GOOD] * answered)
+    server.reply = lambda _: next(replies, (400, {"error": {"message": "No credit left."}}))
+    captions = [str(number) for number in range(20)]
+    with pytest.raises(VlmcdError, match=r"No credit left.*resumes"):
+        grade(*captions)
+    server.reply, server.seen = lambda _: GOOD, []
+    assert len(grade(*captions)) == 20
+    assert (len(server.seen), grade.note) == (20 - answered, "")
+
+
 def test_a_busy_server_is_tried_again(server, grade):
-    replies = iter([(429, {}, ("Retry-After", 0)), (503, {}), GOOD])
+    replies = iter([(429, {}, ("Retry-After", 0)), (503, {}), (529, {}), GOOD])
     server.reply = lambda _: next(replies)
     assert grade("a") == {"a": 4}
 

@@ -109,7 +109,7 @@ def test_other_names_for_columns_and_a_missing_one(own):
     assert own(["Img", "query", "GroundTruth"], ["cat.jpg", "Cat?", "yes"])[0].truth == ("yes",)
     with pytest.raises(VlmcdError, match="no column `answer`; its columns are `image`, `question`, `reply`"):
         own(["image", "question", "reply"], ["cat.jpg", "Cat?", "yes"])
-    with pytest.raises(VlmcdError, match="both look like the truth"):
+    with pytest.raises(VlmcdError, match="`answer` and `ground_truth` differ"):
         own([*HEADER, "ground_truth"], ["cat.jpg", "Cat?", "yes", "no"])
     with pytest.raises(VlmcdError, match="no options were found among first, second"):
         own([*HEADER, "first", "second"], ["cat.jpg", "Which?", "B", "dog", "cat"])
@@ -163,6 +163,44 @@ def test_a_workbook(tmp_path):
     book.save(tmp_path / "q.xlsx")
     with pytest.raises(VlmcdError, match=r"row 8: .*date"):
         read("custom", tmp_path)
+
+
+def test_merged_cells_belong_to_each_of_their_rows(tmp_path):
+    put(tmp_path / "cat.jpg")
+    book = openpyxl.Workbook()
+    rows = [
+        ["cat.jpg", "Cat?", "yes", "pets"],
+        [None, "Fur?"],
+        [None, "Bus?", "no", "roads"],
+        [],
+        [None, "Car?"],
+    ]
+    for row in [["My quiz"], [*HEADER, "category"], *rows]:
+        book.active.append(row)
+    for cells in ("A1:D1", "A3:A7", "C3:C4", "D3:D4", "C5:C7", "D5:E9"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "q.xlsx")
+    assert [(i.picture, i.prompt, *i.truth, i.category) for i in read("custom", tmp_path)] == [
+        ("cat.jpg", "Cat?", "yes", "pets"),
+        ("cat.jpg", "Fur?", "yes", "pets"),
+        ("cat.jpg", "Bus?", "no", "roads"),
+        ("cat.jpg", "Car?", "no", "roads"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "first", "second"),
+    [
+        ("custom", "answer", "label"),
+        ("pope", "answer", "gt"),
+        ("mme", "answer", "label"),
+        ("captions", "caption", "reference"),
+    ],
+)
+def test_two_columns_that_could_be_the_truth_are_refused(tmp_path, benchmark, first, second):
+    row = {"image": "cat.jpg", "question": "Cat?", "category": "count", first: "yes", second: "no"}
+    with pytest.raises(VlmcdError, match=f"`{first}` and `{second}` differ"):
+        read(benchmark, put(tmp_path / "q.jsonl", json_lines([row])))
 
 
 @pytest.mark.parametrize("name", ["q.xlsx", "q.parquet", "q.xls"])
@@ -312,4 +350,4 @@ def test_score_reads_other_programs_answers_to_pope(run, tmp_path):
         "but --truth asks" in run("score", file, "--truth", questions.with_name("coco_pope_popular.json"))[2]
     )
     assert "2 times" in run("score", put(file, json_lines(by_id * 2)), "--truth", questions)[2]
-    assert "holds questions" in run("score", questions)[2]
+    assert "no column known to hold what a model wrote" in run("score", questions)[2]

@@ -13,6 +13,12 @@ def word_spans(text: str) -> list[tuple[int, int]]:
     return [word.span() for word in _WORD.finditer(text)]
 
 
+def is_unfinished(text: str) -> bool:
+    """Whether the text stops in the middle of a sentence, as it does when a token limit cuts it off."""
+    bare = re.sub(r"</?[\w|]+>", "", text).rstrip(" \t\r\n\"'”’»)]*_`")
+    return bool(bare) and (bare.endswith("...") or bare[-1] not in ".!?。！？")
+
+
 def find_span(text: str, words: str | tuple[int, int]) -> tuple[int, int]:
     """Where these words first stand in the text. A span is checked and returned."""
     if isinstance(words, str):

@@ -14,6 +14,7 @@ from vlmcd.evaluate.datasets.records import IMAGE_NAMES, read_records
 from vlmcd.evaluate.items import Answer, Item, checked
 from vlmcd.evaluate.metrics import english
 from vlmcd.evaluate.metrics.amber import AmberCounts, ObjectWords
+from vlmcd.evaluate.metrics.binary import binary_metrics, without_prefix
 from vlmcd.evaluate.metrics.scoring import Figures, Tally, percent, percent_or_zero
 from vlmcd.files import read_text
 from vlmcd.text import judging
@@ -84,8 +85,8 @@ def _read(data: Path, images: Path | None, other_part: str, in_part: Callable[[I
 
 
 def judge_question(item: Item, text: str) -> Verdict:
-    """The authors leave it to each user to reduce an answer to Yes or No. Here its first word decides."""
-    return judging.judge(text, item.truth)
+    """The authors leave it to each user to reduce an answer to yes or no."""
+    return judging.judge(text, item.truth, item.prompt)
 
 
 def tally_questions(answers: Sequence[Answer]) -> Iterator[Tally]:
@@ -103,21 +104,14 @@ def tally_questions(answers: Sequence[Answer]) -> Iterator[Tally]:
 
 
 def question_metrics(counts: Figures) -> Figures:
-    """Unlike POPE's, these take "no" as the answer to be found."""
-
-    def scores(part: str) -> Figures:
-        questions, right, said_no, true_no, right_no = (
-            counts[part + name] for name in ("questions", "right", "said_no", "true_no", "right_no")
-        )
-        if_any = np.where(questions > 0, 1, np.nan)
-        return {
-            f"{part}accuracy": percent(right, questions),
-            f"{part}no_precision": if_any * percent_or_zero(right_no, said_no),
-            f"{part}no_recall": percent(right_no, true_no),
-            f"{part}f1": if_any * percent_or_zero(2 * right_no, said_no + true_no),
-        }
-
-    return scores("") | scores("attribute_") | {"yes_share": percent(counts["said_yes"], counts["questions"])}
+    """AMBER takes "no" as the positive class, where POPE takes "yes". Attributes are also scored apart."""
+    names = {"accuracy": "accuracy", "precision": "no_precision", "recall": "no_recall", "f1": "f1"}
+    figures = {
+        prefix + names[name]: value
+        for prefix in ("", "attribute_")
+        for name, value in binary_metrics(without_prefix(counts, prefix), "no").items()
+    }
+    return figures | {"yes_share": percent(counts["said_yes"], counts["questions"])}
 
 
 def _scene_counts(item: Item, text: str) -> AmberCounts:

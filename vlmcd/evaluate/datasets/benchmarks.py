@@ -81,8 +81,8 @@ BENCHMARKS: dict[str, Benchmark] = {
         style="one-word",
         max_new_tokens=10,
         judge=vqa.judge,
-        tally=partial(tally_scores, vqa.judge),
-        metrics=mean_score,
+        tally=vqa.tally,
+        metrics=vqa.metrics,
         headline=("accuracy",),
     ),
     "amber": Benchmark(

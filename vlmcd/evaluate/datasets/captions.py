@@ -16,7 +16,7 @@ from vlmcd.evaluate.datasets.files import (
     visible_files,
 )
 from vlmcd.evaluate.datasets.pictures import locate
-from vlmcd.evaluate.datasets.records import IMAGE_NAMES, TABLE_PATTERNS, TableRow
+from vlmcd.evaluate.datasets.records import IMAGE_NAMES, TABLE_PATTERNS, TRUTH_NAMES, Exclusive, TableRow
 from vlmcd.evaluate.items import Answer, Item, checked
 from vlmcd.evaluate.metrics.chair import chair_counts, chair_metrics
 from vlmcd.evaluate.metrics.scoring import Figures, Tally, percent, percent_or_zero
@@ -32,7 +32,21 @@ from vlmcd.text.judging import Verdict
 from vlmcd.text.vocabulary import Vocabulary
 
 PROMPT = "(caption)"  # only a label: the run's own prompt is what the model gets
-OBJECT_NAMES = ("gt_objects", "mscoco_gt_words", "labels")
+OBJECT_NAMES = Exclusive(("gt_objects", "mscoco_gt_words", "labels"))
+_REFERENCE_NAMES = Exclusive(
+    (
+        "references",
+        "caption",
+        "reference",
+        "sentences",
+        "gt_caption",
+        *TRUTH_NAMES,
+        "caption_1",
+        "reference_1",
+        "answer",
+        "text",
+    )
+)
 _PATTERNS = ("*.jsonl", "captions_*.json", "annotations/captions_*.json")
 
 
@@ -82,9 +96,8 @@ def picture_id(name: str) -> str:
 
 def _read_rows(data: Path, images: Path | None, vocabulary: Vocabulary) -> list[Item]:
     """A picture may have a row for each of its captions, or a column for each."""
-    names = ("references", "caption", "reference", "sentences", "caption_1", "reference_1", "answer", "text")
     patterns = _PATTERNS[:1] if data.is_dir() and visible_files(data, _PATTERNS[0]) else TABLE_PATTERNS
-    columns = {"image": IMAGE_NAMES, "captions": names}
+    columns = {"image": IMAGE_NAMES, "captions": _REFERENCE_NAMES}
     file, records = read_table(data, "captions", patterns, columns, {"objects": OBJECT_NAMES})
     items: dict[str, Item] = {}
     for record, (name, source) in zip(records, locate(file, records, images), strict=True):
@@ -102,11 +115,11 @@ def _read_rows(data: Path, images: Path | None, vocabulary: Vocabulary) -> list[
     return list(items.values())
 
 
-def objects_of(record: TableRow, vocabulary: Vocabulary) -> frozenset[str] | None:
-    """None for an empty cell, which does not say that the picture has no objects. An empty list does."""
-    if record.listed("objects") is None and not record.optional("objects"):
+def objects_of(record: TableRow, vocabulary: Vocabulary, column: str = "objects") -> frozenset[str] | None:
+    """The row's object classes. An empty cell means unknown and gives None; an empty list means none."""
+    if record.listed(column) is None and not record.optional(column):
         return None
-    names = [name.strip(" {}'\"") for text in record.texts("objects") for name in re.split("[,;|\n]", text)]
+    names = [name.strip(" {}'\"") for text in record.texts(column) for name in re.split("[,;|\n]", text)]
     objects = set()
     for name in filter(None, names):
         if not (known := vocabulary.class_of(name)):

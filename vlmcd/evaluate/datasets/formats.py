@@ -8,20 +8,22 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import iterparse
 
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.items import Embedded
 from vlmcd.files import open_text, read_text
 
-TableLines = Iterator[tuple[str, list[Any]]]  # each row's place in the file, and its cells
-Objects = Iterator[tuple[str, Any]]  # likewise, for formats in which each row names its own columns
+# Each row comes with its place in the file, such as "quiz.csv, line 3", for error messages.
+CellRow = tuple[str, list[Any]]
+ObjectRows = Iterator[tuple[str, Any]]  # for formats in which each row names its own columns
 
 _NOT_SPACE = re.compile(r"\S")
 _FENCE = re.compile(r"^[ \t]*```\w*[ \t]*$", re.MULTILINE)  # around text that was pasted from a chat
 _PICTURE_CELL = 1000  # characters
 
 
-def json_rows(path: Path) -> Objects:
+def json_rows(path: Path) -> ObjectRows:
     """JSON Lines, an array, or an object that only wraps an array of rows."""
     text = _FENCE.sub("", read_text(path))
     decoder = json.JSONDecoder(parse_constant=lambda _: None)  # NaN is how pandas writes an empty cell
@@ -45,7 +47,7 @@ def json_rows(path: Path) -> Objects:
             yield f"{path.name}, line {line}", value
 
 
-def parquet_rows(path: Path) -> Objects:
+def parquet_rows(path: Path) -> ObjectRows:
     """Pictures stay in the file until they are needed: the Hub's benchmarks hold gigabytes of them."""
     import pyarrow
     import pyarrow.parquet
@@ -85,23 +87,37 @@ def _parquet_column(path: Path, written: int, group: int, column: str) -> Any:
         return file.read_row_group(group, [column])[column]
 
 
-def sheets(path: Path) -> dict[str, list[tuple[str, list[Any]]]]:
+def sheets(path: Path) -> dict[str, list[CellRow]]:
     """The rows of each visible sheet of an Excel workbook."""
     import openpyxl
 
     try:
         with path.open("rb") as file:
-            found = {}
-            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-                if sheet.sheet_state == "visible":
-                    sheet.reset_dimensions()  # other programs write wrong ones
-                    found[sheet.title] = [
-                        (f"{path.name}, row {number}", [_as_shown(cell) for cell in row])
-                        for number, row in enumerate(sheet.iter_rows(), 1)
-                    ]
-            return found
+            workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            return {
+                sheet.title: [(f"{path.name}, row {n}", row) for n, row in enumerate(_sheet_rows(sheet), 1)]
+                for sheet in workbook.worksheets
+                if sheet.sheet_state == "visible"
+            }
     except Exception as error:  # zip and XML decoders raise almost any type on damaged bytes
         raise VlmcdError(f"{path} cannot be read as an Excel workbook: is it there, and whole?") from error
+
+
+def _sheet_rows(sheet: Any) -> list[list[Any]]:
+    """A cell that is merged over several rows gives its value to each of them that is not blank."""
+    from openpyxl.utils import range_boundaries
+
+    sheet.reset_dimensions()  # some programs record the wrong size
+    rows = [[_as_shown(cell) for cell in row] for row in sheet.iter_rows()]
+    # Only openpyxl's editing mode lists merged cells, but that mode builds every empty cell of the sheet too.
+    with sheet._get_source() as source:
+        merged = [tag.attrib["ref"] for _, tag in iterparse(source) if tag.tag.endswith("}mergeCell")]
+    for column, top, _, bottom in map(range_boundaries, merged):
+        filled = [row for row in rows[top - 1 : bottom] if any(cell != "" for cell in row)]
+        for row in filled:
+            row.extend([""] * (column - len(row)))
+            row[column - 1] = filled[0][column - 1]
+    return rows
 
 
 def _as_shown(cell: Any) -> Any:
@@ -110,7 +126,7 @@ def _as_shown(cell: Any) -> Any:
     return "" if cell.value is None else cell.value
 
 
-def delimited_rows(path: Path, delimiter: str, skipped_lines: int) -> TableLines:
+def delimited_rows(path: Path, delimiter: str, skipped_lines: int) -> Iterator[CellRow]:
     csv.field_size_limit(2**31 - 1)
     pictures: dict[str, str] = {}  # one copy of a picture that many rows repeat
     with open_text(path) as file:

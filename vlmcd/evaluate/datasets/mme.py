@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +10,13 @@ import numpy as np
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets.files import hub_shards, read_table, visible_files
 from vlmcd.evaluate.datasets.pictures import locate
-from vlmcd.evaluate.datasets.records import IMAGE_NAMES
+from vlmcd.evaluate.datasets.records import IMAGE_NAMES, LABEL_NAMES
 from vlmcd.evaluate.datasets.truths import yes_or_no
 from vlmcd.evaluate.items import Answer, Item, checked
 from vlmcd.evaluate.metrics.scoring import Figures, Tally, groups, percent
 from vlmcd.files import read_text
 from vlmcd.images import find_images, is_hidden
+from vlmcd.text import judging
 from vlmcd.text.judging import Verdict
 
 PERCEPTION = (
@@ -23,6 +24,7 @@ PERCEPTION = (
 )  # fmt: skip
 COGNITION = ("commonsense_reasoning", "numerical_calculation", "text_translation", "code_reasoning")
 
+_COLUMNS = {"image": IMAGE_NAMES, "question": (), "answer": LABEL_NAMES, "category": ("task",)}
 _TABLES = ("MME*.tsv", "*.parquet")
 _QUESTIONS_FOLDER = "questions_answers_YN"
 _INSTRUCTION = re.compile(r"\s*Please answer yes or no\.?$", re.IGNORECASE)  # the answer style adds its own
@@ -42,8 +44,7 @@ def read(data: Path, images: Path | None = None) -> list[Item]:
 
 
 def _read_table(data: Path, images: Path | None) -> Iterator[Item]:
-    columns = {"image": IMAGE_NAMES, "question": (), "answer": ("label",), "category": ("task",)}
-    file, records = read_table(data, "MME", _TABLES, columns)
+    file, records = read_table(data, "MME", _TABLES, _COLUMNS)
     tasks = {name.lower(): name for name in PERCEPTION + COGNITION}
     ids = Counter(record.optional("question_id") for record in records)
     pairs = defaultdict(list)
@@ -91,45 +92,51 @@ def _read_pair(file: Path) -> list[tuple[str, str]]:
 
 
 def judge(item: Item, text: str) -> Verdict:
-    """The official rule: look for yes, then for no, in the first four characters."""
-    said = next((word for word in ("yes", "no") if word in text.strip().lower()[:4]), None)
-    return Verdict(said, float(said == item.truth[0]))
+    return judging.judge(text, item.truth, item.prompt)
+
+
+def official_reading(text: str) -> str | None:
+    """The official scorer looks for yes, and then for no, in the first four characters."""
+    return next((word for word in ("yes", "no") if word in text.strip().lower()[:4]), None)
 
 
 def tally(answers: Sequence[Answer]) -> Iterator[Tally]:
     for pair in groups(answers):
         verdicts = [judge(answer.item, answer.text) for answer in pair]
         right = sum(verdict.score for verdict in verdicts)
-        yield (
-            pair[0].item,
-            {
-                "pictures": 1,
-                "both_right": right == 2,
-                "questions": len(pair),
-                "right": right,
-                "said_yes": sum(verdict.parsed == "yes" for verdict in verdicts),
-            },
-        )
+        official_right = sum(official_reading(answer.text) in answer.item.truth for answer in pair)
+        counts = {
+            "pictures": 1,
+            "questions": len(pair),
+            "right": right,
+            "both_right": right == 2,
+            "official_right": official_right,
+            "official_both_right": official_right == 2,
+            "said_yes": sum(verdict.parsed == "yes" for verdict in verdicts),
+        }
+        yield pair[0].item, counts
 
 
 def metrics(counts: Figures) -> Figures:
     accuracy = percent(counts["right"], counts["questions"])
     accuracy_plus = percent(counts["both_right"], counts["pictures"])
+    official_accuracy = percent(counts["official_right"], counts["questions"])
     return {
         "score": accuracy + accuracy_plus,
         "accuracy": accuracy,
         "accuracy_plus": accuracy_plus,
         "yes_share": percent(counts["said_yes"], counts["questions"]),
+        "official_score": official_accuracy + percent(counts["official_both_right"], counts["pictures"]),
     }
 
 
 def sum_categories(tasks: Mapping[str, Figures]) -> Figures:
-    """Each task is worth 200. Where there are tasks of both kinds, each kind also has its subtotal."""
+    """Adds up the tasks, each worth 200. A run with both perception and cognition tasks gets subtotals."""
 
-    def score(names: Sequence[str]) -> np.ndarray:
-        return np.sum([tasks[name]["score"] for name in names if name in tasks], axis=0)
+    def added(names: Iterable[str], metric: str = "score") -> np.ndarray:
+        return np.sum([tasks[name][metric] for name in names if name in tasks], axis=0)
 
-    total = {"score": score(list(tasks))}
+    total = {"score": added(tasks), "official_score": added(tasks, "official_score")}
     if tasks.keys() & set(PERCEPTION) and tasks.keys() & set(COGNITION):
-        total |= {"perception": score(PERCEPTION), "cognition": score(COGNITION)}
+        total |= {"perception": added(PERCEPTION), "cognition": added(COGNITION)}
     return total

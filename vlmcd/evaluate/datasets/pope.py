@@ -1,24 +1,30 @@
 """POPE (Li et al., 2023): is this object in the picture?"""
 
-import functools
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets.files import hub_shards, visible_files
 from vlmcd.evaluate.datasets.pictures import NoPictures, locate
-from vlmcd.evaluate.datasets.records import IMAGE_NAMES, TABLE_PATTERNS, TRUTH_NAMES, TableRow, read_records
+from vlmcd.evaluate.datasets.records import (
+    IMAGE_NAMES,
+    LABEL_NAMES,
+    TABLE_PATTERNS,
+    Exclusive,
+    TableRow,
+    read_records,
+)
 from vlmcd.evaluate.datasets.truths import yes_or_no
 from vlmcd.evaluate.items import Answer, Embedded, Item, checked
-from vlmcd.evaluate.metrics.scoring import Figures, Tally, percent, percent_or_zero
+from vlmcd.evaluate.metrics.binary import binary_metrics, without_prefix
+from vlmcd.evaluate.metrics.scoring import Figures, Tally, percent
 from vlmcd.text.judging import Verdict
+from vlmcd.text.yes_no import read_yes_no
 
 SPLITS = ("random", "popular", "adversarial")
 
-_COLUMNS = {"image": IMAGE_NAMES, "text": ("question", "prompt", "query"), "label": ("answer", *TRUTH_NAMES)}
+_COLUMNS = {"image": IMAGE_NAMES, "text": Exclusive(("question", "prompt", "query")), "label": LABEL_NAMES}
 _SPLIT_FILE = re.compile(rf".*pope.*({'|'.join(SPLITS)})", re.IGNORECASE)  # and not answers to it
 
 
@@ -93,45 +99,34 @@ def _items(
 
 
 def judge(item: Item, text: str) -> Verdict:
-    """The official rule: no if the first sentence has the word No, no or not, and otherwise yes.
-
-    So a text with neither yes nor no is scored as a yes; we also report it as unparsable.
-    """
-    return _verdict(text, item.truth[0])
+    """An unreadable answer is scored as a yes, because POPE takes whatever is not a no for a yes."""
+    said = read_yes_no(text)
+    return Verdict(said, float((said or "yes") in item.truth))
 
 
-@functools.lru_cache(maxsize=10_000)
-def _verdict(text: str, truth: str) -> Verdict:
-    sentence = text.strip().partition(".")[0]
-    says_no = not {"No", "no", "not"}.isdisjoint(sentence.replace(",", "").split(" "))
-    said = "no" if says_no else "yes"
-    is_clear = says_no or re.search(r"\byes\b", sentence, re.IGNORECASE)
-    return Verdict(said if is_clear else None, float(said == truth))
+def official_reading(text: str) -> str:
+    """The official scorer: no if the first sentence has the bare word No, no or not, and otherwise yes."""
+    words = text.strip().partition(".")[0].replace(",", "").split(" ")
+    return "yes" if {"No", "no", "not"}.isdisjoint(words) else "no"
 
 
 def tally(answers: Sequence[Answer]) -> Iterator[Tally]:
-    for answer in answers:
-        verdict = judge(answer.item, answer.text)
-        said_yes = verdict.parsed != "no"
-        yield (
-            answer.item,
-            {
-                "questions": 1,
-                "right": verdict.score,
-                "said_yes": said_yes,
-                "true_yes": answer.item.truth == ("yes",),
-                "right_yes": said_yes * verdict.score,
-            },
-        )
+    for item, text, *_ in answers:
+        is_yes = item.truth == ("yes",)
+        counts = {"questions": 1, "true_yes": is_yes}
+        for rule, said in (("", read_yes_no(text)), ("official_", official_reading(text))):
+            said_yes = said != "no"
+            counts[f"{rule}right"] = said_yes == is_yes
+            counts[f"{rule}said_yes"] = said_yes
+            counts[f"{rule}right_yes"] = said_yes and is_yes
+        yield item, counts
 
 
 def metrics(counts: Figures) -> Figures:
-    # Precision of a model that never says yes is 0, as in scikit-learn; an empty category has none.
-    if_any = np.where(counts["questions"] > 0, 1, np.nan)
-    return {
-        "accuracy": percent(counts["right"], counts["questions"]),
-        "precision": if_any * percent_or_zero(counts["right_yes"], counts["said_yes"]),
-        "recall": percent(counts["right_yes"], counts["true_yes"]),
-        "f1": if_any * percent_or_zero(2 * counts["right_yes"], counts["said_yes"] + counts["true_yes"]),
+    ours = binary_metrics(counts, "yes")
+    official = binary_metrics(counts | without_prefix(counts, "official_"), "yes")
+    return ours | {
         "yes_share": percent(counts["said_yes"], counts["questions"]),
+        "official_accuracy": official["accuracy"],
+        "official_f1": official["f1"],
     }

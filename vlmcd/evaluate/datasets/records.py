@@ -11,14 +11,22 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets import formats
 from vlmcd.files import open_text
 
-# The name that a reader uses for each column, and the other names that files give it, likeliest first.
+# Maps the name that a reader uses for a column to its aliases in users' files, the likeliest first.
 Columns = Mapping[str, Sequence[str]]
+
+
+class Exclusive(tuple[str, ...]):
+    """Aliases of a column that must never be guessed, such as the truth.
+
+    A file that has two of them with different contents is refused. With plain aliases, the first one wins.
+    """
+
 
 IMAGE_NAMES = (
     *("image_path", "image_file", "picture", "file", "filename", "file_name", "image_name", "image_filename"),
@@ -26,6 +34,7 @@ IMAGE_NAMES = (
 )
 QUESTION_NAMES = ("prompt", "text", "query", "questions", "question_text")
 TRUTH_NAMES = ("truth", "ground_truth", "gt", "gt_answer", "correct_answer", "expected", "expected_answer")
+LABEL_NAMES = Exclusive(("label", "answer", *TRUTH_NAMES))
 TABLE_PATTERNS = ("*.csv", "*.tsv", "*.jsonl", "*.json", "*.xlsx", "*.parquet")
 
 _DELIMITERS = ",\t;|"
@@ -71,8 +80,8 @@ class TableRow:
         listed = self.listed(name)
         return tuple(filter(None, [self.optional(name)])) if listed is None else listed
 
-    def picture(self) -> str:
-        return self.text("image").replace("\\", "/")
+    def picture(self, name: str = "image") -> str:
+        return self.text(name).replace("\\", "/")
 
     def category(self) -> str:
         """One spelling for a name that people type in several."""
@@ -117,62 +126,89 @@ def read_records(path: Path, required: Columns, optional: Columns | None = None)
     return found
 
 
+def column_name(heading: object) -> str:
+    """A heading in lower case, with underscores for spaces, and without any punctuation around it."""
+    text = unicodedata.normalize("NFKC", str(heading)[:80]).strip(" \t\ufeff*`:#().")
+    return re.sub(r"[\s-]+", "_", text.lower())
+
+
+class _Fit(NamedTuple):
+    """How well a row would serve as the header, as counts of its columns. The greatest fit wins."""
+
+    required: int
+    known: int
+    filled: int
+
+
 class _Header:
-    """Gives a file's columns the names that a reader knows them by."""
+    """Renames a file's columns from their aliases to the names that a reader uses."""
 
     def __init__(self, required: Columns, optional: Columns) -> None:
-        self.required, self.known = required, {**required, **optional}
-        self.names = functools.lru_cache(maxsize=64)(self._names)
+        self.required = required
+        self.known = {**required, **optional}
+        self.match = functools.lru_cache(maxsize=64)(self._match)  # JSON repeats its keys in every row
 
-    def _names(self, spelled: tuple[object, ...]) -> list[str]:
-        texts = (unicodedata.normalize("NFKC", str(name)[:80]).strip(" \t\ufeff*`:#().") for name in spelled)
-        names = [re.sub(r"[\s-]+", "_", text.lower()) for text in texts]
-        for name, others in self.known.items():
+    def _match(self, headings: tuple[object, ...]) -> tuple[list[str], list[tuple[int, int]]]:
+        """The columns' new names, and the positions of any two that are aliases of one exclusive column."""
+        names = [column_name(heading) for heading in headings]
+        rivals = []
+        for name, aliases in self.known.items():
             free = {each.replace("_", ""): each for each in names if each == name or each not in self.known}
-            if found := next(filter(None, (free.get(n.replace("_", "")) for n in (name, *others))), None):
-                names = [name if each == found else each for each in names]
-        return names
+            keys = dict.fromkeys(alias.replace("_", "") for alias in (name, *aliases))
+            if not (found := [free[key] for key in keys if key in free]):
+                continue
+            if isinstance(aliases, Exclusive):  # but `answer_1` beside `answer` is a further answer
+                others = [other for other in found[1:] if not other[-1].isdigit()]
+                rivals += [(names.index(found[0]), names.index(other)) for other in others]
+            names = [name if each == found[0] else each for each in names]
+        return names, rivals
 
-    def fit(self, cells: Sequence[object]) -> tuple[int, int]:
-        """How well a row would serve as the header."""
-        names = self.names(tuple(cells))
-        known = [sum(name in names for name in columns) for columns in (self.required, self.known)]
-        return known[0], known[1] * 1000 + sum(map(bool, names))
+    def fit(self, cells: Sequence[object]) -> _Fit:
+        names, _ = self.match(tuple(cells))
+        required, known = (sum(name in names for name in columns) for columns in (self.required, self.known))
+        return _Fit(required, known, sum(map(bool, names)))
 
-    def check(self, place: str, names: Sequence[str]) -> None:
+    def names(self, place: str, headings: Sequence[object]) -> list[str]:
+        """The columns' new names. Raises if a required column is missing or a known one is repeated."""
+        names, _ = self.match(tuple(headings))
         if missing := [f"`{name}`" for name in self.required if name not in names]:
             found = ", ".join(f"`{name[:30]}`" for name in names[:20] if name) or "none"
             raise VlmcdError(f"{place}: there is no column {' or '.join(missing)}; its columns are {found}.")
         if twice := [name for name in self.known if names.count(name) > 1]:
             raise VlmcdError(f"{place}: `{twice[0]}` is there twice.")
+        return names
+
+    def row(self, place: str, headings: Sequence[object], cells: Sequence[object]) -> TableRow:
+        names, rivals = self.match(tuple(headings))
+        row = TableRow(place, dict(itertools.zip_longest(names, cells[: len(names)])))
+        for pair in rivals:
+            chosen, other = ([text.casefold() for text in row.texts(names[n])] for n in pair)
+            if other and other != chosen:
+                both = " and ".join(f"`{headings[n]}`" for n in pair)
+                raise row.fault(f"{both} differ, and either could be meant: remove or rename the wrong one")
+        return row
 
 
-def _from_objects(rows: formats.Objects, header: _Header) -> Iterator[TableRow]:
+def _from_objects(rows: formats.ObjectRows, header: _Header) -> Iterator[TableRow]:
     for place, row in rows:
         if not isinstance(row, dict):
-            raise VlmcdError(f"{place}: expected a JSON object with {', '.join(header.required)}.")
-        names = header.names(tuple(row))
-        header.check(place, names)
-        yield TableRow(place, dict(zip(names, row.values(), strict=True)))
+            raise VlmcdError(f"{place}: expected a JSON object with {', '.join(header.known)}.")
+        header.names(place, tuple(row))
+        yield header.row(place, tuple(row), list(row.values()))
 
 
-def _from_cells(
-    rows: Iterable[tuple[str, list[Any]]], header: _Header, advice: str = ""
-) -> Iterator[TableRow]:
-    """The first row is the header. Files that were joined repeat it."""
+def _from_cells(rows: Iterable[formats.CellRow], header: _Header, advice: str = "") -> Iterator[TableRow]:
+    """The first row is the header. Blank rows are skipped, and so is a header repeated by joining files."""
     rows = iter(rows)
-    place, spelled = next(rows)
-    names = list(header.names(tuple(spelled)))
-    header.check(place, names)
-    while names and not names[-1]:
-        names.pop()
+    place, headings = next(rows)
+    width = max((n for n, name in enumerate(header.names(place, headings), 1) if name), default=0)
     for place, cells in rows:
         filled = [str(cell).strip() != "" for cell in cells]
-        if not any(filled) or [str(cell).lstrip("\ufeff") for cell in cells] == spelled:
+        if not any(filled) or [str(cell).lstrip("\ufeff") for cell in cells] == headings:
             continue
-        if advice and any(filled[len(names) :]):
+        if advice and any(filled[width:]):
             raise VlmcdError(f"{place}: more cells than columns; {advice}.")
-        yield TableRow(place, dict(itertools.zip_longest(names, cells[: len(names)])))
+        yield header.row(place, headings[:width], cells)
 
 
 def _from_delimited(path: Path, header: _Header) -> Iterator[TableRow]:
@@ -182,11 +218,12 @@ def _from_delimited(path: Path, header: _Header) -> Iterator[TableRow]:
     if not "".join(lines).strip():
         raise VlmcdError(f"{path.name} is empty.")
 
-    def fit(choice: tuple[int, str]) -> tuple[int, int, int]:
+    def fit(choice: tuple[int, str]) -> tuple[_Fit, int]:
         number, delimiter = choice
         cells = next(csv.reader([lines[number]], delimiter=delimiter, skipinitialspace=True))
-        required, others = header.fit(cells)
-        return required, others if others >= 1000 else min(others, 2), -number
+        found = header.fit(cells)
+        # Among lines that name no known column, the first one with two cells wins, and not the widest.
+        return found if found.known else found._replace(filled=min(found.filled, 2)), -number
 
     number, delimiter = max(itertools.product(range(len(lines)), _DELIMITERS), key=fit)
     advice = f"put quotes around text with a {delimiter!r}"
@@ -200,7 +237,11 @@ def _from_workbook(path: Path, header: _Header) -> Iterator[TableRow]:
             tables[title] = max(fits), rows[fits.index(max(fits)) :]
     if not tables:
         raise VlmcdError(f"{path.name} is empty.")
-    whole = [title for title, (fit, _) in tables.items() if fit[0] == len(header.required) and fit[1] >= 1000]
+    whole = [
+        title for title, (fit, _) in tables.items() if fit.required == len(header.required) and fit.known
+    ]
     if len(whole) > 1:
-        raise VlmcdError(f"{path.name} has several such sheets ({', '.join(whole)}): save one by itself.")
+        raise VlmcdError(
+            f"{path.name} has a table on several sheets ({', '.join(whole)}): save one by itself."
+        )
     return _from_cells(max(tables.values(), key=lambda table: table[0])[1], header)

@@ -1,27 +1,13 @@
-"""The true answers of a user's own table, as people write them. What has two readings is refused."""
+"""Reads the true answers and the options in a user's table. A cell that has two readings is refused."""
 
 import re
 from collections.abc import Sequence
 from string import ascii_uppercase as LETTERS
 
 from vlmcd.evaluate.datasets.records import TableRow
-from vlmcd.text.judging import normalise
+from vlmcd.text.normalising import normalise
+from vlmcd.text.typed_truths import SHORT_YES_NO, asks_yes_no, bare_truth, spelled_out_truth, typed_yes_no
 
-_SHORT_YES_NO = {"y": "yes", "n": "no", "t": "yes", "f": "no", "1": "yes", "0": "no"}
-# Excel writes TRUE and FALSE in its own language.
-_YES_NO = dict.fromkeys(("yes", "true", "wahr", "vrai", "verdadero", "verdadeiro", "vero"), "yes")
-_YES_NO |= dict.fromkeys(("no", "false", "falsch", "faux", "falso"), "no")
-_CLAUSE = r"(?:^|[.,:;?\n]\s*)\W*"
-_ASKS_YES_NO = re.compile(
-    rf"{_CLAUSE}(?:is|are|was|were|do|does|did|can|could|has|have|had|will|would|should)\b"
-    r"|yes(?: or |/)no|true(?: or |/)false",
-    re.IGNORECASE,
-)
-_ASKS_OTHER = re.compile(
-    rf"{_CLAUSE}(?:what|which|who|where|when|why|how|count|number)\b|\bhow (?:many|much)\b"
-    r"|\b[01YNTF] or \w\b|\b\w or [01YNTF]\b",
-    re.IGNORECASE,
-)
 _WORDS = r"[^\W\d]{2,}(?:[ -][^\W\d]+){0,2}"
 _ONE_OR_SEVERAL = re.compile(rf"{_WORDS}(?:(?:\s*[,;\n]\s*| or |\s*/\s*(?=\w{{3}})){_WORDS})+")
 _SPREADSHEET_FAULT = re.compile(r"#(N/A|NAME\?|VALUE!|REF!|DIV/0!|NUM!|NULL!|#+)|nan|NaN|<NA>")
@@ -35,7 +21,7 @@ _LETTERED = re.compile(r"(?:option )?\(?([A-Z])(?:[.):]\s*(.*))?", re.IGNORECASE
 def yes_or_no(record: TableRow, column: str) -> str:
     """For a benchmark that has no other answers."""
     label = record.text(column)
-    if found := (_YES_NO | _SHORT_YES_NO).get(re.sub(r"\.0*$", "", label.lower())):
+    if found := typed_yes_no(label):
         return found
     raise record.fault(f"the label must be yes or no, not {label[:40]!r}")
 
@@ -66,18 +52,14 @@ def read_truths(records: Sequence[TableRow], options: Sequence[tuple[str, ...]])
     free = {text for texts, own in zip(cells, options, strict=True) for text in texts if not own}
     _check_for_unread_options(records, free)
     has_decimal_commas = any(_DECIMAL_COMMA.fullmatch(text) for text in free)
-    others = {normalise(text) for text in free} - _SHORT_YES_NO.keys()
-    has_others = {
-        True: any(map(str.isdecimal, others)),
-        False: any(len(t) == 1 and t.isalpha() for t in others),
-    }
+    others = {normalise(text) for text in free} - SHORT_YES_NO.keys()
     truths = []
     for record, texts, own in zip(records, cells, options, strict=True):
         if own:
             truths.append(tuple(_letter(record, text, own) for text in texts))
         else:
             _check_numbers(record, texts, has_decimal_commas)
-            truths.append(tuple(_spelled_out(record, text, has_others) for text in texts))
+            truths.append(tuple(_spelled_out(record, text, others) for text in texts))
     return truths
 
 
@@ -96,8 +78,6 @@ def _accepted(record: TableRow, has_options: bool) -> list[str]:
     further = [record.optional(name) for name in record.values if re.fullmatch(r"answer_?\d+", name)]
     if not (texts := [t.strip() for t in (*(listed or cell.split("|")), *further) if t.strip()]):
         raise record.fault("`answer` is missing or empty")
-    if (rival := record.texts("truth")) and rival != record.texts("answer"):
-        raise record.fault("`answer` and another column both look like the truth, and differ: remove one")
     return texts
 
 
@@ -120,20 +100,18 @@ def _check_numbers(record: TableRow, texts: Sequence[str], has_decimal_commas: b
             raise record.fault(f"{text!r} may be a whole number or a decimal: write {whole} or {fraction}")
 
 
-def _spelled_out(record: TableRow, text: str, has_others: dict[bool, bool]) -> str:
-    """`has_others` says whether the file has other numbers (True), and other letters (False)."""
-    short = re.sub(r"[.,]0*$", "", text.lower())
-    if short not in _SHORT_YES_NO:
-        return _YES_NO.get(short, text)
+def _spelled_out(record: TableRow, text: str, others: set[str]) -> str:
+    """`others` holds the file's other truths: among more numbers a 1 is a number, and so for letters."""
+    short = bare_truth(text)
     question = record.text("question")
-    if _ASKS_OTHER.search(question):
-        return text
-    if _ASKS_YES_NO.search(question) or not (short.isdecimal() or has_others[False]):
-        return _SHORT_YES_NO[short]
-    if has_others[short.isdecimal()]:
+    if short not in SHORT_YES_NO or asks_yes_no(question) is not None:
+        return spelled_out_truth(text, question)
+    if not short.isdecimal():
+        return text if any(len(other) == 1 and other.isalpha() for other in others) else SHORT_YES_NO[short]
+    if any(map(str.isdecimal, others)):
         return text
     number = "one" if short == "1" else "zero"
-    raise record.fault(f"{text!r} may mean {_SHORT_YES_NO[short]} or {number}: write one of those words")
+    raise record.fault(f"{text!r} may mean {SHORT_YES_NO[short]} or {number}: write one of those words")
 
 
 def _letter(record: TableRow, text: str, options: Sequence[str]) -> str:

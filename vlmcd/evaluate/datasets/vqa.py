@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from vlmcd.errors import VlmcdError
@@ -14,8 +15,11 @@ from vlmcd.evaluate.datasets.files import (
     visible_files,
 )
 from vlmcd.evaluate.datasets.pictures import locate
-from vlmcd.evaluate.items import Item, checked
-from vlmcd.text.judging import ARTICLES, NUMBER_WORDS, Verdict
+from vlmcd.evaluate.items import Answer, Item, checked
+from vlmcd.evaluate.metrics.scoring import Figures, Tally, percent
+from vlmcd.text.judging import Verdict
+from vlmcd.text.normalising import ARTICLES, NUMBER_WORDS
+from vlmcd.text.yes_no import read_yes_no
 
 _PUNCTUATION = ';/[]"{}()=+\\_-><@`,?!'
 # Words that get their apostrophe back. Those that are also words without it (well, were, its) do not.
@@ -106,6 +110,12 @@ def normalise(answer: str) -> str:
 
 
 def judge(item: Item, text: str) -> Verdict:
+    """The official score, except that a yes or no is also understood in a sentence or in Markdown."""
+    said = read_yes_no(text, item.prompt) if item.category == "yes/no" else None
+    return official_verdict(item, said or text)
+
+
+def official_verdict(item: Item, text: str) -> Verdict:
     """min(1, agreeing people / 3), averaged over the ways to leave one person out.
 
     Both sides are always normalised. One release of the official script skips that when all ten people
@@ -115,3 +125,16 @@ def judge(item: Item, text: str) -> Verdict:
     agrees = [normalise(truth) == said for truth in item.truth]
     thirds = sum(min(3, sum(agrees) - left_out) for left_out in agrees)
     return Verdict(said or None, thirds / (3 * max(1, len(agrees))))
+
+
+def tally(answers: Sequence[Answer]) -> Iterator[Tally]:
+    for item, text, *_ in answers:
+        official = official_verdict(item, text).score
+        yield item, {"questions": 1, "right": judge(item, text).score, "official_right": official}
+
+
+def metrics(counts: Figures) -> Figures:
+    return {
+        "accuracy": percent(counts["right"], counts["questions"]),
+        "official_accuracy": percent(counts["official_right"], counts["questions"]),
+    }

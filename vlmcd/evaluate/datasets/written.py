@@ -1,94 +1,152 @@
-"""What another program has already written, joined with its truth: captions, or answers to POPE."""
+"""Reads what another program has written, for `vlmcd score`: captions, or answers to POPE."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets import captions, pope
-from vlmcd.evaluate.datasets.records import IMAGE_NAMES, TRUTH_NAMES, TableRow, read_records
+from vlmcd.evaluate.datasets.records import IMAGE_NAMES, TRUTH_NAMES, TableRow, column_name, read_records
 from vlmcd.evaluate.datasets.truths import yes_or_no
 from vlmcd.evaluate.items import Answer, Item
 from vlmcd.text.vocabulary import Vocabulary
+from vlmcd.text.yes_no import read_yes_no
 
-_SAID_NAMES = (
-    *("prediction", "pred", "response", "output", "model_answer", "model_output", "generated_text"),
-    *("filtered_resps", "answer", "text"),
+# A column's name may say that a model wrote it, or that it is the truth or the input. These say neither:
+_NEUTRAL_NAMES = ("answer", "answers", "text", "caption", "captions")
+_MODEL_NAME = re.compile(
+    r"(model|generated|predicted|pred)_?(answer|text|caption|label)s?"
+    r"|\w*(prediction|response|output|completion|generation|reply|hypothesis)s?|preds?|filtered_resps"
 )
-_LABEL_NAMES = (*TRUTH_NAMES, "target")
-_CAPTION_NAMES = ("captions", "generated_caption", *_SAID_NAMES)
+_TRUTH_NAME = re.compile(
+    r"(^|_)(gt|(ground)?truth|gold|ref|reference|human|expected|target|label|correct)s?(_|$)"
+)
+_INPUT_NAME = re.compile(r"(question|prompt|query|input|instruction|image|img|file|path|objects)(_\w+)?")
+_LABEL_NAMES = ("label", *TRUTH_NAMES, "groundtruth", "target", "gold", "reference")
+_COLUMNS = {
+    "question": ("prompt", "input"),
+    "objects": captions.OBJECT_NAMES,
+    **dict.fromkeys((*_NEUTRAL_NAMES, *_LABEL_NAMES, "prediction", "response", "output"), ()),
+}
 
 
-def holds_captions(file: Path, truth: Path | None) -> bool:
-    known = {"image": IMAGE_NAMES, "caption": ("captions", "generated_caption"), "objects": ()}
-    columns = read_records(file, {}, known | dict.fromkeys(("question", *_SAID_NAMES), ()))[0].values
-    return "caption" in columns or "objects" in columns or bool(truth and captions.coco_file(truth))
+class WrittenFile:
+    """A table of a model's outputs. `column` and `truth_column` are the user's choices, if they made any."""
 
+    def __init__(self, file: Path, column: str | None = None, truth_column: str | None = None) -> None:
+        self.file = file
+        self.column = column and column_name(column)
+        self.truth_column = truth_column and column_name(truth_column)
+        chosen = dict.fromkeys(filter(None, (self.column, self.truth_column)), ())
+        self.rows = read_records(file, chosen, _COLUMNS | {"image": IMAGE_NAMES, "question_id": ("index",)})
+        self.names = list(dict.fromkeys(name for row in self.rows for name in row.values))
 
-def read_written_captions(
-    file: Path, vocabulary: Vocabulary | None = None, truth: Path | None = None
-) -> list[Answer]:
-    """Rows of `image` and `caption`, with their pictures' `objects` beside them or else in `truth`."""
-    vocabulary = vocabulary or Vocabulary.default()
-    columns = {"image": (*IMAGE_NAMES, "question_id", "id"), "caption": _CAPTION_NAMES}
-    records = read_records(file, columns, {"objects": captions.OBJECT_NAMES})
-    if not truth and "objects" not in records[0].values:
-        raise VlmcdError(
-            f"{file.name} has no column `objects`, only {', '.join(list(records[0].values)[:20])}: "
-            "add it, or give COCO's annotations with --truth."
-        )
-    labelled = captions.read_objects(truth, vocabulary) if truth else {}
-    answers = []
-    for number, record in enumerate(records, 1):
-        if record.values["caption"] is None:
-            raise record.fault("`caption` has no value")
-        name = record.picture()
-        objects = (
-            labelled.get(captions.picture_id(name)) if truth else captions.objects_of(record, vocabulary)
-        )
-        if objects is None:
-            raise record.fault(
-                f"{truth.name} has no objects for {name}" if truth else "`objects` has no value ([] is none)"
+    def holds_captions(self, truth: Path | None) -> bool:
+        has_column = any(name == "objects" or "caption" in name for name in self.names)
+        return has_column or bool(truth and captions.coco_file(truth))
+
+    def read_captions(self, truth: Path | None = None, vocabulary: Vocabulary | None = None) -> list[Answer]:
+        """Each picture's objects come from the file `truth`, or else from a column beside the captions."""
+        vocabulary = vocabulary or Vocabulary.default()
+        texts = self._outputs(lambda text: len(text.split()) > 2)
+        column = self.truth_column or "objects"
+        self.truth_column = None if truth else column
+        if not truth and column not in self.names:
+            raise self._no_column("`objects`", "add it, or give COCO's annotations with --truth")
+        if not (image := next((n for n in ("image", "question_id", "id") if n in self.names), None)):
+            raise self._no_column("`image`", "add it")
+        labelled = captions.read_objects(truth, vocabulary) if truth else {}
+        answers = []
+        for number, (row, text) in enumerate(zip(self.rows, texts, strict=True), 1):
+            name = row.picture(image)
+            objects = (
+                labelled.get(captions.picture_id(name))
+                if truth
+                else captions.objects_of(row, vocabulary, column)
             )
-        item = Item(str(number), name, file.parent / name, captions.PROMPT, "all", (), objects=objects)
-        answers.append(Answer(item, _said(record, "caption")))
-    return answers
+            if objects is None and truth:
+                raise row.fault(f"{truth.name} has no objects for {name}")
+            if objects is None:
+                raise row.fault(f"`{column}` has no value (write [] for a picture with no objects)")
+            item = Item(str(number), name, self.file, captions.PROMPT, "all", (), objects=objects)
+            answers.append(Answer(item, text))
+        return answers
+
+    def read_answers(self, truth: Path | None = None) -> tuple[list[Answer], int]:
+        """Answers to POPE, and how many questions of their splits have no answer."""
+        if not (truth or self.truth_column):
+            labels = [name for name in _LABEL_NAMES if name in self.names and name != self.column]
+            has_output = self.column or any(map(_MODEL_NAME.fullmatch, self.names))
+            if not labels and has_output and "answer" in self.names and self.column != "answer":
+                labels = ["answer"]  # as VLMEvalKit writes it, beside `prediction`
+            self.truth_column = self._only_one(labels, "the truth", "--truth-column")
+        texts = self._outputs(lambda text: text.lower() not in ("true", "false") and bool(read_yes_no(text)))
+        if truth:
+            return _joined(self.file, self.rows, texts, pope.read_questions(truth))
+        if not (label := self.truth_column):
+            raise self._no_column(
+                "`label`", "give POPE's questions with --truth, or name it with --truth-column"
+            )
+        return [
+            Answer(Item(f"{split}/{n}", str(n), self.file, "", split, (yes_or_no(row, label),)), text)
+            for n, (row, text) in enumerate(zip(self.rows, texts, strict=True))
+            for split in pope.splits_of(row) or ["all"]
+        ], 0
+
+    def _outputs(self, looks_like_output: Callable[[str], bool]) -> list[str]:
+        """What the model wrote in each row. Sets `column`, unless the user has."""
+        if not self.column:
+            candidates = [name for name in self.names if self._may_be_output(name, looks_like_output)]
+            self.column = self._only_one(candidates, "what the model wrote", "--column")
+            if not (self.column and (self.column in _NEUTRAL_NAMES or _MODEL_NAME.fullmatch(self.column))):
+                raise self._no_column("known to hold what a model wrote", "name it with --column")
+        if self.column == self.truth_column:
+            raise VlmcdError(f"`{self.column}` cannot be both the truth and what the model wrote.")
+        return [_single_text(row, self.column) for row in self.rows]
+
+    def _may_be_output(self, name: str, looks_like_output: Callable[[str], bool]) -> bool:
+        """A column with an unfamiliar name is judged by its cells, so that it is never overlooked."""
+        if name == self.truth_column:
+            return False
+        if _MODEL_NAME.fullmatch(name):
+            return not name.startswith(("gt_", "expected", "reference", "target", "gold", "correct"))
+        cells = [row.values.get(name) for row in self.rows[:200]]
+        cells = [cell[0] if isinstance(cell, list) and len(cell) == 1 else cell for cell in cells]
+        texts = [cell.strip() for cell in cells if isinstance(cell, str) and cell.strip()]
+        if texts and all(text.endswith("?") for text in texts):  # POPE's own files call the question `text`
+            return False
+        if _TRUTH_NAME.search(name) or _INPUT_NAME.fullmatch(name):
+            return False
+        return name in _NEUTRAL_NAMES or any(map(looks_like_output, texts))
+
+    def _only_one(self, candidates: Sequence[str], role: str, option: str) -> str | None:
+        if len(candidates) > 1:
+            names = " or ".join(f"`{name}`" for name in candidates)
+            raise VlmcdError(f"In {self.file.name}, {names} could be {role}: say which with {option}.")
+        return candidates[0] if candidates else None
+
+    def _no_column(self, wanted: str, advice: str) -> VlmcdError:
+        names = ", ".join(f"`{name}`" for name in self.names[:20])
+        return VlmcdError(f"{self.file.name} has no column {wanted}, only {names}: {advice}.")
 
 
-def _said(record: TableRow, column: str) -> str:
-    if not isinstance(record.values[column], list):
-        return record.optional(column)
-    if len(texts := record.texts(column)) > 1:
-        raise record.fault(f"`{column}` holds several texts, and only one can be scored")
+def _single_text(row: TableRow, column: str) -> str:
+    if row.values.get(column) is None:
+        raise row.fault(f"`{column}` has no value")
+    texts = row.texts(column) if isinstance(row.values[column], list) else [row.optional(column)]
+    if len(texts) > 1:
+        raise row.fault(f"`{column}` holds several texts, and only one can be scored")
     return "".join(texts)
-
-
-def read_written_answers(file: Path, truth: Path | None = None) -> tuple[list[Answer], int]:
-    """Answers to POPE, and how many questions of their splits have none."""
-    optional = {"question": ("prompt", "input"), "question_id": ("index",), "label": _LABEL_NAMES}
-    records = read_records(file, {"prediction": _SAID_NAMES}, optional)
-    for record in records:
-        if record.values["prediction"] is None:
-            raise record.fault("the model's answer is missing")
-    texts = [_said(record, "prediction") for record in records]
-    if all(text.endswith("?") for text in texts):
-        raise VlmcdError(f"{file.name} holds questions, and no model's answers to them.")
-    if truth:
-        return _joined(file, records, texts, pope.read_questions(truth))
-    if not (label := next((name for name in ("label", "answer") if name in records[0].values), None)):
-        raise VlmcdError(f"{file.name} has no column `label`: give POPE's questions with --truth.")
-    return [
-        Answer(Item(f"{split}/{number}", str(number), file, "", split, (yes_or_no(record, label),)), text)
-        for number, (record, text) in enumerate(zip(records, texts, strict=True))
-        for split in pope.splits_of(record) or ["all"]
-    ], 0
 
 
 def _joined(
     file: Path, records: Sequence[TableRow], texts: Sequence[str], questions: Sequence[Item]
 ) -> tuple[list[Answer], int]:
-    """By `question_id`, or else in order. POPE's splits share their ids, so the questions must agree too."""
+    """Matches answers to questions by `question_id`, or else in order.
+
+    POPE's splits use the same ids for different questions, so a question that the row repeats is checked too.
+    """
     splits = {item.category for item in questions}
     named = [split for split in splits if split in file.stem.lower()]
     by_id = {item.id: item for item in questions}
@@ -123,5 +181,5 @@ def _joined(
 
 
 def _words(question: str) -> str:
-    """Some copies of POPE mend its typing error."""
+    """The question's words alone. POPE misspells "image" as "imange", and some copies correct that."""
     return " ".join(re.findall(r"\w+", question.lower().replace("imange", "image")))

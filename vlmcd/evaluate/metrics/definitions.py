@@ -21,6 +21,7 @@ class Metric:
 
 
 _ATTRIBUTES = "on the questions about an object's state, number or action"
+_OFFICIAL = "by the benchmark's own scorer, which can misread an answer in Markdown or in a sentence"
 
 # fmt: off
 METRICS = {metric.name: metric for metric in (
@@ -42,6 +43,9 @@ METRICS = {metric.name: metric for metric in (
     Metric("auc", "AUC", "higher",
            "How often the model leans more to yes when the truth is yes than when it is no: 50 is chance, "
            "and 100 is perfect. Merely saying yes more cannot raise it."),
+    Metric("official_accuracy", "Official accuracy", "higher", f"Accuracy {_OFFICIAL}."),
+    Metric("official_f1", "Official F1", "higher", f"F1 {_OFFICIAL}."),
+    Metric("official_score", "Official score", "higher", f"The score {_OFFICIAL}."),
     Metric("no_precision", "Precision of no", "higher",
            "Of the answers that say no, the percentage that are right."),
     Metric("no_recall", "Recall of no", "higher",

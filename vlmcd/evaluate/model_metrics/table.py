@@ -134,7 +134,7 @@ class Aloha:
             (t,) for texts in captions for t in texts if t.strip()
         ]
         asked = [prompts.objects_prompt(texts) for texts in sources]
-        things = self.judge.ask_all(asked, prompts.read_objects, memo, "Listing objects")
+        things, failures = self.judge.ask_all(asked, prompts.read_objects, memo, "Listing objects")
         values: list[list[float | None]] = [[] for _ in captions]
         for done, (item, *own) in enumerate(zip(items, *captions, strict=True)):
             progress.report("Matching objects", done / len(items))
@@ -152,7 +152,7 @@ class Aloha:
             f"ALOHa's objects were listed by {self.judge.model} and matched by {self.embedder.name} with the "
             f"references' and {seen}. A caption has no score if it names no object, or got no usable reply."
         )
-        return Scores({"aloha": values}, (self.judge.model, self.embedder.name), note)
+        return Scores({"aloha": values}, (self.judge.model, self.embedder.name), note + failures)
 
 
 def _objects_in_picture(item: Item) -> frozenset[str]:
@@ -169,13 +169,13 @@ class Coherence:
 
     def score(self, items: Sequence[Item], captions: Captions, memo: Memo) -> Scores:
         asked = [prompts.coherence_prompt(text) for texts in captions for text in texts if text.strip()]
-        grades = self.judge.ask_all(asked, prompts.read_grade, memo, "Grading coherence")
+        grades, failures = self.judge.ask_all(asked, prompts.read_grade, memo, "Grading coherence")
         values = [
             [grades.get(prompts.coherence_prompt(text)) if text.strip() else 1 for text in texts]
             for texts in captions
         ]
         note = f"Coherence, from 1 to 5, was graded by {self.judge.model}."
-        return Scores({"coherence": values}, (self.judge.model,), note)
+        return Scores({"coherence": values}, (self.judge.model,), note + failures)
 
 
 MEASURES: dict[str, Callable[[MeasureInputs], Measure]] = {
