@@ -1,11 +1,14 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from queue import SimpleQueue
 
 import pytest
 
+from benchmarks.load import same
+from tests.conftest import random_picture
 from vlmcd.errors import VlmcdError
-from vlmcd.progress import Stopped, listener, report
+from vlmcd.progress import Stopped, announce_slow_step, listener, report
 from vlmcd.serving import queue as queues
 from vlmcd.serving.queue import UNEXPECTED, Client, ModelQueue
 
@@ -130,6 +133,51 @@ def test_a_client_with_many_requests_locks_nobody_out():
     assert order[:4] == ["keen", "flood", "shy", "flood"]
     assert len(order) == 8 and order.count("keen") == 3
     assert "queue is full" in flood[-1].progress.status
+
+
+def test_a_question_on_a_known_photo_waits_for_one_view_of_a_new_photo(tiny):
+    queue, log, tickets = ModelQueue(8), [], {}
+    photos = {name: random_picture(seed=seed) for seed, name in enumerate(("known", "new", "newer"), 710)}
+
+    def ask(name):
+        for (case,) in tiny.stream_answers(photos[name], "Why?", max_new_tokens=3):
+            yield case
+        log.append(f"answered {name}")
+
+    def arrive_during_the_second_view(*_):
+        log.append("view")
+        if len(log) == 2:
+            for name in "newer", "known":
+                tickets[name] = queue.submit(partial(ask, name), Client(name))
+
+    tiny.ask(photos["known"], "What?", max_new_tokens=1)
+    with tiny.backend.family.encoder.register_forward_hook(arrive_during_the_second_view):
+        answers = {"new": queue.wait(partial(ask, "new"), ME)}
+        answers |= {name: list(queue.follow(ticket))[-1].value for name, ticket in tickets.items()}
+    views = ["view"] * 8
+    assert log == [*views[:2], "answered known", *views[2:], "answered new", *views, "answered newer"]
+    tiny.backend.clear_caches()
+    for name, case in answers.items():
+        assert same(case.summary(), tiny.ask(photos[name], "Why?", max_new_tokens=3).summary())
+
+
+def test_a_stream_of_quick_jobs_does_not_starve_a_slow_one():
+    queue, log = ModelQueue(4), []
+
+    def quick():
+        log.append("quick")
+        if log.count("view") < 3:
+            queue.submit(quick, Client("other"))
+        yield
+
+    def slow():
+        queue.submit(quick, Client("other"))
+        for _ in range(3):
+            announce_slow_step()
+            yield log.append("view")
+
+    queue.wait(slow, ME)
+    assert log == ["view", "quick"] * 3
 
 
 def test_a_changed_request_keeps_its_place():

@@ -13,6 +13,7 @@ from vlmcd.errors import VlmcdError
 Listener = Callable[[str, float | None], object]  # given a status, and the fraction done if it is known
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+_before_slow_step: ContextVar[Callable[[], object]] = ContextVar("before_slow_step", default=lambda: None)
 
 
 class Stopped(VlmcdError):
@@ -37,3 +38,17 @@ def listening(listen: Listener | None) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+def announce_slow_step() -> None:
+    """Call this before encoding a view or loading a model, so that a server can let quick jobs go first."""
+    _before_slow_step.get()()
+
+
+@contextmanager
+def before_slow_steps(callback: Callable[[], object]) -> Iterator[None]:
+    token = _before_slow_step.set(callback)
+    try:
+        yield
+    finally:
+        _before_slow_step.reset(token)

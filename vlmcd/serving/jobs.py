@@ -1,4 +1,4 @@
-"""What the page and the API ask of a model. Jobs are module-level generators, as ZeroGPU needs."""
+"""The jobs that the page and the API run on a model. ZeroGPU needs each to be a module-level generator."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,6 @@ from vlmcd.cases.types import AskCase, CaptionCase
 from vlmcd.errors import VlmcdError
 from vlmcd.methods.table import METHODS
 from vlmcd.methods.variants import find_variant
-from vlmcd.methods.views import Views
 from vlmcd.progress import Stopped
 from vlmcd.settings import Settings
 
@@ -54,7 +53,7 @@ def ask(model: "Model", question: AskInputs, method: str, show: Sequence[str] = 
 def compare(
     model: "Model", question: AskInputs, methods: Sequence[str], refused: Mapping[str, str]
 ) -> Iterator[list[AskCase | dict[str, str]]]:
-    """A case for each method, or its title and fault. After a fault they run one by one."""
+    """Yields a case, or a title and an error, for each method. If the batch fails, each is tried alone."""
     faults = [{"title": METHODS[name].title, "fault": fault} for name, fault in refused.items()]
     finished: list[AskCase] = []
     batches = [[name for name in methods if name not in refused]]
@@ -97,9 +96,9 @@ def caption_at_stage(
     settings: Settings,
     check: bool = False,
 ) -> Iterator[CaptionCase]:
-    """With the stage `back` before the last, of these or else of the model's own adapter.
+    """Captions with the checkpoint `back` stages before the last: of `own`, or else of the model's adapter.
 
-    With no adapter the debiased captions are left out, and the case's notice says how to train one.
+    With no adapter, the debiased captions are left out, and the case's notice says how to train one.
     """
     stages = own or (model.adapter.stages() if model.adapter else [])
     if not stages:
@@ -112,13 +111,12 @@ def caption_at_stage(
 
 
 def look_ahead(model: "Model", picture: Image.Image, settings: Settings) -> Iterator[None]:
-    """Encodes a new picture's views while its question is being typed."""
-    views = Views(picture, settings)
-    for name in ("original", *settings.views):
-        model.backend.encode(views[name])
+    """Caches a picture's views before any question is asked: their features, and their tokens' KV cache."""
+    question = AskInputs(picture, "What is this?", None, settings.changed(max_new_tokens=1))
+    for _ in question.answers(model, ["plain"], show=settings.views):
         yield None
 
 
 def warm_up(model: "Model") -> Iterator[None]:
-    """Being given the model is all that it takes."""
+    """Does nothing, but the manager loads the model in order to run it."""
     yield None

@@ -1,6 +1,6 @@
-"""Loads models on demand, and keeps them within a memory budget. Importing this needs no torch.
+"""Loads models on demand, and keeps them within a memory budget. Importing this module does not import torch.
 
-Only the queue's thread loads, runs and unloads. Any thread may read the status.
+Only the queue's thread loads, runs and unloads models. Any thread may read the status.
 """
 
 from collections.abc import Callable, Generator, Iterator
@@ -27,7 +27,7 @@ ModelKey = tuple[str, str]  # a model's name, and its precision as asked for
 class Loaded:
     name: str
     info: ModelInfo
-    bytes: int  # as estimated, with its caches full
+    bytes: int  # an estimate, with its caches full
 
 
 @dataclass(frozen=True)
@@ -64,14 +64,15 @@ class ModelManager:
     ) -> Generator[YieldT, None, None]:
         """Yields what `job(model, *args)` yields.
 
-        On ZeroGPU the job runs in another process, so it is a module-level function, and its arguments
-        and results pickle.
+        On ZeroGPU the job runs in another process, so it must be a module-level function whose
+        arguments and results can be pickled.
         """
         model = self.get(name, precision)
         yield from self._on_zerogpu(job, *args) if self._on_zerogpu else job(model, *args)
 
     def unload(self, name: str | None = None) -> None:
         """Frees this model, at every precision."""
+        progress.announce_slow_step()  # so that this never runs while another job is paused on the model
         name = name or self.config.model
         for key in [key for key in self._models if key[0] == name]:
             self._free(key)
@@ -85,6 +86,7 @@ class ModelManager:
         )
 
     def _load(self, name: str, precision: str) -> tuple["Model", Loaded]:
+        progress.announce_slow_step()
         progress.report("Getting the model ready")
         from vlmcd.model import Model
         from vlmcd.models.loading.build import build

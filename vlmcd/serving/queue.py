@@ -2,6 +2,10 @@
 
 That thread never waits for a browser: clients poll `ModelQueue.progress`. A job ends early on
 `ModelQueue.cancel`, or when nobody has polled it for a while.
+
+Encoding a new photo takes seconds, and a question on an encoded one takes a fraction of a second. So a job
+that encodes pauses after each view, and the waiting jobs run meanwhile. Any of those that turns out to need
+the encoder too goes back to its place in the queue, and starts again when its turn comes.
 """
 
 import contextvars
@@ -15,7 +19,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from vlmcd.errors import VlmcdError
-from vlmcd.progress import Stopped, listening
+from vlmcd.progress import Stopped, before_slow_steps, listening
 
 POLL_SECONDS = 0.1
 WAITING_POLL_SECONDS = 0.5  # slower, so that many waiting clients do not take the CPU from the model
@@ -51,6 +55,10 @@ class Progress:
         return WAITING_POLL_SECONDS if self.state == "waiting" else POLL_SECONDS
 
 
+class Postponed(Stopped):
+    """Ends a job that was let ahead of its turn, when it is about to take a slow step."""
+
+
 class Ticket:
     """One job in the queue, with its progress."""
 
@@ -62,6 +70,7 @@ class Ticket:
         self.progress = Progress()
         self.submitted = self.polled = time.monotonic()
         self.seconds = 0.0  # from submission to the latest progress
+        self.is_slow = False  # it was postponed, so it waits for its turn
         self.over = threading.Event()
         self._lock = threading.Lock()
 
@@ -74,7 +83,18 @@ class Ticket:
             if self.progress.over:
                 self.over.set()
 
-    def run(self, is_wanted: Callable[[], bool]) -> None:
+    def is_polled(self) -> bool:
+        return time.monotonic() - self.polled < ABANDONED_SECONDS
+
+    def run(self, is_wanted: Callable[[], bool], pause: Callable[[], None] | None) -> None:
+        """Calls `pause` when the job next yields after a slow step. With no `pause`, it may not take one."""
+        took_slow_step = threading.Event()
+
+        def allow_slow_step() -> None:
+            if pause is None:
+                raise Postponed
+            took_slow_step.set()
+
         def report(status: str = "", share: float | None = None) -> None:
             if self.over.is_set() or not is_wanted():
                 raise Stopped
@@ -82,12 +102,18 @@ class Ticket:
 
         try:
             report()
-            with listening(report), closing(self.work()) as values:
+            with listening(report), before_slow_steps(allow_slow_step), closing(self.work()) as values:
                 for value in values:
                     if value is not None:
                         self.advance(value=value)
+                    if pause and took_slow_step.is_set():
+                        took_slow_step.clear()
+                        pause()
                     report()
             self.advance(state="done")
+        except Postponed:
+            self.is_slow = True
+            self.advance(state="waiting")
         except Stopped:
             self.advance(state="stopped")
         except VlmcdError as error:
@@ -122,22 +148,28 @@ class ModelQueue:
             with self._changed:
                 self._changed.wait_for(lambda: self._tickets or self._idle_jobs)
             if self._tickets:
-                self._run_first()
+                self._run(self._tickets[0], pause=self._run_quick_jobs)
             else:
                 self._run_idle_job()
 
-    def _run_first(self) -> None:
-        ticket = self._tickets[0]
-        ticket.context.run(ticket.run, lambda: time.monotonic() - ticket.polled < ABANDONED_SECONDS)
+    def _run(self, ticket: Ticket, pause: Callable[[], None] | None) -> None:
+        ticket.context.run(ticket.run, ticket.is_polled, pause)
         with self._changed:
-            del self._tickets[0]
+            if ticket.progress.over and ticket in self._tickets:
+                self._tickets.remove(ticket)
+
+    def _run_quick_jobs(self) -> None:
+        """Runs only those that are waiting now, so that the paused job still gets on, one view at a time."""
+        for ticket in self._tickets[1:]:
+            if not ticket.is_slow:
+                self._run(ticket, pause=None)
 
     def _run_idle_job(self) -> None:
         with self._changed:
             client, work = next(iter(self._idle_jobs.items()), (Client(), None))
         if work:
             ticket = Ticket(work, client)
-            ticket.run(lambda: not self._tickets and self._idle_jobs.get(client) is work)
+            ticket.run(lambda: not self._tickets and self._idle_jobs.get(client) is work, pause=lambda: None)
             with self._changed:
                 if ticket.progress.state != "stopped" and self._idle_jobs.get(client) is work:
                     del self._idle_jobs[client]
@@ -182,7 +214,7 @@ class ModelQueue:
     def progress(self, ticket: Ticket) -> Progress:
         ticket.polled = time.monotonic()
         with self._changed:
-            if ticket not in self._tickets[1:]:
+            if ticket.progress.state != "waiting" or ticket not in self._tickets[1:]:
                 return ticket.progress
             first = self._tickets[0]
             place = self._tickets.index(ticket)

@@ -14,6 +14,7 @@ from vlmcd.errors import VlmcdError
 from vlmcd.methods.views import View, add_noise
 from vlmcd.models.family import Family, Features, Pixels
 from vlmcd.models.running.feature_store import FeatureStore
+from vlmcd.progress import announce_slow_step
 
 MemberT = TypeVar("MemberT")
 
@@ -71,6 +72,8 @@ def encode_views(family: Family, views: Sequence[View], store: FeatureStore | No
     paths = {row: path for row, view in enumerate(views) if store and (path := store.path(view, inputs[row]))}
     found = {row: stored for row, path in paths.items() if store and (stored := store.read(path))}
     missing, start = [row for row in range(len(views)) if row not in found], time.perf_counter()
+    if missing:
+        announce_slow_step()
     all_hidden = encode_together(family, [prepared[row][0] for row in missing])
     seconds = preparing + (time.perf_counter() - start) / max(1, len(missing))
     for row, hidden in zip(missing, all_hidden, strict=True):
