@@ -26,13 +26,21 @@ def captions_benchmark(vocabulary: Vocabulary | None = None) -> Benchmark:
         metrics=captions.metrics,
         headline=("chair_s", "chair_i", "recall", "cider"),
         captions=True,
+        aliases=("coco",),
+        with_vocabulary=captions_benchmark,
     )
 
 
 def _detailed(title: str, read: Callable[[Path, Path | None], list[Item]]) -> Benchmark:
     about = "The model describes each picture, and is compared with a long, detailed description of it."
     return replace(
-        captions_benchmark(), title=title, about=about, read=read, headline=("unigram_recall", "cider")
+        captions_benchmark(),
+        title=title,
+        about=about,
+        read=read,
+        headline=("unigram_recall", "cider"),
+        aliases=(),
+        with_vocabulary=None,
     )
 
 
@@ -48,6 +56,7 @@ BENCHMARKS: dict[str, Benchmark] = {
         judge=pope.judge,
         tally=pope.tally,
         metrics=pope.metrics,
+        unreadable="as a yes",
         headline=("accuracy", "f1"),
     ),
     "mme": Benchmark(

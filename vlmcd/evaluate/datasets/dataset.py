@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
-from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS, captions_benchmark
+from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
 from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.metrics.scoring import Benchmark
 from vlmcd.settings import look_up
@@ -29,7 +29,7 @@ class Dataset(BaseModel):
     @property
     def name(self) -> str:
         name = self.benchmark.strip().lower()
-        return "captions" if name == "coco" else name
+        return next((key for key, benchmark in BENCHMARKS.items() if name in benchmark.aliases), name)
 
     @property
     def captions(self) -> bool:
@@ -37,8 +37,8 @@ class Dataset(BaseModel):
 
     def read(self) -> tuple[Benchmark, list[Item]]:
         benchmark = look_up("benchmark", self.name, BENCHMARKS)
-        if self.name == "captions" and self.synonyms:
-            benchmark = captions_benchmark(Vocabulary.from_file(self.synonyms))
+        if self.synonyms and benchmark.with_vocabulary:
+            benchmark = benchmark.with_vocabulary(Vocabulary.from_file(self.synonyms))
         items = benchmark.read(self.data, self.images)
         if all(item.options for item in items):
             benchmark = replace(benchmark, style="letter")

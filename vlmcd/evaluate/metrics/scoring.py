@@ -18,6 +18,7 @@ from vlmcd.evaluate.items import Answer, Item
 from vlmcd.evaluate.metrics.definitions import METRICS
 from vlmcd.evaluate.metrics.placements import AUC_COLUMNS, auc_counts, auc_of
 from vlmcd.text.judging import Verdict
+from vlmcd.text.vocabulary import Vocabulary
 
 Tally = tuple[Item, Mapping[str, float]]  # counts, filed under the item's picture and category
 Figures = dict[str, np.ndarray]  # by name; one value per sample
@@ -40,6 +41,10 @@ class Benchmark:
     about: str = ""  # what it asks, for a newcomer
     captions: bool = False  # the model describes each picture, and is asked no question
     prompt: str | None = None  # for captions; None leaves it to the adapter
+    unreadable: str = "as wrong"  # how an answer counts if the judge cannot read it
+    aliases: tuple[str, ...] = ()  # other names that users may call it by
+    # Makes the same benchmark with other words for the object classes, if it scores by such words.
+    with_vocabulary: Callable[[Vocabulary], "Benchmark"] | None = None
 
 
 class Summary(NamedTuple):
