@@ -57,3 +57,14 @@ def saying(text, path=ASK_FILE):
         fields |= {"plain": written(case.plain), "contrasted": written(case.contrasted)}
         fields["first_tokens"] = tuple(t.model_copy(update={"text": text}) for t in case.first_tokens)
     return case.model_copy(update=fields)
+
+
+def assert_within(old, new):
+    if isinstance(old, dict):
+        for name, value in old.items():
+            assert_within(value, new[name])
+    elif isinstance(old, list):
+        for pair in zip(old, new, strict=True):
+            assert_within(*pair)
+    else:
+        assert old == new

@@ -14,11 +14,12 @@ from PIL import ExifTags, Image
 
 import vlmcd
 from tests.conftest import random_picture
-from tests.saved import ASK_FILE, CAPTION_FILE, edited, members, zipped
+from tests.saved import ASK_FILE, CAPTION_FILE, assert_within, edited, members, zipped
 from vlmcd import VlmcdError
 from vlmcd.cases import file
 from vlmcd.cases.annotate import annotate, file_stem
 from vlmcd.cases.file import case_bytes, read_case
+from vlmcd.methods.table import METHODS
 from vlmcd.render.export import export_bytes
 from vlmcd.render.saved import render_saved
 
@@ -32,11 +33,56 @@ def test_format_1_still_opens():
     assert (captioned.captions["base"].tokens, captioned.objects) == ([50, 282, 22, 231], ("cat",))
 
 
+@pytest.mark.parametrize("path", sorted(ASK_FILE.parent.glob("*-2.zip")), ids=lambda path: path.stem)
+def test_a_case_of_format_2_opens_whole(path):
+    case = vlmcd.open_case(path)
+    old = json.loads(members(path)["case.json"])
+    new = json.loads(members(io.BytesIO(case_bytes(case)))["case.json"])
+    assert (old["format_version"], new["format_version"]) == (2, 3)
+    assert_within(old["case"], new["case"])
+    assert read_case(case_bytes(case), "case.zip") == case
+    assert "vl-case" in render_saved(case)
+
+
+def test_format_2_keeps_marks_maps_claims_and_revisions():
+    asked, captioned = (vlmcd.open_case(ASK_FILE.with_name(f"{kind}-2.zip")) for kind in ("ask", "caption"))
+    assert asked.annotated >= {"title", "notes", "tags", "credit", "truth", "marks in plain"}
+    (found,) = asked.contrasted.maps
+    assert found.text == "cat" and found.attention and found.hidden
+    assert [claim.text for claim in captioned.captions["base"].claims] == ["cat", "table"]
+    assert [(each.at, each.note) for each in captioned.captions["base-again"].revisions] == [
+        (13, "Once more.")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("precision", "arithmetic", "caveat"),
+    [
+        ("auto", "float32", ""),
+        ("fast", "bfloat16", ""),
+        ("auto", "int8 encoder, float16 language weights", "at precision auto"),
+        ("auto", "bfloat16, NF4 language weights", "quantised to fit"),
+        ("8bit", "float32, int8 language weights", "at precision auto"),
+    ],
+)
+def test_an_old_case_learns_whether_it_is_approximate(precision, arithmetic, caveat):
+    data = edited(ASK_FILE, lambda d: d["case"]["model"].update(precision=precision, arithmetic=arithmetic))
+    model = read_case(data, "case.zip").model
+    assert model.approximate == bool(caveat) == bool(model.caveat) == model.label.startswith("approximate")
+    assert caveat in model.caveat and arithmetic in model.label
+
+
+def test_an_old_case_opens_after_its_method_is_renamed(plugins):
+    before = vlmcd.open_case(ASK_FILE), vlmcd.open_case(CAPTION_FILE)
+    METHODS.clear()
+    assert (vlmcd.open_case(ASK_FILE), vlmcd.open_case(CAPTION_FILE)) == before
+
+
 def test_both_kinds_come_back_as_they_were(tiny, photo, tmp_path):
     for case in tiny.ask(photo, "猫 🐈?", max_new_tokens=5), tiny.caption(photo, max_new_tokens=5):
         noted = annotate(case, "A title", "Two\nlines", "a, b,, a", "yes")
         assert noted.tags == ("a", "b")
-        assert vlmcd.open_case(vlmcd.save_case(noted, tmp_path / "new" / "case.zip")) == noted
+        assert vlmcd.open_case(vlmcd.save_case(noted, tmp_path / "new" / f"{case.kind}.zip")) == noted
 
 
 def test_a_file_holds_json_and_bare_pixels(tiny, tmp_path):
@@ -71,7 +117,7 @@ BAD_FILES = {
     "bad picture": (lambda: with_member("image.png", b"no picture"), "is damaged"),
     "deep JSON": (lambda: with_member("case.json", "[" * 100_000), "is damaged"),
     "half a character": (lambda: edited(ASK_FILE, lambda d: d["case"].update(title="\ud83d")), "is damaged"),
-    "newer": (lambda: edited(ASK_FILE, lambda d: d.update(format_version=3, case=0)), "newer vlmcd"),
+    "newer": (lambda: edited(ASK_FILE, lambda d: d.update(format_version=4, case=0)), "newer vlmcd"),
     "new method": (lambda: edited(ASK_FILE, lambda d: d["case"].update(method="magic")), "is damaged"),
     "up": (lambda: with_member("../left.txt", "x"), "leads out of the zip"),
     "up on Windows": (lambda: with_member("views\\..\\..\\left.txt", "x"), "leads out of the zip"),
@@ -170,7 +216,7 @@ def writes_stopping_at(size):
 @pytest.mark.parametrize(("write", "name"), [(vlmcd.save_case, "case.zip"), (vlmcd.export, "case.csv")])
 def test_a_full_disk_keeps_the_old_file_and_the_next_save_works(write, name, tmp_path, monkeypatch):
     path, case = tmp_path / name, vlmcd.open_case(ASK_FILE)
-    before = write(vlmcd.open_case(CAPTION_FILE), path).read_bytes()
+    before = write(vlmcd.annotate(case, "Earlier"), path).read_bytes()
     with pytest.raises(VlmcdError, match=f"{name} was not saved"), writes_stopping_at(5000):
         write(case, path)
 

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import vlmcd
-from vlmcd.cases.types import ModelInfo
 from vlmcd.models.cpu import packed_linear
 from vlmcd.models.cpu.int8_encoder import quantise
 
@@ -53,22 +52,6 @@ def test_auto_is_exact_and_fast_says_that_it_is_not(tiny_folder, photo, precisio
     assert [view.distance for view in ours.views] == pytest.approx(
         [v.distance for v in full.views], abs=error
     )
-
-
-@pytest.mark.parametrize(
-    ("precision", "arithmetic", "caveat"),
-    [
-        ("auto", "float32", ""),
-        ("fast", "bfloat16", ""),
-        ("auto", "int8 encoder, float16 language weights", "at precision auto"),  # as format 1 stored it
-        ("auto", "bfloat16, NF4 language weights", "quantised to fit"),
-        ("8bit", "float32, int8 language weights", "at precision auto"),
-    ],
-)
-def test_the_label_says_what_ran(precision, arithmetic, caveat):
-    info = ModelInfo(id="a", family="b", precision=precision, arithmetic=arithmetic, device="cpu")
-    assert info.approximate == bool(caveat) == bool(info.caveat) == info.label.startswith("approximate")
-    assert caveat in info.caveat and arithmetic in info.label
 
 
 @pytest.mark.real

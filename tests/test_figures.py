@@ -127,7 +127,9 @@ def test_every_label_says_what_ran():
     text = words(beams, variants="base")
     assert "adapter" not in text and "5 beams" in text and "greedy" not in text
     assert "L2" not in words(stored_case("zoom")) and "α" not in words(stored_case("zoom"))
-    rough = case.model_copy(update={"model": case.model.model_copy(update={"arithmetic": "int8 encoder"})})
+    rough = case.model_copy(
+        update={"model": case.model.model_copy(update={"arithmetic": "int8 encoder", "approximate": True})}
+    )
     text = words(vlmcd.annotate(rough, notes="Mine"), panels="texts")
     assert "approximate" in text and case.credit in text and "seed" not in text
 

@@ -7,7 +7,7 @@ import pytest
 import vlmcd
 from tests.conftest import random_picture
 from tests.reference import Reference
-from tests.saved import ASK_FILE, members
+from tests.saved import ASK_FILE, assert_within, members
 from vlmcd import Settings
 from vlmcd.cases import replay
 from vlmcd.cases.file import case_bytes, read_case
@@ -65,23 +65,12 @@ def test_replay_equals_a_fresh_run(tiny, method):
             assert final.get(candidate.id, 0) == pytest.approx(candidate.final, abs=2e-3)
 
 
-def assert_within(old, new):
-    if isinstance(old, dict):
-        for name, value in old.items():
-            assert_within(value, new[name])
-    elif isinstance(old, list):
-        for pair in zip(old, new, strict=True):
-            assert_within(*pair)
-    else:
-        assert old == new
-
-
 @pytest.mark.parametrize("path", sorted(ASK_FILE.parent.glob("*-1.zip")), ids=lambda path: path.stem)
 def test_a_case_of_format_1_opens_whole(path, tmp_path):
     case = vlmcd.open_case(path)
     saved = vlmcd.save_case(case, tmp_path / "case.zip")
     old, new = (json.loads(members(each)["case.json"]) for each in (path, saved))
-    assert (old["format_version"], new["format_version"]) == (1, 2)
+    assert (old["format_version"], new["format_version"]) == (1, 3)
     assert_within(old["case"], new["case"])
     assert read_case(case_bytes(case), "case.zip") == case
     if case.kind == "ask":

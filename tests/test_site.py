@@ -63,7 +63,7 @@ def test_no_value_of_a_field_is_an_unexpected_fault(site, junk, caplog, monkeypa
 
 def test_an_approximate_result_says_so_and_offers_the_exact_one(site):
     case = vlmcd.open_case(ASK_FILE)
-    rough = case.model.model_copy(update={"precision": "fast", "arithmetic": "int8 encoder"})
+    rough = case.model.model_copy(update={"precision": "fast", "approximate": True})
     case = case.model_copy(update={"model": rough})
     site.recent.add_result(
         "", JobResult("rough", {"ask.picture": "", "ask.question": ""}, case), lasting=True

@@ -35,7 +35,9 @@ def test_labels_say_what_ran(asked, tiny, data, tmp_path, monkeypatch):
     adapter = shipped_adapters()[0]
     monkeypatch.setattr(type(tiny), "adapter", adapter)
     monkeypatch.setattr(Adapter, "fits", lambda *_: True)
-    monkeypatch.setattr(tiny.backend, "info", tiny.info.model_copy(update={"arithmetic": "int8 encoder"}))
+    monkeypatch.setattr(
+        tiny.backend, "info", tiny.info.model_copy(update={"arithmetic": "int8 encoder", "approximate": True})
+    )
     (file := tmp_path / "truth.csv").write_text("image,caption\n0.png,A dog.\n")
     options = (
         "--preset",

@@ -6,14 +6,14 @@ from typing import Any
 
 from PIL import Image
 
-from vlmcd.cases.migration import from_format_1
+from vlmcd.cases.migration import FORMAT_VERSION, migrated
 from vlmcd.cases.types import AskCase, CaptionCase, Text
 from vlmcd.errors import VlmcdError
 from vlmcd.settings import DISTANCE_NAMES, MAX_NEW_TOKENS
 
 AnyCase = AskCase | CaptionCase
 
-FORMAT, FORMAT_VERSION = "vlmcd-case", 2
+FORMAT = "vlmcd-case"
 MAX_VIEWS, MAX_FIRST_TOKENS, MAX_CANDIDATES = 48, 1000, 50
 MAX_CREDIT = 1000
 MAX_TITLE, MAX_NOTES, MAX_TAGS, MAX_TAG, MAX_TRUTH = 200, 10_000, 20, 50, 2000
@@ -81,7 +81,7 @@ def _fields(document: dict[str, Any], name: str) -> dict[str, Any]:
         raise damaged(name)
     if document["format_version"] > FORMAT_VERSION:
         raise VlmcdError(f"{name} was saved by a newer vlmcd: upgrade to open it.")
-    return from_format_1(document["case"]) if document["format_version"] == 1 else document["case"]
+    return migrated(document["case"], document["format_version"])
 
 
 def _consistent(case: AnyCase) -> bool:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal, Self, TypeVar
 
 from PIL import Image
-from pydantic import BaseModel, ConfigDict, Field, computed_field
+from pydantic import BaseModel, ConfigDict, Field
 
 from vlmcd.adapters.format import AdapterIdentity
 from vlmcd.cases.credit import known_credit
@@ -33,12 +33,9 @@ class ModelInfo(Record):
     arithmetic: str  # what that meant on this machine
     device: str
     versions: dict[str, str] = {}
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def approximate(self) -> bool:
-        """Whether any part was quantised, so that the numbers are not quite the model's own."""
-        return any(word in self.arithmetic for word in ("int8", "NF4", "quantised"))
+    approximate: bool = False  # some part was quantised, so the numbers are not quite the model's own
+    # Whether another run at precision auto may give exact numbers. It cannot if auto is what quantised it.
+    exact_at_auto: bool = Field(default_factory=lambda fields: fields.get("precision") != "auto")
 
     @property
     def label(self) -> str:
@@ -50,7 +47,7 @@ class ModelInfo(Record):
         """For approximate numbers, a sentence that says so and how to get the exact ones."""
         if not self.approximate:
             return ""
-        if self.precision == "auto" and "encoder" not in self.arithmetic:
+        if not self.exact_at_auto:
             return "These numbers are approximate: the model was quantised to fit in the memory."
         return "These numbers are approximate: run it again at precision auto for the exact ones."
 

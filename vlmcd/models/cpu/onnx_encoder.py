@@ -21,7 +21,7 @@ class OnnxEncoder(nn.Module):
 
     def __init__(self, encoder: nn.Module, int8: bool) -> None:
         super().__init__()
-        self.int8 = int8
+        self.is_quantized = int8  # the attribute by which transformers marks a quantised model
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = torch.get_num_threads()

@@ -70,9 +70,9 @@ def backend_for(family: Family, needs: Estimate, digest: Callable[[], str], **fa
         if hasattr(layer, "support_avx512bf16_for_cpu"):
             layer.support_avx512bf16_for_cpu = False  # that bitsandbytes kernel has no gradient
     versions = {"vlmcd": __version__} | {package: version(package) for package in PACKAGES}
-    return Backend(
-        family, ModelInfo(family=family.name, versions=versions, **facts), needs.cache, needs.working, digest
-    )
+    approximate = any(getattr(part, "is_quantized", False) for part in family.model.modules())
+    info = ModelInfo(family=family.name, versions=versions, approximate=approximate, **facts)
+    return Backend(family, info, needs.cache, needs.working, digest)
 
 
 def read_plain(plan: LoadPlan) -> tuple[Any, Any]:
