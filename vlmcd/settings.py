@@ -22,6 +22,7 @@ PRECISION_HELP = "auto, full or half; or fast, 8bit or 4bit, which are approxima
 Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1, max_length=40)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Box = tuple[Fraction, Fraction, Fraction, Fraction]  # left, top, right, bottom, as shares of the picture
+History = tuple[tuple[str, str], ...]  # the earlier turns of a conversation, as (question, answer)
 EntryT = TypeVar("EntryT")
 
 VIEWS = ("color", "flip", "crop", "erase", "sharp", "edge", "noise")
@@ -31,6 +32,7 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 MAX_CHARACTERS = 2000
 MAX_CHECKED_CHARACTERS = 10_000
 MAX_NEW_TOKENS = 512
+MAX_TURNS = 20
 MAX_VIEWS = 32
 
 STYLE_SUFFIXES: dict[Style, str] = {
@@ -180,6 +182,27 @@ def checked_text(text: str | None, kind: str = "question", limit: int = MAX_CHAR
     if len(text) > limit:
         raise VlmcdError(f"The {kind} has {len(text):,} characters, and the limit is {limit:,}.")
     return text.encode(errors="replace").decode()  # a lone surrogate would crash the tokenizer
+
+
+def checked_history(history: Any) -> History:
+    """The earlier turns of a conversation, from a list of (question, answer) pairs or from None."""
+    turns = () if history is None else history
+    if not isinstance(turns, list | tuple) or not all(
+        isinstance(turn, list | tuple) and len(turn) == 2 and all(isinstance(text, str) for text in turn)
+        for turn in turns
+    ):
+        raise VlmcdError(
+            'The history must be a list of pairs of texts, such as [["Is there a dog?", "No."]].'
+        )
+    if len(turns) > MAX_TURNS:
+        raise VlmcdError(f"The conversation has {len(turns)} earlier turns, and the limit is {MAX_TURNS}.")
+    return tuple(
+        (
+            checked_text(question, "earlier question", MAX_CHECKED_CHARACTERS),
+            answer.strip() and checked_text(answer, "earlier answer", MAX_CHECKED_CHARACTERS),
+        )
+        for question, answer in turns
+    )
 
 
 def with_style(question: str, style: str | None) -> str:

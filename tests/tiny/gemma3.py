@@ -6,8 +6,10 @@ from tests.tiny import parts
 # As published: the template has the start token, which the tokenizer would add again, and no system turn.
 TEMPLATE = (
     "<s>user\n{% if messages[0].role == 'system' %}{{ messages[0].content[0].text }}\n\n{% endif %}"
-    "{% for part in messages[-1].content %}{{ part.text if part.type == 'text' else '<start_of_image>' }}"
-    "{% endfor %}<end_of_turn>\nmodel"
+    "{% for turn in messages if turn.role != 'system' %}"
+    "{% if not loop.first %}{{ 'model\n' if turn.role == 'assistant' else 'user\n' }}{% endif %}"
+    "{% for part in turn.content %}{{ part.text if part.type == 'text' else '<start_of_image>' }}"
+    "{% endfor %}<end_of_turn>\n{% endfor %}model"
 )
 TOKENS = {"image_token": "<image>", "boi_token": "<start_of_image>", "eoi_token": "<end_of_image>"}
 

@@ -3,7 +3,12 @@ import transformers
 from tests.tiny import parts
 from vlmcd.models.families.llava import SYSTEM
 
-TEMPLATE = "USER: <image>\n{{ messages[0].content[-1].text }} ASSISTANT:"
+# As published: a system turn has no label, and nothing ends an answer but a space.
+TEMPLATE = (
+    "{% for turn in messages %}{% if turn.role != 'system' %}{{ turn.role | upper }}: {% endif %}"
+    "{% for part in turn.content %}{{ part.text + ' ' if part.type == 'text' else '<image>\n' }}{% endfor %}"
+    "{% endfor %}ASSISTANT:"
+)
 
 
 def processor(side=64, patch=16):

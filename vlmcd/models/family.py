@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, cycle
 from typing import Any, ClassVar
 
 import torch
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 
 from vlmcd.models.decoder.streams import Decoder, Prompt
 from vlmcd.models.geometry import square_places
+from vlmcd.settings import History
 
 Pixels = dict[str, Any]  # the image processor's output, with its normalised "pixel_values"
 ZERO_WIDTH_SPACE = "\u200b"
@@ -34,11 +36,18 @@ class Message:
     system: str | None = None  # in place of the model's own system prompt
     has_picture: bool = True
     layout: Hashable = None
+    history: History = ()  # the picture goes with the first of these turns
+
+    @property
+    def transcript(self) -> str:
+        """The text for a model that has no chat template. A conversation takes the form that BLIP-2 uses."""
+        earlier = "".join(f"Question: {question} Answer: {answer} " for question, answer in self.history)
+        return f"{earlier}Question: {self.text} Answer:" if earlier else self.text
 
     @property
     def text_after_system(self) -> str:
         """For a model that has no system prompt."""
-        return f"{self.system} {self.text}" if self.system else self.text
+        return f"{self.system} {self.transcript}" if self.system else self.transcript
 
 
 class Family:
@@ -136,14 +145,20 @@ class Family:
         return self.bridged([features], text, bridge)[0]
 
     def prompt(
-        self, image_tokens: Tensor | None, layout: Hashable, text: str, system: str | None = None
+        self,
+        image_tokens: Tensor | None,
+        layout: Hashable,
+        text: str,
+        system: str | None = None,
+        history: History = (),
     ) -> Prompt:
         """With no image tokens, it is the prompt of a message that has no picture.
 
         Image tokens several times the model's width also hold features for its first layers.
         """
         system = system and self.as_plain_text(system)
-        message = Message(self.as_plain_text(text), system, image_tokens is not None, layout)
+        history = tuple((self.as_plain_text(asked), self.as_plain_text(said)) for asked, said in history)
+        message = Message(self.as_plain_text(text), system, image_tokens is not None, layout, history)
         if message not in self._ids:
             self._ids[message] = torch.tensor(self.token_ids(message))
         ids, embedding = self._ids[message], self.model.get_input_embeddings()
@@ -179,8 +194,13 @@ class Family:
 
     def chat(self, message: Message) -> str:
         """The model's own template around the message."""
-        content = [{"type": "image"}] * message.has_picture + [{"type": "text", "text": message.text}]
-        turns = [{"role": "user", "content": content}]
+        texts = [*chain.from_iterable(message.history), message.text]
+        contents = [[{"type": "text", "text": text}] for text in texts]
+        if message.has_picture:
+            contents[0].insert(0, {"type": "image"})
+        turns = [
+            {"role": role, "content": each} for role, each in zip(cycle(["user", "assistant"]), contents)
+        ]
         if message.system:
             turns.insert(0, {"role": "system", "content": [{"type": "text", "text": message.system}]})
         return self.processor.apply_chat_template(turns, add_generation_prompt=True, tokenize=False)

@@ -15,7 +15,7 @@ class Blip2(QFormerFamily):
     system_place = "before the text"
 
     def chat(self, message: Message) -> str:
-        if "?" in message.text and "answer:" not in message.text.lower():
+        if not message.history and "?" in message.text and "answer:" not in message.text.lower():
             message = replace(message, text=f"Question: {message.text} Answer:")
         return message.text_after_system
 

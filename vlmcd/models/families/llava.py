@@ -58,4 +58,5 @@ class Llava(Family):
         if template and "ASSISTANT:" not in template:  # not Vicuna's form: another language model
             return super().chat(message)
         picture = f"{self.processor.image_token}\n" * message.has_picture
-        return f"{message.system or SYSTEM} USER: {picture}{message.text} ASSISTANT:"
+        earlier = "".join(f"{question} ASSISTANT: {answer} USER: " for question, answer in message.history)
+        return f"{message.system or SYSTEM} USER: {picture}{earlier}{message.text} ASSISTANT:"

@@ -16,8 +16,9 @@ class PaliGemma(Family):
     system_place = "before the text"
 
     def chat(self, message: Message) -> str:
-        if "?" in message.text and not message.text.startswith("answer "):
-            message = replace(message, text=f"answer en {message.text}")
+        text = message.transcript
+        if "?" in text and not text.startswith("answer "):
+            message = replace(message, text=f"answer en {text}", history=())
         return message.text_after_system
 
     def token_ids(self, message: Message) -> list[int]:

@@ -69,7 +69,7 @@ class QFormerFamily(Family):
         return 0, length if self.is_t5 else 0
 
     def chat(self, message: Message) -> str:
-        return message.text
+        return message.transcript
 
     def token_ids(self, message: Message) -> list[int]:
         image_tokens = self.view_tokens(self.model.config) * message.has_picture

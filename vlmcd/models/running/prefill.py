@@ -20,6 +20,7 @@ from vlmcd.models.family import Family, Message
 from vlmcd.models.running.encoding import Encoded, encode_views, grouped
 from vlmcd.models.running.feature_store import FeatureStore
 from vlmcd.models.running.guard import finite
+from vlmcd.settings import History
 
 PROMPTS_PER_VIEW = 2
 
@@ -33,6 +34,7 @@ class Source:
     adapter: Adapter | None = None
     system: str | None = None  # goes where `Family.system_place` says
     opening: tuple[int, ...] = ()  # the answer's tokens that are already written
+    history: History = ()  # the turns of the conversation before `prompt`
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Context:
     image_tokens: Tensor | None = None
     seconds: float = 0.0
     prefix: KeysValues = field(default_factory=list)
-    recent: dict[Hashable, Ready] = field(default_factory=dict)  # by prompt and opening
+    recent: dict[Hashable, Ready] = field(default_factory=dict)  # by history, prompt and opening
 
     @property
     def layout(self) -> Hashable:
@@ -93,9 +95,8 @@ class Reader:
         return self.bridges[adapter] if adapter else self.family.bridge
 
     def bridge_text(self, source: Source) -> str:
-        return (
-            Message(source.prompt, source.system).text_after_system if self.family.bridge_reads_text else ""
-        )
+        message = Message(source.prompt, source.system, history=source.history)
+        return message.text_after_system if self.family.bridge_reads_text else ""
 
     def context_key(self, source: Source) -> Hashable:
         return (
@@ -128,12 +129,12 @@ class Reader:
         return contexts
 
     def prompt(self, source: Source, layout: Hashable, image_tokens: Tensor | None) -> Prompt:
-        prompt = self.family.prompt(image_tokens, layout, source.prompt, source.system)
+        prompt = self.family.prompt(image_tokens, layout, source.prompt, source.system, source.history)
         prompt = replace(prompt, opening=source.opening)
         if prompt.length >= self.family.context_length:
             raise VlmcdError(
                 f"The picture and prompt take {prompt.length:,} tokens, and this model reads "
-                f"{self.family.context_length:,} at most: shorten the prompt."
+                f"{self.family.context_length:,} at most: shorten the prompt or the conversation."
             )
         return prompt
 
@@ -148,7 +149,11 @@ class Reader:
             self.contexts(sources, store),
             {source: self.context_key(source) for source in sources},
         )
-        done = {s: ready for s in sources if (ready := contexts[keys[s]].recent.get((s.prompt, s.opening)))}
+        done = {
+            s: ready
+            for s in sources
+            if (ready := contexts[keys[s]].recent.get((s.history, s.prompt, s.opening)))
+        }
         waiting = {
             s: self.prompt(s, contexts[keys[s]].layout, contexts[keys[s]].image_tokens)
             for s in sources
@@ -169,7 +174,10 @@ class Reader:
             for source, prompt, stream in zip(batch, prompts, streams, strict=True):
                 context = contexts[keys[source]]
                 done[source] = Ready(stream, context.picture, context.seconds + share)
-                recent = [*context.recent.items(), ((source.prompt, source.opening), done[source])]
+                recent = [
+                    *context.recent.items(),
+                    ((source.history, source.prompt, source.opening), done[source]),
+                ]
                 for_prefix = 0 if context.prefix else share * prompt.shared / prompt.length
                 contexts[keys[source]] = context = replace(
                     context,
