@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -15,10 +16,19 @@ from tests.conftest import CPU_PROCESSES, random_picture
 from tests.reference import Reference
 from tests.tiny import smolvlm
 from vlmcd import VlmcdError
-from vlmcd.adapters.format import INFO_FILE, WEIGHTS_FILE, Adapter, LogRow, Recipe, shipped_adapters
+from vlmcd.adapters.format import (
+    FORMAT_VERSION,
+    INFO_FILE,
+    WEIGHTS_FILE,
+    Adapter,
+    LogRow,
+    Recipe,
+    shipped_adapters,
+)
 from vlmcd.adapters.weights import adapted_bridge, difference
 from vlmcd.outputs import claimed_folder
 from vlmcd.tasks.train import monitor
+from vlmcd.tasks.train.photos import LONGEST_SIDES, Photos
 from vlmcd.tasks.train.trainer import Trainer
 
 RECIPE = {
@@ -190,8 +200,31 @@ def test_an_adapter_is_refused_on_another_model(adapter, photo, tmp_path):
         vlmcd.load(smolvlm.build(tmp_path / "other", seed=1)).caption(photo, adapter=adapter)
 
 
+def test_an_adapter_of_format_1_opens_whole_and_captions(tiny, adapter, photo, tmp_path):
+    released = json.loads((Path(__file__).parent / "adapters/format-1" / INFO_FILE).read_text())
+    released["signature"] = list(adapter.info.signature)  # so that it fits the tiny model
+    (tmp_path / INFO_FILE).write_text(json.dumps(released))
+    shutil.copy(adapter.folder / WEIGHTS_FILE, tmp_path)
+    opened = Adapter.open(tmp_path)
+    assert opened.info.model_dump(mode="json") == released | {"recipe": released["recipe"] | {"resaved": 0}}
+    assert tiny.caption(photo, ["debiased"], adapter=opened, max_new_tokens=2).adapter == opened.identity
+
+
+def test_a_share_of_the_training_photos_is_resized_and_compressed_again(tiny, folder, tmp_path):
+    def sizes(**recipe):
+        photos = Photos(tiny.backend, folder, Recipe(**recipe), tmp_path)
+        return [photos.picture(index).size for index in range(7)]
+
+    width, height = random_picture(0).size
+    assert set(sizes(resaved=0)) == {(width, height)}
+    assert {max(size) for size in sizes(resaved=1)} == set(LONGEST_SIDES)
+    assert all(w / h == pytest.approx(width / height, abs=0.01) for w, h in sizes(resaved=1))
+    assert 0 < sizes(resaved=0.5).count((width, height)) < 7
+    assert sizes(resaved=1) == sizes(resaved=1) != sizes(resaved=1, seed=1)
+
+
 def test_a_newer_adapter_is_refused(adapter, tmp_path):
-    (tmp_path / INFO_FILE).write_text(json.dumps({"format_version": 2}))
+    (tmp_path / INFO_FILE).write_text(json.dumps({"format_version": FORMAT_VERSION + 1}))
     with pytest.raises(VlmcdError, match="newer vlmcd"):
         Adapter.open(tmp_path)
 

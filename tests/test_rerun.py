@@ -46,6 +46,18 @@ def test_captions_need_their_adapter_and_then_repeat(tiny, photo, tmp_path):
     assert (comparison.same_tokens, comparison.setup) == (True, ())
 
 
+def test_a_case_of_a_replaced_shipped_adapter_runs_again_and_names_both(tiny, photo, tmp_path, monkeypatch):
+    random_picture(0).save(tmp_path / "0.png")
+    old, new = (
+        tiny.debias(tmp_path, tmp_path / name / "shipped", max_steps=1, seed=seed, photos=1).adapter
+        for seed, name in enumerate(["old", "new"])
+    )
+    case = tiny.caption(photo, ["debiased"], adapter=old, max_new_tokens=2)
+    monkeypatch.setattr("vlmcd.generation.adapters.shipped_adapters", lambda: (new,))
+    (difference,) = compare_cases(case, again(tiny, case)).setup
+    assert difference == CaseDifference("Adapter", *(f"shipped, step 1 ({a.digest[:8]})" for a in (old, new)))
+
+
 def test_a_comparison_names_what_changed_and_where(tiny, photo):
     first, second = (tiny.ask(photo, "What?", **SAMPLED | {"seed": seed}) for seed in (7, 8))
     comparison = compare_cases(first, second)

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from vlmcd.errors import VlmcdError
 from vlmcd.settings import MAX_CHARACTERS, MAX_NEW_TOKENS, Checked
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 is the same, but its recipe has no `resaved`
 INFO_FILE, WEIGHTS_FILE = "adapter.json", "adapter.safetensors"
 CHECKPOINT_FILE = "work/checkpoint.pt"  # the trainer's state, from which a run resumes
 MAX_INFO_BYTES = 20 * 2**20
@@ -38,12 +38,13 @@ class Recipe(Checked):
     max_steps: int = Field(default=200, ge=1)
     save_every: int = Field(default=6, ge=1)
     photos: int | None = Field(default=None, ge=1)  # train on only the folder's first so many
+    resaved: float = Field(default=0, ge=0, le=1)  # the share of photos given another size and JPEG quality
     rank: int | None = Field(default=64, ge=1)  # of the stored weight update; None: full rank
     seed: int = Field(default=0, ge=0, lt=2**32)
 
 
 RECIPES = {
-    "default": Recipe(),
+    "default": Recipe(resaved=0.67),
     "paper": Recipe(
         learning_rate=1e-7,
         accumulation=3,

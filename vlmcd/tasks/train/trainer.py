@@ -61,7 +61,7 @@ class Trainer:
         self.out = out
         self.recipe = recipe
         self.text = checked_text(recipe.prompt, "prompt") if recipe.prompt else self.family.caption_prompt
-        self.photos = Photos(backend, folder, recipe.photos, out / "work" / "features")
+        self.photos = Photos(backend, folder, recipe, out / "work" / "features")
         # Accelerate fixes the device once per process, so it is not taken from this model.
         self.accelerator = Accelerator(cpu=not torch.cuda.is_available())
         # A float32 copy trains, so the model that others are using never changes.
@@ -119,7 +119,7 @@ class Trainer:
         recipe = self.recipe
         done = len(self.history)
         count = recipe.batch_size * recipe.accumulation
-        drawn = self.photos.drawn(done * count, count, recipe.seed)
+        drawn = self.photos.drawn(done * count, count)
         mine = range(self.accelerator.process_index, count, self.accelerator.num_processes)
         results = []
         for start in range(0, len(mine), recipe.batch_size):
@@ -188,6 +188,9 @@ class Trainer:
             return
         try:
             state = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
+            # Settings that are newer than the checkpoint take their defaults, which is how it was trained.
+            recipe = Recipe(**state["identity"]["recipe"])
+            state["identity"]["recipe"] = recipe.model_dump(exclude=FREE_TO_CHANGE)
             other = [name for name, value in self.identity.items() if state["identity"][name] != value]
             if not other:
                 self.bridge.load_state_dict(state["bridge"])
