@@ -20,12 +20,13 @@ from vlmcd.generation.adapters import shipped_adapter
 from vlmcd.images import Picture, load_image, load_images
 from vlmcd.keywords import keywords
 from vlmcd.methods.views import Views
-from vlmcd.models.running.backend import Backend
+from vlmcd.models.running.backend import Backend, Source
 from vlmcd.settings import (
     ASK_PRESETS,
     CAPTION_PRESETS,
     MAX_CHECKED_CHARACTERS,
     Settings,
+    checked_history,
     checked_text,
     listed,
     look_up,
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from vlmcd.evaluate.reports.report import Report
 
 AdapterChoice = Adapter | str | os.PathLike[str] | None
+Turns = Sequence[tuple[str, str]]
 ASKING, CAPTIONING = ASK_PRESETS["default"], CAPTION_PRESETS["default"]
 
 
@@ -74,20 +76,21 @@ class Model:
         *,
         style: str | None = None,
         contrast: Picture | None = None,
+        history: Turns = (),
         truth: str = "",
         **options: Any,
     ) -> AskCase:
         """Answers a question both plainly and with a method, and records every view and step.
 
         `style` is yes-no, one-word or letter, and adds that instruction. `contrast` is your own picture, to
-        subtract instead of the method's views. `truth` is the true answer, which marks the result.
-        `preset`, `show` and settings such as `alpha`, `views` and `rule` are keywords too.
+        subtract instead of the method's views. `history` lists the earlier (question, answer) turns of a
+        conversation. `truth` is the true answer, which marks the result. `preset`, `show` and settings such
+        as `alpha`, `views` and `rule` are keywords too.
         """
-        return self.compare(
-            image, question, [method], style=style, contrast=contrast, truth=truth, **options
-        )[0]
+        options |= {"style": style, "contrast": contrast, "history": history}
+        return self.compare(image, question, [method], truth=truth, **options)[0]
 
-    @keywords(ASKING, style=None, contrast=None, preset="default", show=())
+    @keywords(ASKING, style=None, contrast=None, history=(), preset="default", show=())
     def compare(
         self, image: Picture, question: str, methods: str | Sequence[str], *, truth: str = "", **options: Any
     ) -> Cases[AskCase]:
@@ -104,6 +107,7 @@ class Model:
         *,
         style: str | None = None,
         contrast: Picture | None = None,
+        history: Turns = (),
         preset: str = "default",
         show: str | Sequence[str] = (),
         live: bool = True,
@@ -114,7 +118,10 @@ class Model:
         chosen = look_up("preset", preset, ASK_PRESETS).changed(**settings)
         own = None if contrast is None else load_image(contrast)
         shown = tuple(listed(show))
-        questions = [Question(picture, question, name, style, chosen, shown, own) for name in listed(methods)]
+        turns = checked_history(history)
+        questions = [
+            Question(picture, question, name, style, chosen, shown, own, turns) for name in listed(methods)
+        ]
         return answer(self.backend, questions, live)
 
     @keywords(CAPTIONING, contrast=None, preset="default")
@@ -172,6 +179,7 @@ class Model:
         *,
         text: str | None = None,
         style: str | None = None,
+        history: Turns = (),
         adapter: AdapterChoice = None,
         by: str = "gradient",
         **settings: Any,
@@ -184,7 +192,8 @@ class Model:
         draw = look_up("kind of map", by, MAPS)
         views = Views(load_image(image), Settings.checked(**settings))
         prompt = with_style(checked_text(question), style)
-        passage = typed_or_written(self.backend, views, prompt, text, opened(adapter), whole=word is not None)
+        source = Source(views["original"], prompt, opened(adapter), history=checked_history(history))
+        passage = typed_or_written(self.backend, views, source, text, whole=word is not None)
         return draw(self.backend, passage, span_to_map(self.backend, passage, word))
 
     def score(
@@ -193,6 +202,7 @@ class Model:
         text: str,
         *,
         prompt: str | None = None,
+        history: Turns = (),
         adapter: AdapterChoice = None,
         **settings: Any,
     ) -> list[Word]:
@@ -201,7 +211,8 @@ class Model:
         views = Views(load_image(image), Settings.checked(**settings))
         usual = own.info.prompt if own else self.backend.family.caption_prompt
         asked = usual if prompt is None else checked_text(prompt, "prompt")
-        passage = typed_or_written(self.backend, views, asked, checked_text(text, "text"), own)
+        source = Source(views["original"], asked, own, history=checked_history(history))
+        passage = typed_or_written(self.backend, views, source, checked_text(text, "text"))
         return list(scored_words(self.backend, passage))
 
     def check(self, image: Picture, text: str) -> list[Claim]:

@@ -83,7 +83,7 @@ def _distance_differences(first: AskCase, second: AskCase) -> list[CaseDifferenc
 
 def _setup(case: AnyCase) -> dict[str, object]:
     model = case.model
-    facts: dict[str, object] = {"Prompt": case.prompt}
+    facts: dict[str, object] = {"Prompt": case.conversation}
     if isinstance(case, AskCase):
         facts["Method"] = case.about.title
     elif case.adapter:

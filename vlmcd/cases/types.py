@@ -16,7 +16,7 @@ from vlmcd.methods.method import Description
 from vlmcd.methods.variants import Variant
 from vlmcd.methods.views import RECIPES
 from vlmcd.methods.yes_no import YesNo
-from vlmcd.settings import Box, DistanceName, Precision, Settings, Style
+from vlmcd.settings import MAX_TURNS, Box, DistanceName, History, Precision, Settings, Style
 
 ANNOTATIONS = ("title", "notes", "tags", "credit", "truth", "objects")  # the fields that a person types
 
@@ -140,6 +140,7 @@ class Case(Record, Displayed):
     image: Image.Image = Field(exclude=True, repr=False)
     contrast: Image.Image | None = Field(default=None, exclude=True, repr=False)  # the user's own view
     prompt: str  # as the model got it
+    history: History = Field(default=(), max_length=MAX_TURNS)  # the turns before the prompt
     settings: Settings
     model: ModelInfo
     notice: str = ""  # anything that the reader must know, such as a method that did not apply
@@ -172,6 +173,11 @@ class Case(Record, Displayed):
             if text.maps and name in self.texts and text.steps == self.texts[name].steps:
                 case = case.with_text(name, maps=text.maps, scored_words=text.scored_words)
         return case
+
+    @property
+    def conversation(self) -> str:
+        """The prompt, after a line for each earlier turn."""
+        return "".join(f"{question} → {answer}\n" for question, answer in self.history) + self.prompt
 
     @property
     def annotated(self) -> set[str]:
@@ -229,7 +235,7 @@ class AskCase(Case):
     @property
     def subject(self) -> str:
         """Cases with the same picture and the same subject are shown side by side."""
-        return self.prompt
+        return self.conversation
 
     @property
     def answer(self) -> str:
@@ -265,7 +271,9 @@ class AskCase(Case):
             "plain_answer": self.plain_answer,
             "selected": self.selected,
             "views": views,
-            **self.model_dump(mode="json", include={"question", "prompt", "method", "notice", "model"}),
+            **self.model_dump(
+                mode="json", include={"question", "prompt", "history", "method", "notice", "model"}
+            ),
         }
 
 

@@ -11,11 +11,20 @@ from vlmcd.cases.types import AskCase
 from vlmcd.cli import common
 from vlmcd.cli.common import output, printable
 from vlmcd.cli.coreset import CoresetOption
+from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.runs.coreset import coreset_views
 from vlmcd.images import load_image
 from vlmcd.methods.table import METHODS, resolve
 from vlmcd.outputs import check_output
-from vlmcd.settings import ASK_PRESETS, DEFAULT_MODEL, Precision, checked_text, look_up, with_style
+from vlmcd.settings import (
+    ASK_PRESETS,
+    DEFAULT_MODEL,
+    Precision,
+    checked_history,
+    checked_text,
+    look_up,
+    with_style,
+)
 
 
 def print_case(case: AskCase) -> None:
@@ -51,6 +60,10 @@ def ask(
     style: Annotated[
         str | None, typer.Option(help="Adds a suffix: yes-no, one-word, letter or free.")
     ] = None,
+    history: Annotated[
+        list[str] | None,
+        typer.Option(help="An earlier turn: give it for each question, and again for its answer."),
+    ] = None,
     rule: common.RuleOption = None,
     contrast: common.ContrastOption = None,
     model: common.ModelOption = DEFAULT_MODEL,
@@ -68,6 +81,10 @@ def ask(
     # Bad input is refused before the wait for the model.
     picture, own = load_image(image), contrast and load_image(contrast)
     with_style(checked_text(question), style)
+    texts = history or []
+    if len(texts) % 2:
+        raise VlmcdError("Give --history twice for each earlier turn: first the question, then its answer.")
+    turns = checked_history(list(zip(texts[::2], texts[1::2], strict=True)))
     method = method or ("coreset" if coreset else "vscode")
     settings = look_up("preset", preset, ASK_PRESETS).changed(
         **common.parse_settings(pairs, seed=seed, rule=rule)
@@ -82,7 +99,7 @@ def ask(
     with common.progress_bar() as bar:
         task = bar.add_task("Views")
         for (case,) in loaded.stream_answers(
-            picture, question, method, style=style, contrast=own, **dict(settings)
+            picture, question, method, style=style, contrast=own, history=turns, **dict(settings)
         ):
             early = f"Plain: {printable(case.plain_answer)[-40:]}. " if case.plain.steps else ""
             bar.update(task, description=f"{early}Views")

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -28,18 +30,17 @@ MOST_MAPS = 12  # kept for one text; the oldest is dropped first
 def _generate_plain(backend: Backend, views: Views, source: Source, min_tokens: int = 0) -> Iterator[Passage]:
     """Yields the model's text so far after each token, with no method."""
     writer = BatchWriter(backend, ModelTools, candidates=False)
-    plain = writer.add(views, "", source.prompt, PLAIN, source.adapter, min_tokens)
+    plain = writer.add(views, "", replace(source, view=views["original"]), PLAIN, min_tokens)
     for _ in writer.run(live=False):
         progress.report("Asking the model…")
         yield Passage.recorded(views, plain.sources["original"], plain.recorder.text)
 
 
 def typed_or_written(
-    backend: Backend, views: Views, prompt: str, text: str | None, adapter: Adapter | None, whole: bool = True
+    backend: Backend, views: Views, source: Source, text: str | None, whole: bool = True
 ) -> Passage:
     """The given text, or else the model's plain answer. Unless `whole`, that stops after a yes or a no."""
-    check_fit(backend, adapter)
-    source = Source(views["original"], prompt, adapter)
+    check_fit(backend, source.adapter)
     if text is not None:
         return Passage.typed(backend.family, views, source, checked_text(text, "text"))
     for passage in _generate_plain(backend, views, source):
@@ -70,7 +71,8 @@ def _passage(backend: Backend, case: AskCase | CaptionCase, name: str, adapter: 
     text = look_up("text", name, case.texts)
     views = Views(case.image, case.settings)
     used = adapter_behind(backend, case, adapter) if case.adapter_of(name) else None
-    return Passage.recorded(views, Source(views["original"], case.prompt_of(name), used), text)
+    source = Source(views["original"], case.prompt_of(name), used, history=case.history)
+    return Passage.recorded(views, source, text)
 
 
 def _rounded(heat: np.ndarray) -> Heat:
@@ -115,19 +117,19 @@ def with_map(
     if hide:
         hidden = _hide_and_ask(backend, passage, found, case.min_tokens_of(name))
         found = found.model_copy(update={"hidden": hidden})
-    return case.with_text(name, scored_words=words, maps=(*others, found)[-MOST_MAPS:])
+    return cast(SomeCase, case.with_text(name, scored_words=words, maps=(*others, found)[-MOST_MAPS:]))
 
 
 def with_claims(backend: Backend, case: SomeCase) -> SomeCase:
     _check_model(backend, case)
     checker = Checker(backend, case.image)
     for name, text in case.texts.items():
-        case = case.with_text(name, claims=tuple(checker.claims(text.text)))
+        case = cast(SomeCase, case.with_text(name, claims=tuple(checker.claims(text.text))))
     return case
 
 
 def with_scores(backend: Backend, case: SomeCase, adapter: Adapter | None) -> SomeCase:
     for name in case.texts:
         words = scored_words(backend, _passage(backend, case, name, adapter))
-        case = case.with_text(name, scored_words=words)
+        case = cast(SomeCase, case.with_text(name, scored_words=words))
     return case

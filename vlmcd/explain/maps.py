@@ -90,7 +90,7 @@ def word_map(backend: Backend, passage: Passage, span: tuple[int, int]) -> np.nd
     if is_yes_or_no(backend, passage, span):
         values = [attribution.for_yes(backend, source)]
         for noun in claimed_nouns(source.prompt)[:1]:
-            captioning = replace(source, prompt=backend.family.caption_prompt)
+            captioning = replace(source, prompt=backend.family.caption_prompt, history=())
             said = Passage.typed(backend.family, views, captioning, f"There is {with_article(noun.name)}")
             values.append(_for_word(backend, said, (len(said.text) - len(noun.name), len(said.text))))
     else:
@@ -98,7 +98,9 @@ def word_map(backend: Backend, passage: Passage, span: tuple[int, int]) -> np.nd
         for noun in [
             noun for noun in claimed_nouns(passage.text) if noun.start < span[1] and span[0] < noun.end
         ][:1]:
-            values.append(attribution.for_yes(backend, replace(source, prompt=is_there(noun.name))))
+            values.append(
+                attribution.for_yes(backend, replace(source, prompt=is_there(noun.name), history=()))
+            )
     return _combined(backend, views, source, *values)
 
 
@@ -127,13 +129,13 @@ def span_to_map(backend: Backend, passage: Passage, word: str | tuple[int, int] 
         for word in words[len(words) > 3 :]
         if not re.search(rf"\b{re.escape(word.text.lower())}\b", asked)
     ]
-    word = max(new or words, key=lambda w: (w.with_picture + 1e-30) / (w.without_picture + 1e-30))
-    return word.start, word.end
+    best = max(new or words, key=lambda w: (w.with_picture + 1e-30) / (w.without_picture + 1e-30))
+    return best.start, best.end
 
 
-def answer_map(backend: Backend, views: Views, prompt: str) -> np.ndarray:
+def answer_map(backend: Backend, views: Views, source: Source) -> np.ndarray:
     """For the start of the plain answer. If that has no word, it shows what speaks for a yes."""
-    source, text = Source(views["original"], prompt), ""
+    text = ""
     if not _expects_yes_or_no(backend, source):
         tokens = backend.beam_search(source, Settings(max_new_tokens=ANSWER_TOKENS), 0)  # one beam is greedy
         text = backend.family.tokenizer.decode(tokens, skip_special_tokens=True).strip()

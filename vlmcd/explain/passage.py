@@ -1,7 +1,7 @@
 """A tokenized text with its picture and prompt. The model may have written it, or a user typed it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from vlmcd.cases.explanations import Word
 from vlmcd.cases.types import Text
@@ -51,7 +51,7 @@ def scored_words(backend: Backend, passage: Passage) -> tuple[Word, ...]:
     text = passage.text
     spans = word_spans(text)
     seen = passage.probabilities(backend, passage.source, spans)
-    blind = passage.probabilities(backend, Source(None, passage.source.prompt), spans)
+    blind = passage.probabilities(backend, replace(passage.source, view=None, adapter=None), spans)
     return tuple(
         Word(text=text[start:end], start=start, end=end, with_picture=p, without_picture=q)
         for (start, end), p, q in zip(spans, seen, blind, strict=True)

@@ -8,15 +8,15 @@ from vlmcd.explain.checking import Checker
 from vlmcd.explain.maps import answer_map
 from vlmcd.methods.views import Views
 from vlmcd.models.helpers import detector, matcher
-from vlmcd.models.running.backend import Backend
+from vlmcd.models.running.backend import Backend, Source
 from vlmcd.settings import Box
 
 
 class ModelTools:
     """Implements `vlmcd.methods.method.Tools` for one picture and prompt."""
 
-    def __init__(self, backend: Backend, views: Views, prompt: str) -> None:
-        self.backend, self.views, self.prompt = backend, views, prompt
+    def __init__(self, backend: Backend, views: Views, original: Source) -> None:
+        self.backend, self.views, self.original = backend, views, original
         self._checker: Checker | None = None
 
     def find(self, text: str) -> tuple[Box, ...]:
@@ -26,7 +26,7 @@ class ModelTools:
         return matcher.match(self.views.picture, texts)
 
     def look(self) -> np.ndarray:
-        return answer_map(self.backend, self.views, self.prompt)
+        return answer_map(self.backend, self.views, self.original)
 
     def support(self, text: str) -> list[float]:
         self._checker = self._checker or Checker(self.backend, self.views.picture)

@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from vlmcd import progress
-from vlmcd.adapters.format import Adapter
 from vlmcd.errors import VlmcdError
 from vlmcd.generation.recording import Recorder, tokenize_answer
 from vlmcd.methods.loop import Group, decode
@@ -44,7 +44,7 @@ class BatchWriter:
     """Generates several texts together. They share their views, their prefills and one batch."""
 
     def __init__(
-        self, backend: Backend, tools: Callable[[Backend, Views, str], Tools], candidates: bool = True
+        self, backend: Backend, tools: Callable[[Backend, Views, Source], Tools], candidates: bool = True
     ) -> None:
         self.backend, self.tools, self.candidates = backend, tools, candidates
         self.ready: dict[Source, Ready] = {}
@@ -55,9 +55,8 @@ class BatchWriter:
         self,
         views: Views,
         question: str,
-        prompt: str,
+        original: Source,
         method: Method,
-        adapter: Adapter | None = None,
         min_tokens: int = 0,
     ) -> Generation:
         """Queues a text for `run`. Equal requests get the same `Generation`."""
@@ -66,17 +65,17 @@ class BatchWriter:
         if settings.beams > 1 and not method.describe(settings).is_plain:
             raise VlmcdError(f"Beam search cannot be combined with {method.title}: set beams to 1.")
         # With the bare seed, every question of a benchmark would draw the same random numbers.
-        scene = Scene(views, question, settings, views.seed(prompt), self.tools(self.backend, views, prompt))
+        seed = views.seed("\n".join([*chain.from_iterable(original.history), original.prompt]))
+        scene = Scene(views, question, settings, seed, self.tools(self.backend, views, original))
         contrasts = []
         left_alone = ""
         try:
             contrasts = list(method.contrasts(scene)) if method.contrasts else []
         except LeftAlone as reason:
             left_alone = str(reason)
-        original = Source(views["original"], prompt, adapter)
-        others = {c.name: Source(c.view, prompt, adapter, c.system) for c in contrasts}
+        others = {c.name: replace(original, view=c.view, system=c.system) for c in contrasts}
         opening = settings.opening.strip() and checked_text(settings.opening.strip(), "opening")
-        forced = tokenize_answer(self.backend.family, prompt, opening)[0] if opening else ()
+        forced = tokenize_answer(self.backend.family, original.prompt, opening)[0] if opening else ()
         group = Group(
             original, method, settings, scene.seed, tuple(others.items()), min_tokens, self._answers, forced
         )

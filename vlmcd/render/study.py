@@ -69,7 +69,9 @@ class StudySection:
 
     @property
     def prompt(self) -> str:
-        return " / ".join(f"“{prompt}”" for prompt in dict.fromkeys(case.prompt for case in self.cases))
+        earlier = "".join(f"“{question}” → “{answer}”\n" for question, answer in self.cases[0].history)
+        prompts = dict.fromkeys(case.prompt for case in self.cases)
+        return earlier + " / ".join(f"“{prompt}”" for prompt in prompts)
 
     @property
     def verdict(self) -> str:

@@ -63,7 +63,7 @@ def _text_rows(case: AnyCase) -> Iterator[CsvRow]:
     for name, text in case.texts.items():
         row: CsvRow = {"variant": name, "text": text.text, "words": text.words, "ended": text.ended}
         if isinstance(case, AskCase):
-            row |= {"prompt": case.prompt, "judged": JUDGED[verdict.is_right(case, text)]}
+            row |= {"prompt": case.conversation, "judged": JUDGED[verdict.is_right(case, text)]}
         else:
             caption = case.captions[name]
             adapter = case.adapter if caption.variant.adapted else None

@@ -12,7 +12,7 @@ from vlmcd.errors import VlmcdError
 from vlmcd.methods.table import METHODS
 from vlmcd.methods.variants import find_variant
 from vlmcd.progress import Stopped
-from vlmcd.settings import Settings
+from vlmcd.settings import History, Settings
 
 if TYPE_CHECKING:
     from vlmcd.model import Model
@@ -37,12 +37,13 @@ class AskInputs:
     style: str | None
     settings: Settings
     contrast: Image.Image | None = None
+    history: History = ()
 
     def answers(
         self, model: "Model", methods: Sequence[str], show: Sequence[str] = ()
     ) -> Iterator[list[AskCase]]:
         options = {"style": self.style, "contrast": self.contrast, "show": show, **dict(self.settings)}
-        return model.stream_answers(self.picture, self.text, methods, **options)
+        return model.stream_answers(self.picture, self.text, methods, history=self.history, **options)
 
 
 def ask(model: "Model", question: AskInputs, method: str, show: Sequence[str] = ()) -> Iterator[AskCase]:

@@ -31,7 +31,7 @@ def go_on(model: "Model", case: AnyCase, opening: str, adapter: Adapter | None) 
     settings = dict(case.settings.changed(opening=opening, max_new_tokens=room))
     updates: Iterator[list[AnyCase]]
     if isinstance(case, AskCase):
-        updates = model.stream_answers(case.image, case.prompt, "plain", **settings)  # type: ignore[assignment]
+        updates = model.stream_answers(case.image, case.prompt, "plain", history=case.history, **settings)  # type: ignore[assignment]
     else:
         adapted = any(caption.variant.adapted for caption in case.captions.values())
         adapter = adapter_behind(model.backend, case, adapter) if adapted else None

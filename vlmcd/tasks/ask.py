@@ -13,7 +13,7 @@ from vlmcd.methods.controls import PLAIN
 from vlmcd.methods.table import resolve
 from vlmcd.methods.views import Views
 from vlmcd.models.running.backend import Backend, Source
-from vlmcd.settings import OWN_VIEW, Settings, checked_text, with_style
+from vlmcd.settings import OWN_VIEW, History, Settings, checked_history, checked_text, with_style
 from vlmcd.tasks.first_token import FirstTokens
 
 
@@ -26,6 +26,7 @@ class Question:
     settings: Settings = field(default_factory=Settings)
     show: tuple[str, ...] = ()  # views to record beside those that the method uses
     contrast: Image.Image | None = None  # the user's own view
+    history: History = ()
 
 
 @dataclass(frozen=True)
@@ -44,15 +45,17 @@ def prepare(writer: BatchWriter, question: Question, views: Views) -> Asked:
     prompt = with_style(text, question.style)
     if settings.beams > 1:
         raise VlmcdError("Beam search is for captions only: set beams to 1.")
-    plain, contrasted = (writer.add(views, text, prompt, each) for each in (PLAIN, method))
+    original = Source(views["original"], prompt, history=checked_history(question.history))
+    plain, contrasted = (writer.add(views, text, original, each) for each in (PLAIN, method))
     names = ["original", *[OWN_VIEW] * has_own, *(str(name).strip().lower() for name in question.show)]
-    shown = {name: replace(plain.sources["original"], view=views[name]) for name in names}
+    shown = {name: replace(original, view=views[name]) for name in names}
     case = AskCase(
         image=question.picture,
         contrast=question.contrast,
         question=text,
         style=question.style and question.style.strip().lower(),  # type: ignore[arg-type]
         prompt=prompt,
+        history=original.history,
         method=question.method.strip().lower(),
         about=method.describe(settings),
         contrasts=tuple(contrasted.sources)[1:],

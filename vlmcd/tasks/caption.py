@@ -14,7 +14,7 @@ from vlmcd.generation.writing import BatchWriter, Generation
 from vlmcd.methods.table import resolve
 from vlmcd.methods.variants import DEFAULT_VARIANTS, VARIANTS, Variant, find_variant
 from vlmcd.methods.views import Views
-from vlmcd.models.running.backend import Backend
+from vlmcd.models.running.backend import Backend, Source
 from vlmcd.settings import CAPTION_PRESETS, Settings, checked_text
 
 BLOCKED_TOKENS_WITHOUT_ADAPTER = 40
@@ -64,7 +64,8 @@ def prepare(
         method = resolve(variant.method, settings, request.contrast is not None)
         asked = backend.family.detail_prompt if variant.asks_for_detail else prompt
         blocked = usual_tokens if variant.blocked else 0
-        texts.append(writer.add(views, "", asked, method, adapter if variant.adapted else None, blocked))
+        original = Source(views["original"], asked, adapter if variant.adapted else None)
+        texts.append(writer.add(views, "", original, method, blocked))
         captions[name] = Caption(
             variant=variant.titled(method), about=method.describe(settings), prompt=asked, min_tokens=blocked
         )

@@ -22,7 +22,9 @@ def rerun(backend: Backend, case: AnyCase, adapter: Adapter | None = None) -> It
     updates: Iterator[list[AskCase]] | Iterator[list[CaptionCase]]
     if isinstance(case, AskCase):
         shown = tuple(view.name for view in case.views if view.name in RECIPES)
-        asked = Question(picture, case.question, case.method, case.style, case.settings, shown, case.contrast)
+        asked = Question(
+            picture, case.question, case.method, case.style, case.settings, shown, case.contrast, case.history
+        )
         updates = answer(backend, [asked])
     else:
         adapter = adapter or adapter_for(backend, case)

@@ -14,7 +14,15 @@ from vlmcd.methods.variants import find_variant
 from vlmcd.serving import jobs
 from vlmcd.serving.jobs import Job
 from vlmcd.serving.rights import Rights
-from vlmcd.settings import ASK_PRESETS, CAPTION_PRESETS, Settings, checked_text, look_up, with_style
+from vlmcd.settings import (
+    ASK_PRESETS,
+    CAPTION_PRESETS,
+    Settings,
+    checked_history,
+    checked_text,
+    look_up,
+    with_style,
+)
 from vlmcd.ui.gradio_internals import current_request
 from vlmcd.ui.guard import identify, uploaded_path
 from vlmcd.ui.site import Site
@@ -55,6 +63,7 @@ def build(site: Site) -> None:
         preset: str = "default",
         settings: dict | None = None,
         model: str = "",
+        history: list[list[str]] | None = None,
     ) -> Iterator[dict]:
         """Ask about a picture. The last output is the object that `vlmcd ask --json` prints."""
 
@@ -63,7 +72,10 @@ def build(site: Site) -> None:
             text = checked_text(question)
             with_style(text, style)  # refuses an unknown style
             chosen = _settings(ASK_PRESETS, preset, settings)
-            return Job(jobs.ask, jobs.AskInputs(_picture(image), text, style or None, chosen), method, ())
+            inputs = jobs.AskInputs(
+                _picture(image), text, style or None, chosen, None, checked_history(history)
+            )
+            return Job(jobs.ask, inputs, method, ())
 
         yield from respond(model, make_job)
 
