@@ -5,9 +5,20 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from vlmcd.evaluate.datasets import amber, captions, custom, detailed, mmbench, mme, pope, vqa
+from vlmcd.evaluate.datasets import (
+    amber,
+    captions,
+    custom,
+    detailed,
+    hallusionbench,
+    mmbench,
+    mme,
+    mmvp,
+    pope,
+    vqa,
+)
 from vlmcd.evaluate.items import Item
-from vlmcd.evaluate.metrics.scoring import Benchmark, mean_score, tally_scores
+from vlmcd.evaluate.metrics.scoring import Benchmark
 from vlmcd.settings import CAPTION_PRESETS, MAX_NEW_TOKENS
 from vlmcd.text.vocabulary import Vocabulary
 
@@ -94,6 +105,30 @@ BENCHMARKS: dict[str, Benchmark] = {
         metrics=vqa.metrics,
         headline=("accuracy",),
     ),
+    "hallusionbench": Benchmark(
+        title="HallusionBench",
+        about="Yes-or-no questions about illusions, charts and other figures, and about copies that were "
+        "edited so that the answer changes. A model that answers from memory gets one of the two wrong.",
+        read=hallusionbench.read,
+        style="yes-no",
+        max_new_tokens=4,
+        judge=hallusionbench.judge,
+        tally=hallusionbench.tally,
+        metrics=hallusionbench.metrics,
+        headline=("pair_accuracy", "figure_accuracy", "accuracy"),
+    ),
+    "mmvp": Benchmark(
+        title="MMVP",
+        about="A question with two options is asked about two pictures that look alike to a vision encoder, "
+        "but whose answers differ. Guessing gets a quarter of the pairs right.",
+        read=mmvp.read,
+        style="letter",
+        max_new_tokens=8,
+        judge=custom.judge,
+        tally=custom.tally,
+        metrics=mmvp.metrics,
+        headline=("pair_accuracy", "accuracy"),
+    ),
     "amber": Benchmark(
         title="AMBER",
         about="Yes-or-no questions about which objects a picture has, what they are like, and how they "
@@ -132,8 +167,8 @@ BENCHMARKS: dict[str, Benchmark] = {
         style="one-word",
         max_new_tokens=16,
         judge=custom.judge,
-        tally=partial(tally_scores, custom.judge),
-        metrics=mean_score,
-        headline=("accuracy",),
+        tally=custom.tally,
+        metrics=custom.metrics,
+        headline=("accuracy", "group_accuracy"),
     ),
 }

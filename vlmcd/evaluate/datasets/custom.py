@@ -1,5 +1,6 @@
-"""The user's own table of image, question and answer, perhaps with options and a category."""
+"""The user's own table of image, question and answer, perhaps with options, a category and groups."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from string import ascii_uppercase
 
@@ -12,15 +13,17 @@ from vlmcd.evaluate.datasets.records import (
     TABLE_PATTERNS,
     TRUTH_NAMES,
     Exclusive,
+    TableRow,
 )
 from vlmcd.evaluate.datasets.truths import read_options, read_truths
-from vlmcd.evaluate.items import Item
+from vlmcd.evaluate.items import Answer, Item
+from vlmcd.evaluate.metrics.scoring import Figures, Tally, groups, percent
 from vlmcd.text import judging
 from vlmcd.text.judging import Verdict
 
 _ANSWER_NAMES = Exclusive(("answers", "label", *TRUTH_NAMES, "target", "correct", "solution", "answer_1"))
 _COLUMNS = {"image": IMAGE_NAMES, "question": QUESTION_NAMES, "answer": _ANSWER_NAMES}
-_OPTIONAL = {"options": ("choices", "candidates"), "category": ()}
+_OPTIONAL = {"options": ("choices", "candidates"), "category": (), "group": ("group_id", "pair", "pair_id")}
 
 
 def read(data: Path, images: Path | None = None) -> list[Item]:
@@ -34,10 +37,17 @@ def read(data: Path, images: Path | None = None) -> list[Item]:
             mmbench.with_options(record, own) if own else record.text("question"),
             record.category(),
             truth,
+            group=_group(record),
             options=own,
         )
         for number, (record, own, truth, picture) in enumerate(rows, 1)
     ]
+
+
+def _group(record: TableRow) -> str | None:
+    """The prefix keeps a group's name apart from the ids of questions that are in no group."""
+    name = record.optional("group").casefold()
+    return f"group {name}" if name else None
 
 
 def judge(item: Item, text: str) -> Verdict:
@@ -51,3 +61,20 @@ def judge(item: Item, text: str) -> Verdict:
         bare if bare in options else same[0] if len(same) == 1 else mmbench.chosen_option(item.options, text)
     )
     return Verdict(said, float(said in item.truth))
+
+
+def tally(answers: Sequence[Answer]) -> Iterator[Tally]:
+    """A group is right if all of its answers are. It counts in the category of its first question."""
+    for together in groups(answers):
+        scores = [judge(answer.item, answer.text).score for answer in together]
+        for answer, score in zip(together, scores, strict=True):
+            yield answer.item, {"questions": 1, "right": score}
+        is_group = together[0].item.group is not None
+        yield together[0].item, {"groups": is_group, "right_groups": is_group and all(scores)}
+
+
+def metrics(counts: Figures) -> Figures:
+    return {
+        "accuracy": percent(counts["right"], counts["questions"]),
+        "group_accuracy": percent(counts["right_groups"], counts["groups"]),
+    }

@@ -22,7 +22,7 @@ _INDEX = re.compile(r"(\d{1,15})(\.0+)?")
 def read(data: Path, images: Path | None = None) -> list[Item]:
     """Read the table, which holds its own pictures. If it has no rotations, they are made here."""
     _, records = read_table(data, "MMBench", ("*.tsv", "*.parquet"), _COLUMNS)
-    rows_per_question = Counter(_index(record) % _ROTATION_STEP for record in records)
+    rows_per_question = Counter(row_index(record) % _ROTATION_STEP for record in records)
     has_rotations = max(rows_per_question.values()) > 1
     items = [
         _item(record, picture or _unknown_picture(record), turn)
@@ -32,7 +32,7 @@ def read(data: Path, images: Path | None = None) -> list[Item]:
     return checked(items, data)
 
 
-def _index(record: TableRow) -> int:
+def row_index(record: TableRow) -> int:
     if match := _INDEX.fullmatch(record.text("index")):
         return int(match[1])
     raise record.fault(f"the index must be a whole number, not {record.text('index')[:20]!r}")
@@ -59,13 +59,13 @@ def _item(record: TableRow, picture: Embedded, turn: int) -> Item:
         raise record.fault(f"the answer must be the letter of an option, not {answer[:20]!r}")
     options = options[turn:] + options[:turn]
     return Item(
-        id=str(_index(record) + turn * _ROTATION_STEP),
+        id=str(row_index(record) + turn * _ROTATION_STEP),
         picture=picture.digest,
         source=picture,
         prompt=with_options(record, options),
         category=record.category(),
         truth=(LETTERS[(LETTERS.index(answer) - turn) % len(options)],),
-        group=str(_index(record) % _ROTATION_STEP),
+        group=str(row_index(record) % _ROTATION_STEP),
         options=options,
     )
 

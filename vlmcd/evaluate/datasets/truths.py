@@ -14,7 +14,7 @@ _SPREADSHEET_FAULT = re.compile(r"#(N/A|NAME\?|VALUE!|REF!|DIV/0!|NUM!|NULL!|#+)
 _DECIMAL_COMMA = re.compile(r"-?\d+,(\d{1,2}|\d{4,})")
 _THREE_DIGITS = re.compile(r"-?[1-9]\d{0,2}([.,])(\d{3})")
 _OPTION_COLUMN = re.compile(r"(?:(?:option|choice|opt|answer|ans)_?)?([a-j])|(?:option|choice|opt)_?(\d)")
-_NO_OPTIONS = ("image", "question", "answer", "category", "id", "index", "question_id")
+_NO_OPTIONS = ("image", "question", "answer", "category", "id", "index", "question_id", "group", "history")
 _LETTERED = re.compile(r"(?:option )?\(?([A-Z])(?:[.):]\s*(.*))?", re.IGNORECASE | re.DOTALL)
 
 

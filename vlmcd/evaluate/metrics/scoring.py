@@ -92,7 +92,7 @@ def summary_of(
 def count_table(benchmark: Benchmark, answers: Sequence[Answer]) -> CountTable:
     if not answers:
         raise VlmcdError("There are no answers to score.")
-    pictures = _numbered(answer.item.picture for answer in answers)
+    pictures = _resampling_units([answer.item for answer in answers])
     categories = _numbered(answer.item.category for answer in answers)
 
     def key(item: Item) -> int:
@@ -115,6 +115,20 @@ def count_table(benchmark: Benchmark, answers: Sequence[Answer]) -> CountTable:
     starts = np.searchsorted(cells, np.arange(len(categories) + 1) * len(pictures)).tolist()
     slices = {name: slice(starts[n], starts[n + 1]) for name, n in categories.items()}
     return CountTable(slices, cells % len(pictures), names, counts)
+
+
+def _resampling_units(items: Sequence[Item]) -> dict[str, int]:
+    """A number for each picture. Pictures that are scored together share one, and are resampled as one."""
+    linked = {item.picture: {item.picture} for item in items}
+    first_pictures: dict[str | None, str] = {}
+    for item in (item for item in items if item.group):
+        kept = linked[first_pictures.setdefault(item.group, item.picture)]
+        if (joining := linked[item.picture]) is not kept:
+            kept |= joining
+            linked |= dict.fromkeys(joining, kept)
+    firsts = {picture: min(together) for picture, together in linked.items()}
+    units = _numbered(firsts.values())
+    return {picture: units[first] for picture, first in firsts.items()}
 
 
 def _auc_counts(answers: Sequence[Answer], categories: np.ndarray) -> np.ndarray:
@@ -141,17 +155,6 @@ def apply_metrics(
     if benchmark.sum_categories:
         total |= benchmark.sum_categories(categories)
     return total, categories
-
-
-def tally_scores(judge: Callable[[Item, str], Verdict], answers: Sequence[Answer]) -> list[Tally]:
-    """With `mean_score`, the scorer of a benchmark that only averages its verdicts."""
-    return [
-        (answer.item, {"questions": 1, "right": judge(answer.item, answer.text).score}) for answer in answers
-    ]
-
-
-def mean_score(counts: Figures) -> Figures:
-    return {"accuracy": percent(counts["right"], counts["questions"])}
 
 
 def percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
