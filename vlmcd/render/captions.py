@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from vlmcd.cases.types import AskCase, CaptionCase
-from vlmcd.text.denials import is_denied
+from vlmcd.text.stance import is_asserted
 from vlmcd.text.vocabulary import Mention, Vocabulary
 
 WORD = re.compile(r"\w+(?:['’-]\w+)*")
@@ -43,7 +43,7 @@ def claims(text: str, more: Collection[str] = ()) -> list[Mention]:
     coco = Vocabulary.default()
     others = {name: () for name in more if name not in coco.classes}
     mentions = coco.mentions(text) + (Vocabulary(others).mentions(text) if others else [])
-    return [mention for mention in mentions if not is_denied(text, mention.start, mention.end)]
+    return [mention for mention in mentions if is_asserted(text, mention.start, mention.end)]
 
 
 def named_objects(text: str) -> set[str]:

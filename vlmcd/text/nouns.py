@@ -1,26 +1,12 @@
-"""Finds the things that an English text says are there: any concrete noun, and not only COCO's classes.
+"""The things that an English text names: any concrete noun, and not only COCO's classes."""
 
-A word list and a little grammar do this, so nothing is downloaded and no tagger is loaded.
-"""
-
-import functools
-import re
-from pathlib import Path
 from typing import NamedTuple
 
-from vlmcd.text.denials import is_denied
-from vlmcd.text.vocabulary import Vocabulary
+from vlmcd.text import stance
+from vlmcd.text.lexicon import plural
+from vlmcd.text.phrases import NounPhrase
 
-_WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
-_PLURAL_ENDINGS = (("ies$", "y"), ("s$", ""), ("(?<=[sxzho])es$", ""), ("men$", "man"))
-# A word that may be a verb is a noun if one of these leads to it: "a red slide", but "children slide".
-_LEADS_TO_A_NOUN = re.compile(
-    r"\b(an?|the|his|her|its|their|some|several|many|two|three|four|five|of|with|on|in|\w+['’]s)\s+"
-    r"((?!(is|are|was|were|to|and|or|that|which|who|can|will|may|other|left|right)\b)[\w-]+,?\s+){0,2}$",
-    re.IGNORECASE,
-)
-_ONLY_ONE = re.compile(r"\b(an?|one)\s+((?!(of|and|with|few|dozen|couple)\b)[\w-]+\s+){0,2}$", re.IGNORECASE)
-_REACH = 60  # characters in which those two look
+__all__ = ["Noun", "assumed_nouns", "claimed_nouns", "is_there", "noun_of", "plural", "with_article"]
 
 
 class Noun(NamedTuple):
@@ -31,65 +17,26 @@ class Noun(NamedTuple):
     name: str
 
 
-class _Lexicon:
-    def __init__(self) -> None:
-        lines = Path(__file__).with_name("nouns.txt").read_text().splitlines()
-        self.irregular = dict(line.split("=") for line in lines if "=" in line and line[0] != "#")
-        self.maybe_verb = {line.rstrip("?"): line.endswith("?") for line in lines if line[0] != "#"}
-
-    def singular(self, phrase: str) -> str | None:
-        """None if it is no concrete noun."""
-        regular = [re.sub(many, one, phrase) for many, one in _PLURAL_ENDINGS if re.search(many, phrase)]
-        forms = [phrase] if phrase.endswith("ss") else [self.irregular.get(phrase), *regular, phrase]
-        if phrase in ("glasses", "shorts", "pants", "scissors", "fries", "sunglasses", "jeans"):
-            return phrase
-        return next((form for form in forms if form in self.maybe_verb), None)
-
-
-_lexicon = functools.cache(_Lexicon)
-
-
-def _single_nouns(text: str) -> list[Noun]:
-    """Words and listed two-word names, before those that stand side by side are joined."""
-    lexicon, words = _lexicon(), list(_WORD.finditer(text))
-    coco = {mention.start: mention.end for mention in Vocabulary.default().mentions(text)}
-    found: list[Noun] = []
-    for word, following in zip(words, [*words[1:], *words[-1:]], strict=True):
-        start = word.start()
-        if found and start < found[-1].end:
-            continue
-        for end in (following.end(), coco.get(start, word.end())):
-            phrase = text[start:end].lower()
-            name = lexicon.singular(phrase)
-            if coco.get(start) == end:
-                first, space, last = phrase.rpartition(" ")
-                name = first + space + (lexicon.singular(last) or last)
-            elif name == "orange":  # the vocabulary would have found the fruit
-                name = None
-            elif name and lexicon.maybe_verb.get(name):
-                lead = _LEADS_TO_A_NOUN.search(text, max(0, start - _REACH), start)
-                follows_a_noun = found and text[found[-1].end : start].isspace()
-                name = name if lead and not follows_a_noun else None
-            if name:
-                found.append(Noun(start, end, name))
-                break
-    return found
+def noun_of(phrase: NounPhrase) -> Noun | None:
+    name = phrase.name
+    return Noun(phrase.nouns[0].start, phrase.nouns[-1].end, name) if name else None
 
 
 def claimed_nouns(text: str) -> list[Noun]:
-    """In order, repeats included, denials left out. "kitchen counters" is one thing, a "kitchen counter"."""
-    found: list[Noun] = []
-    for noun in _single_nouns(text):
-        last = found[-1] if found else None
-        if not last or text[last.end : noun.start] != " " or text[last.start : last.end].lower() != last.name:
-            found.append(noun)
-            continue
-        is_plural = text[noun.start : noun.end].lower() != noun.name
-        if not (
-            is_plural and _ONLY_ONE.search(text, max(0, last.start - _REACH), last.start)
-        ):  # "a man skis"
-            found[-1] = Noun(last.start, noun.end, f"{last.name} {noun.name}")
-    return [noun for noun in found if not is_denied(text, noun.start, noun.end)]
+    """The things that the text says are there, in order and with repeats."""
+    asserted = (phrase for sentence in stance.read(text) for phrase, said in sentence if said == "asserted")
+    return list(filter(None, map(noun_of, asserted)))
+
+
+def assumed_nouns(question: str) -> list[Noun]:
+    """The things that a question takes for granted: the sofa and not the cat in "Is a cat on the sofa?"."""
+    assumed = (
+        phrase
+        for sentence in stance.read(question)
+        for phrase, said in sentence
+        if said == "asserted" and phrase.is_definite
+    )
+    return list(filter(None, map(noun_of, assumed)))
 
 
 def with_article(name: str) -> str:

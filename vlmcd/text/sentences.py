@@ -2,10 +2,9 @@
 
 from vlmcd.text.judging import judge
 from vlmcd.text.normalising import normalise
+from vlmcd.text.rivals import COLOURS
 from vlmcd.text.typed_truths import spelled_out_truth
 from vlmcd.text.yes_no import DOUBTS, NEGATIONS, SENTENCE_END, content_words
-
-COLOURS = {"black", "white", "gray", "red", "orange", "yellow", "green", "blue", "purple", "pink", "brown"}
 
 
 def is_right(answer: str, truth: str, question: str = "") -> bool | None:
@@ -35,4 +34,4 @@ def is_right(answer: str, truth: str, question: str = "") -> bool | None:
 
 def _same_kind(word: str, truth: str) -> bool:
     """Whether both are colours or both are numbers, so that saying one rules out the other."""
-    return {word, truth} <= COLOURS or (word.isdecimal() and truth.isdecimal())
+    return {word, truth} <= set(COLOURS) or (word.isdecimal() and truth.isdecimal())

@@ -9,13 +9,9 @@ from typing import NamedTuple
 
 from vlmcd.errors import VlmcdError
 from vlmcd.files import read_text
+from vlmcd.text.lexicon import IRREGULAR_PLURALS
 
 _WORD = re.compile(r"\w+(?:-\w+)*")  # "cat-shaped" is one word, and no cat
-
-_IRREGULAR_PLURALS = {
-    "man": "men", "person": "people", "child": "children", "mouse": "mice", "goose": "geese",
-    "knife": "knives", "calf": "calves", "thief": "thieves", "ox": "oxen",
-}  # fmt: skip
 
 # CHAIR's special cases, which hold for any list of synonyms.
 _ANIMALS = ("bird", "cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe")
@@ -125,7 +121,7 @@ def _plurals(phrase: str) -> list[str]:
     else:
         regular = [phrase + "s"]
     return regular + [
-        phrase.removesuffix(one) + many for one, many in _IRREGULAR_PLURALS.items() if phrase.endswith(one)
+        phrase.removesuffix(one) + many for one, many in IRREGULAR_PLURALS.items() if phrase.endswith(one)
     ]
 
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from vlmcd.text.denials import is_denied
+from vlmcd.text.stance import is_asserted
 
 # [denied] and {claimed}
 SENTENCES = [
@@ -37,4 +37,4 @@ def test_a_denial_covers_what_it_denies_and_no_more(marked):
     text = re.sub(r"[][{}]", "", marked)
     for count, word in enumerate(re.finditer(r"[\[{](\w+)[\]}]", marked)):
         start = word.start() - 2 * count
-        assert is_denied(text, start, start + len(word[1])) == word[0].startswith("["), word[1]
+        assert is_asserted(text, start, start + len(word[1])) == word[0].startswith("{"), word[1]
