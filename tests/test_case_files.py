@@ -46,7 +46,7 @@ def test_a_case_of_format_2_opens_whole(path):
 
 def test_format_2_keeps_marks_maps_claims_and_revisions():
     asked, captioned = (vlmcd.open_case(ASK_FILE.with_name(f"{kind}-2.zip")) for kind in ("ask", "caption"))
-    assert asked.annotated >= {"title", "notes", "tags", "credit", "truth", "marks in plain"}
+    assert asked.annotations.keys() >= {"title", "notes", "tags", "credit", "truth", "marks in plain"}
     (found,) = asked.contrasted.maps
     assert found.text == "cat" and found.attention and found.hidden
     assert [claim.text for claim in captioned.captions["base"].claims] == ["cat", "table"]

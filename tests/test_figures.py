@@ -1,3 +1,4 @@
+import html
 import io
 import shutil
 import subprocess
@@ -17,7 +18,9 @@ from vlmcd.cases.types import Revision
 from vlmcd.cli import app
 from vlmcd.examples import stored_case
 from vlmcd.render.figure.sheet import PrintFigure
+from vlmcd.render.html import render_case
 from vlmcd.render.study import study
+from vlmcd.settings import COMMON_SETTINGS, SAMPLING_SETTINGS, MethodSettings, Settings
 
 
 def runs(cases, **options):
@@ -132,6 +135,47 @@ def test_every_label_says_what_ran():
     )
     text = words(vlmcd.annotate(rough, notes="Mine"), panels="texts")
     assert "approximate" in text and case.credit in text and "seed" not in text
+
+
+def another_value(name):
+    """A valid value that is not the default. A new setting of a new type needs an entry here."""
+    special = {
+        "distance": "kl",
+        "views": ("edge",),
+        "coreset": ("edge",),
+        "boxes": ((0, 0, 1, 1),),
+        "rule": "logit",
+    }
+    default = getattr(Settings(), name)
+    if name in special or isinstance(default, str):
+        return special.get(name, "Typed words")
+    return (
+        True
+        if isinstance(default, bool)
+        else default + 2
+        if isinstance(default, int)
+        else default * 0.9 + (name == "repetition_penalty")
+    )
+
+
+@pytest.mark.parametrize("name", sorted({*COMMON_SETTINGS, *MethodSettings.model_fields}))
+def test_every_setting_that_had_an_effect_is_named(name):
+    case = stored_case("ask")
+    about = case.about.model_copy(update={"reads": tuple(MethodSettings.model_fields)})
+    before = case.settings.changed(sample=name in SAMPLING_SETTINGS)
+    cases = [
+        case.model_copy(update={"about": about, "settings": settings})
+        for settings in (before, before.changed(**{name: another_value(name)}))
+    ]
+    assert study(cases[:1]).footnotes != study(cases[1:]).footnotes
+    assert study(cases[1:]).setup in html.unescape(render_case(cases[1], details=False))
+    assert any(shown.passage.setup for shown in study(cases).sections[0].texts)
+
+
+def test_an_opening_is_drawn_with_the_settings():
+    case = stored_case("caption")
+    opened = case.model_copy(update={"settings": case.settings.changed(opening="A man")})
+    assert "forced opening “A man”" in words(opened, panels=["picture", "settings"])
 
 
 def test_the_figure_keeps_its_size_and_fonts_under_a_users_settings():

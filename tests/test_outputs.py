@@ -107,6 +107,34 @@ def test_an_export_is_replaced_until_it_is_edited(tmp_path, kind):
     assert path.read_bytes() == edited
 
 
+@pytest.mark.parametrize(("kind", "field"), [("html", "notes"), ("csv", "title"), ("svg", "title")])
+def test_an_export_is_not_replaced_by_one_that_lacks_its_typed_text(tmp_path, kind, field):
+    case, path = vlmcd.open_case(CASE), tmp_path / f"out.{kind}"
+    options = {"panels": "picture"} if kind == "svg" else {}
+    mine = annotate(case, **{field: "My own words"})
+    vlmcd.export(mine, path, **options)
+    written = vlmcd.export([mine, case], path, **options).read_bytes()
+    with pytest.raises(vlmcd.VlmcdError, match="exists"):
+        vlmcd.export(case, path, **options)
+    assert path.read_bytes() == written
+
+
+def test_a_script_that_annotates_and_saves_can_run_twice(tmp_path):
+    for _ in range(2):
+        case = vlmcd.open_case(ASKED).model_copy(update={"created": datetime.now(UTC)})
+        assert (
+            vlmcd.open_case(vlmcd.save_case(annotate(case, "Mine"), tmp_path / "a.zip")).created
+            == case.created
+        )
+
+
+def test_save_on_the_command_line_keeps_a_case_with_a_title_and_notes(run, folder):
+    before = vlmcd.save_case(annotate(vlmcd.open_case(CASE), "Mine", "My notes"), "mine.zip").read_bytes()
+    for command in ("ask a.jpg What?", "caption a.jpg", "rerun case.zip"):
+        status, _, message = run(*command.split(), "--save", "mine.zip")
+        assert status == 1 and "--force" in message and Path("mine.zip").read_bytes() == before
+
+
 def test_a_folder_with_its_own_receipts_can_be_moved(tmp_path):
     write_output(tmp_path / "a" / "rows.csv", [b"one,", b"two"], "csv", receipts=tmp_path / "a" / ".receipts")
     moved = (tmp_path / "a").rename(tmp_path / "b")

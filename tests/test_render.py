@@ -48,12 +48,11 @@ def test_a_case_renders_at_every_moment_of_its_run(tiny, photo):
 
 def test_cards_share_their_tokens_and_include_both_answers(cases):
     case = cases["vscode"]
-    tokens = cards.shared_tokens(case)
-    assert {case.plain.tokens[0], case.contrasted.tokens[0]} <= {
-        case.first_tokens[t.index].id for t in tokens
-    }
-    for card, view in zip(cards.cards(case, tokens), case.views, strict=True):
-        assert card.probabilities == tuple(view.probabilities[token.index] for token in tokens)
+    shown = cards.cards(case)
+    places = [case.views[0].probabilities.index(bar.probability) for bar in shown[0].bars]
+    assert {case.plain.tokens[0], case.contrasted.tokens[0]} <= {case.first_tokens[i].id for i in places}
+    for card, view in zip(shown, case.views, strict=True):
+        assert [bar.probability for bar in card.bars] == [view.probabilities[i] for i in places]
         assert card.selected == (view.name == case.selected)
 
 
@@ -92,7 +91,7 @@ def test_a_redraw_from_stored_values_agrees_with_the_model(tiny, photo, cases, m
 
 def test_charts_are_valid_plotly_and_mark_what_the_cutoff_removed(tiny, photo):
     case = tiny.ask(photo, "What is it?", beta=1, max_new_tokens=1)
-    ranked = go.Figure(charts.distance_chart(case)).data[0]
+    ranked = go.Figure(charts.views_chart(case)).data[0]
     assert (
         list(ranked.x) == sorted(view.distance for view in case.views[1:]) and ranked.y[-1] == case.selected
     )
@@ -130,7 +129,7 @@ def test_a_thumbnail_goes_when_its_picture_does():
 def test_zoom_outlines_its_evidence_on_the_original(tiny, photo):
     case = tiny.ask(photo, "Is there a dog?", "zoom", max_new_tokens=1)
     found = case.model_copy(update={"contrasted": saying(" Yes", view="top-right")})
-    outlines = [card.outlines for card in cards.cards(found, [])]
+    outlines = [card.outlines for card in cards.cards(found)]
     assert outlines == [(CORNERS["top-right"],)] + [()] * 5
 
 

@@ -1,4 +1,4 @@
-"""Any picture that a user has -> upright sRGB, as a picture viewer shows it, or a clear refusal."""
+"""Loads a user's picture as upright sRGB, the way a picture viewer shows it, or refuses it with a reason."""
 
 import functools
 import io
@@ -74,13 +74,13 @@ def load_images(sources: Picture | Iterable[Picture]) -> list[Image.Image]:
 
 
 def load_image_bytes(data: bytes, name: str) -> Image.Image:
-    """`load_image` for a picture file's contents; `name` stands for it in messages."""
+    """Loads a picture from a file's contents. Error messages call the file `name`."""
     with _explaining_faults(name):
         return _decode(io.BytesIO(data), len(data), name)
 
 
 def _contents(file: Any) -> bytes:
-    """From the file's start, so that it can be given again."""
+    """Reads an open file from its start and restores its position, so that it can be passed in again."""
     if isinstance(file, io.TextIOBase) or getattr(file, "closed", False):
         raise VlmcdError('A picture\'s file must be open in binary mode: use open(path, "rb").')
     if not (hasattr(file, "seekable") and file.seekable()):
@@ -182,7 +182,7 @@ def _orientation(picture: Image.Image) -> int:
 
 
 def _reduced(picture: Image.Image, size: tuple[int, int]) -> Image.Image:
-    """The picture at `size`, opaque, 8 bits a channel. Strips spare us a second copy at full size."""
+    """The picture at `size`, opaque and with 8 bits a channel. It is converted in strips to save memory."""
     width, height = picture.size
     factor = max(1, max(picture.size) // WORKING_SIDE)
     rows = factor * max(1, _STRIP_PIXELS // (width * factor))

@@ -1,13 +1,15 @@
 """Writes the files that a user asks for, without destroying any of the user's work.
 
 One rule covers every format. Without `force`, a file is replaced only if it is byte for byte as vlmcd wrote
-it and holds nothing that a user typed. A command's input is never replaced.
+it, and holds no typed text that the new file lacks. A command's input is never replaced.
 
-To know its own files again, vlmcd keeps a receipt for each: an empty file named after its kind and digest.
+To know its own files again, vlmcd keeps a receipt for each. A receipt is named after the file's digest and
+kind, and lists the hashes of the typed texts in the file.
 """
 
+import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -21,7 +23,13 @@ Inputs = Iterable[str | os.PathLike[str] | None]
 
 
 def check_output(
-    path: Path, kind: str, inputs: Inputs = (), force: bool = False, *, receipts: Path | None = None
+    path: Path,
+    kind: str,
+    inputs: Inputs = (),
+    force: bool = False,
+    *,
+    typed: Collection[str] = (),
+    receipts: Path | None = None,
 ) -> None:
     """Refuses a path that `write_output` would refuse. Call it before any long work.
 
@@ -37,7 +45,7 @@ def check_output(
         raise VlmcdError(f"{path} is an input of this command, so it is never replaced: choose another name.")
     elif not os.access(path.resolve().parent, os.W_OK):
         raise VlmcdError(f"{path} cannot be saved: its folder is read-only.")
-    elif not force and not is_replaceable(path, kind, receipts):
+    elif not force and not is_replaceable(path, kind, receipts, typed):
         raise VlmcdError(
             f"{path} exists and may hold your own work: choose another name, "
             "or replace it with --force (force=True in Python)."
@@ -50,32 +58,34 @@ def write_output(
     kind: str,
     *,
     force: bool = False,
-    has_typed_text: bool = False,
+    typed: Collection[str] = (),
     receipts: Path | None = None,
 ) -> Path:
-    """Writes the file whole or not at all. One that `has_typed_text` gets no receipt, so it is protected.
+    """Writes the file whole or not at all. `typed` holds the titles, notes and marks that a user put in it.
 
     `receipts` is the folder of receipts, by default in the user's cache. An output folder that may be moved
     to another machine, such as a run's, keeps its own.
     """
-    check_output(path, kind, force=force, receipts=receipts)
+    check_output(path, kind, force=force, typed=typed, receipts=receipts)
     write_atomically(path.resolve() if path.is_symlink() else path, data)
-    if not has_typed_text:
-        with suppress(OSError):  # the output is saved, and without a receipt it is only harder to replace
-            receipt = _receipt(path, kind, receipts)
-            receipt.parent.mkdir(parents=True, exist_ok=True)
-            receipt.touch()
+    with suppress(VlmcdError):  # the output is saved, and without a receipt it is only harder to replace
+        write_atomically(_receipt(path, kind, receipts), "\n".join(_hashes(typed)).encode())
     return path
 
 
-def is_replaceable(path: Path, kind: str, receipts: Path | None = None) -> bool:
-    """Whether writing here loses nothing: there is no file, or an empty one, or one that has a receipt."""
+def is_replaceable(path: Path, kind: str, receipts: Path | None = None, typed: Collection[str] = ()) -> bool:
+    """Whether nothing is lost by writing a file with these `typed` texts here."""
     if not path.exists():
         return True
     try:
-        return not is_read_only(path) and (not path.stat().st_size or _receipt(path, kind, receipts).exists())
-    except OSError:
+        old = _receipt(path, kind, receipts).read_text().split() if path.stat().st_size else []
+        return not is_read_only(path) and set(old) <= _hashes(typed)
+    except OSError:  # there is no receipt
         return False
+
+
+def _hashes(texts: Collection[str]) -> set[str]:
+    return {hashlib.sha256(text.encode(errors="replace")).hexdigest() for text in texts if text}
 
 
 def is_read_only(path: Path) -> bool:

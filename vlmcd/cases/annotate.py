@@ -1,17 +1,16 @@
-"""What a person adds to a case, and what it is called."""
+"""Adds what a person types to a case: its title, notes and truth, and marks on its words."""
 
 import re
 from collections.abc import Iterable, Sequence
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any
 
 from vlmcd.cases.document import AnyCase, check_annotations
-from vlmcd.cases.types import AskCase, CaptionCase, Mark, Text
+from vlmcd.cases.types import AskCase, CaptionCase, Mark, SomeCase, Text
 from vlmcd.errors import VlmcdError
 from vlmcd.settings import look_up
 from vlmcd.text.vocabulary import Vocabulary
 
-SomeCase = TypeVar("SomeCase", bound=AnyCase)
 Offsets = tuple[int, int]
 
 
@@ -35,7 +34,7 @@ def annotate(
         name: _one_line(text) for name, text in (("title", title), ("credit", credit)) if text is not None
     }
     if notes is not None:
-        fields["notes"] = _whole(notes).strip()
+        fields["notes"] = _well_formed(notes).strip()
     if tags is not None:
         fields["tags"] = _listed(tags)
     if truth is not None and isinstance(case, AskCase):
@@ -77,10 +76,7 @@ def mark(
     if not any(spans.values()):
         raise VlmcdError(f"{words!r} is not in {f'the {text} text' if text else 'any text of this case'}.")
     texts = {name: _marked(each, spans.get(name, []), true) for name, each in case.texts.items()}
-    update: dict[str, object] = {"captions": texts}
-    if isinstance(case, AskCase):
-        update = {"plain": texts["plain"], "contrasted": texts[case.method]}
-    return case.model_copy(update=update)  # type: ignore[return-value]
+    return case.with_texts(texts)  # type: ignore[return-value]
 
 
 def _spans(words: Any, text: str) -> list[Offsets]:
@@ -94,7 +90,7 @@ def _spans(words: Any, text: str) -> list[Offsets]:
 
 
 def _marked(text: Text, spans: Iterable[Offsets], true: bool | None) -> Text:
-    """A new mark replaces the part of an older one that it covers."""
+    """The text with these spans marked. A new mark replaces the part of an older one that it covers."""
     marks = list(text.marks)
     for start, end in spans:
         parts = [(m.start, min(m.end, start), m.true) for m in marks]
@@ -104,17 +100,9 @@ def _marked(text: Text, spans: Iterable[Offsets], true: bool | None) -> Text:
     return text.model_copy(update={"marks": tuple(marks)})
 
 
-def heading(case: AnyCase) -> str:
-    if case.title:
-        return case.title
-    return (
-        case.question if isinstance(case, AskCase) else next(iter(case.captions.values())).text or "Captions"
-    )
-
-
 def file_stem(case: AnyCase) -> str:
-    """Letters and digits from the heading, which every file system takes as a plain name."""
-    words = "-".join(re.findall(r"[^\W_]+", heading(case).lower()))
+    """A file name for the case. It has only the heading's letters and digits, so any file system takes it."""
+    words = "-".join(re.findall(r"[^\W_]+", case.heading.lower()))
     return f"case-{words[:48]}".rstrip("-")
 
 
@@ -123,9 +111,9 @@ def _listed(items: str | Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, map(_one_line, words))))
 
 
-def _whole(text: str) -> str:
-    return text.encode(errors="replace").decode()  # a browser can send half an emoji
+def _well_formed(text: str) -> str:
+    return text.encode(errors="replace").decode()  # a browser can send a lone surrogate
 
 
 def _one_line(text: str) -> str:
-    return " ".join(_whole(text).split())
+    return " ".join(_well_formed(text).split())

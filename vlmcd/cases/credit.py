@@ -1,4 +1,4 @@
-"""The credits of the example pictures. A case on one of them carries its credit, however it was opened."""
+"""Recognises the example pictures by their pixels, so that a case on one of them carries its credit."""
 
 import json
 from functools import cache
@@ -19,7 +19,7 @@ def example_credits() -> dict[Path, str]:
 
 
 def known_credit(picture: Image.Image | None) -> str:
-    """Empty unless the picture has exactly an example's pixels."""
+    """The credit of the example that has exactly these pixels, or an empty string."""
     for path, credit in example_credits().items():
         if picture and picture.size == _size(path) and picture.tobytes() == _pixels(path):
             return credit

@@ -44,15 +44,14 @@ def compare_cases(first: AnyCase, second: AnyCase) -> CaseComparison:
         if _tokens(before.get(name)) != _tokens(after.get(name))
     ]
     same_tokens = not results
-    if isinstance(first, AskCase) and isinstance(second, AskCase):
-        results += _differing({"Selected view": first.selected}, {"Selected view": second.selected})
-        if same_picture and first.prompt == second.prompt:  # otherwise they all differ, which is no news
-            results += _distance_differences(first, second)
+    results += _differing({"Selected view": first.selected}, {"Selected view": second.selected})
+    if same_picture and first.conversation == second.conversation:  # otherwise every distance differs
+        results += _distance_differences(first, second)
     return CaseComparison(tuple(setup), tuple(results), same_tokens)
 
 
 def texts(case: AnyCase) -> dict[str, Text]:
-    """Everything that the model wrote, by a name that suits any method."""
+    """Everything that the model wrote, under names that match between cases with different methods."""
     if isinstance(case, AskCase):
         return {"Plain answer": case.plain, "Answer": case.contrasted}
     return {f"{caption.variant.title} caption": caption for caption in case.captions.values()}
@@ -70,8 +69,9 @@ def _text_difference(name: str, first: Text | None, second: Text | None) -> Case
     return CaseDifference(f"{name}, from token {shared + 1}", first.text, second.text)
 
 
-def _distance_differences(first: AskCase, second: AskCase) -> list[CaseDifference]:
-    found, measure = [], first.settings.distance
+def _distance_differences(first: AnyCase, second: AnyCase) -> list[CaseDifference]:
+    found = []
+    measure = first.settings.distance
     distances = {view.name: view.distances[measure] for view in second.views}
     for view in first.views:
         before = view.distances[measure]
@@ -101,13 +101,13 @@ def _setup(case: AnyCase) -> dict[str, object]:
 
 def _differing(first: dict[str, object], second: dict[str, object]) -> list[CaseDifference]:
     return [
-        CaseDifference(name, _spelled(first.get(name)), _spelled(second.get(name)))
+        CaseDifference(name, _as_text(first.get(name)), _as_text(second.get(name)))
         for name in first | second
         if first.get(name) != second.get(name)
     ]
 
 
-def _spelled(value: object) -> str:
+def _as_text(value: object) -> str:
     if isinstance(value, tuple):
         return ", ".join(map(str, value)) or ABSENT
     return ABSENT if value is None else str(value)

@@ -1,4 +1,4 @@
-"""What a case, and a list of them, can do in a notebook."""
+"""Lets a case, or a list of cases, display itself in a notebook and become a data frame."""
 
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -11,7 +11,8 @@ CaseT = TypeVar("CaseT")
 
 
 def _notebook() -> ModuleType:
-    from vlmcd.render import notebook  # a layer above: a notebook asks the object itself for its HTML
+    # This is the only import from a higher layer. It is needed because Jupyter asks the case for its HTML.
+    from vlmcd.render import notebook
 
     return notebook
 

@@ -1,4 +1,4 @@
-"""A case as versioned JSON that names its pictures. Where the pictures are kept is the caller's affair."""
+"""Converts a case to and from versioned JSON, which refers to its pictures by file name."""
 
 import json
 from collections.abc import Callable
@@ -24,23 +24,22 @@ def damaged(name: str) -> VlmcdError:
 
 
 def dump_document(case: AnyCase, put: Callable[[str, Image.Image], str]) -> bytes:
-    """`put` gets a label and a picture, keeps the picture and returns its file's name."""
+    """The case as JSON. `put(label, picture)` must store a picture and return its file's name."""
     check_finished(case)
     check_annotations(case)
     fields: dict[str, Any] = case.model_dump(mode="json") | {"image": put("image", case.image)}
     fields["contrast"] = case.contrast and put("contrast", case.contrast)
-    if isinstance(case, AskCase):
-        for number, (view, entry) in enumerate(zip(case.views, fields["views"], strict=True)):
-            entry["picture"] = put(f"views/{number}", view.picture)
+    for number, view in enumerate(case.views):
+        fields["views"][number]["picture"] = put(f"views/{number}", view.picture)
     document = {"format": FORMAT, "format_version": FORMAT_VERSION, "case": fields}
     return json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
 
 def load_document(data: bytes, get: Callable[[str], Image.Image], name: str) -> AnyCase:
-    """`get` turns a file's name into its picture. `name` stands for the case in messages."""
+    """The case in this JSON. `get` loads a picture by its file's name. Errors call the case `name`."""
     try:
         fields = _fields(json.loads(data), name)
-        json.dumps(fields, ensure_ascii=False).encode()  # JSON can spell half a character; no page can
+        json.dumps(fields, ensure_ascii=False).encode()  # refuses lone surrogates, which no page can show
         views = fields.get("views", [])
         if len(views) > MAX_VIEWS:
             raise damaged(name)
@@ -52,7 +51,7 @@ def load_document(data: bytes, get: Callable[[str], Image.Image], name: str) -> 
         check_annotations(case)
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise damaged(name) from error
-    if not _consistent(case):
+    if not _is_consistent(case):
         raise damaged(name)
     return case
 
@@ -69,7 +68,7 @@ def check_annotations(case: AnyCase) -> None:
         ("credit has", len(case.credit), "characters", MAX_CREDIT),
         ("case has", len(case.tags), "tags", MAX_TAGS),
         ("longest tag has", max(map(len, case.tags), default=0), "characters", MAX_TAG),
-        ("true answer has", len(case.truth) if isinstance(case, AskCase) else 0, "characters", MAX_TRUTH),
+        ("true answer has", len(case.truth), "characters", MAX_TRUTH),
     ]
     for subject, count, unit, limit in counts:
         if count > limit:
@@ -84,20 +83,20 @@ def _fields(document: dict[str, Any], name: str) -> dict[str, Any]:
     return migrated(document["case"], document["format_version"])
 
 
-def _consistent(case: AnyCase) -> bool:
-    """What the types cannot say, and everything that draws a case relies on."""
+def _is_consistent(case: AnyCase) -> bool:
+    """Whether the case keeps the rules that its types cannot express, on which the rendering code relies."""
     if not case.done or case.pending:
         return False
     if isinstance(case, CaptionCase):
-        return bool(case.captions) and all(map(_plausible, case.captions.values()))
+        return bool(case.captions) and all(map(_is_valid_text, case.captions.values()))
     names = [view.name for view in case.views]
     return (
         names[:1] == ["original"]
         and len(set(names)) == len(names)
         and 0 < len(case.first_tokens) <= MAX_FIRST_TOKENS
         and set(case.contrasts) <= set(names)
-        and _plausible(case.plain)
-        and _plausible(case.contrasted)
+        and _is_valid_text(case.plain)
+        and _is_valid_text(case.contrasted)
         and all(step.view in (None, *names) for step in case.contrasted.steps)
         and all(
             view.distances.keys() == set(DISTANCE_NAMES)
@@ -106,21 +105,21 @@ def _consistent(case: AnyCase) -> bool:
             and {token.id for token in view.top} <= {token.id for token in case.first_tokens}
             and len(view.probabilities) == len(case.first_tokens)
             and max(view.probabilities) > 1e-9
-            and _shares(*view.probabilities, *(token.probability for token in view.top))
+            and _are_probabilities(*view.probabilities, *(token.probability for token in view.top))
             for view in case.views
         )
     )
 
 
-def _plausible(text: Text) -> bool:
+def _is_valid_text(text: Text) -> bool:
     return 0 < len(text.steps) <= MAX_NEW_TOKENS and all(
         len(step.candidates) <= MAX_CANDIDATES
         and any(c.id == step.token for c in step.candidates)
-        and _shares(step.end_probability, step.moved)
-        and all(_shares(c.original, c.contrast or 0, c.final) for c in step.candidates)
+        and _are_probabilities(step.end_probability, step.moved)
+        and all(_are_probabilities(c.original, c.contrast or 0, c.final) for c in step.candidates)
         for step in text.steps
     )
 
 
-def _shares(*values: float) -> bool:
+def _are_probabilities(*values: float) -> bool:
     return all(0 <= value <= 1.001 for value in values)  # a float32 sum can pass 1

@@ -24,7 +24,7 @@ def case_bytes(case: AnyCase) -> bytes:
 
         def put(label: str, picture: Image.Image) -> str:
             with archive.open(f"{label}.png", "w") as member:
-                picture.save(member, "PNG", compress_level=3, icc_profile=None)  # pixels and nothing else
+                picture.save(member, "PNG", compress_level=3, icc_profile=None)  # no metadata
             return f"{label}.png"
 
         archive.writestr(DOCUMENT, dump_document(case, put), zipfile.ZIP_DEFLATED)
@@ -34,12 +34,12 @@ def case_bytes(case: AnyCase) -> bytes:
 def save_case(case: AnyCase, path: str | os.PathLike[str], *, force: bool = False) -> Path:
     """Writes the case to one .zip file.
 
-    Without `force`, it replaces only an earlier state of this same case, or a case that vlmcd wrote and that
-    nobody has annotated.
+    Without `force`, it replaces only an earlier state of this same case, or a case that vlmcd wrote and whose
+    annotations this one has too.
     """
     data = case_bytes(case)
     force = force or _is_earlier_state(Path(path), case, data)
-    return write_output(Path(path), data, "case", force=force, has_typed_text=bool(case.annotated))
+    return write_output(Path(path), data, "case", force=force, typed=case.annotations.values())
 
 
 def _is_earlier_state(path: Path, case: AnyCase, data: bytes) -> bool:
@@ -50,7 +50,7 @@ def _is_earlier_state(path: Path, case: AnyCase, data: bytes) -> bool:
         return False
     with zipfile.ZipFile(path) as old, zipfile.ZipFile(io.BytesIO(data)) as new:
         drops_files = set(old.namelist()) - set(new.namelist())
-    drops_annotations = saved.annotated - case.annotated
+    drops_annotations = saved.annotations.keys() - case.annotations.keys()
     return saved.created == case.created and not (drops_files or drops_annotations or is_read_only(path))
 
 
@@ -60,7 +60,7 @@ def open_case(path: str | os.PathLike[str]) -> AnyCase:
 
 
 def preview_case(path: Path) -> AnyCase:
-    """For lists: quicker than `open_case`, because the views' pictures are left blank."""
+    """Reads a case without decoding the views' pictures, which is quicker than `open_case`."""
     return read_case(_contents(path), path.name, views=False)
 
 
@@ -75,7 +75,7 @@ def _contents(path: Path) -> bytes:
 
 
 def read_case(data: bytes, name: str, views: bool = True) -> AnyCase:
-    """`open_case` for a file's contents; `name` stands for it in messages."""
+    """Reads a case from a file's contents. Error messages call the file `name`."""
     if len(data) > MAX_BYTES:
         raise _oversized(name, f"{MAX_BYTES // 10**6} MB")
     try:
@@ -107,14 +107,17 @@ def _check_members(archive: zipfile.ZipFile, name: str) -> None:
 
 def _read(archive: zipfile.ZipFile, member: str) -> bytes:
     with archive.open(member) as file:
-        return file.read(archive.getinfo(member).file_size)  # no more than it declared
+        return file.read(archive.getinfo(member).file_size)  # at most the size that was checked
 
 
 class _Pictures:
-    """Decodes a zip's pictures, within one budget of pixels."""
+    """Decodes a zip's pictures, and refuses the case once they add up to more than `MAX_PIXELS`."""
 
     def __init__(self, archive: zipfile.ZipFile, name: str, views: bool) -> None:
-        self.archive, self.name, self.views, self.pixels = archive, name, views, 0
+        self.archive = archive
+        self.name = name
+        self.views = views
+        self.pixels = 0
 
     def get(self, member: str) -> Image.Image:
         if not self.views and member.startswith("views/"):

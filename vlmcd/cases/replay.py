@@ -1,4 +1,4 @@
-"""The first token again, for other settings, from the values that a case stores. No model is called.
+"""Recomputes a case's first token for other settings, from its stored probabilities and without a model.
 
 The method's own selection and rule run on the stored tokens, so these need the method to be installed.
 """
@@ -17,7 +17,7 @@ from vlmcd.methods.table import resolve
 from vlmcd.settings import Settings
 
 REDRAWN = ("alpha", "beta", "distance")
-FILLERS = 1000  # stand-ins that share the mass of the tokens that were not stored
+FILLERS = 1000  # this many dummy tokens share the probability of those that were not stored
 TINY = 1e-12
 
 
@@ -64,13 +64,13 @@ def _candidates(case: AskCase, method: Method, now: Moment, view: ViewResult | N
 
 
 def contrast(case: AskCase, view: ViewResult | None, settings: Settings) -> tuple[Candidate, ...]:
-    """Had this view been selected."""
+    """The first token's probabilities if this view had been selected."""
     names = tuple(each.name for each in case.views[1:])
     return _candidates(case, method_of(case), moment(case, settings, names), view)
 
 
 def first_token(case: AskCase, settings: Settings | None = None) -> FirstToken:
-    """Uses the alpha, beta and distance of these settings. The case must have all its views."""
+    """The first token under the alpha, beta and distance of these settings. No view may be pending."""
     method, now = method_of(case), moment(case, settings or case.settings, case.contrasts)
     selected = method.select.pick(now) if case.contrasts else None
     view = next((view for view in case.views if view.name == selected), None)
@@ -78,7 +78,7 @@ def first_token(case: AskCase, settings: Settings | None = None) -> FirstToken:
 
 
 def replayed(case: AskCase, method: str, settings: Settings) -> AskCase:
-    """The unfinished case for another alpha, beta and distance: its cards and its first token.
+    """A preview of the case under another alpha, beta and distance. It has only the first token.
 
     `method` is the case's own, one of `case.pickable`, or one that selects among those.
     """
@@ -126,7 +126,10 @@ def true_tokens(case: AskCase, truth: str) -> set[int]:
 
 
 def gains(case: AskCase, truth: str, settings: Settings | None = None) -> dict[str, float]:
-    """Gain = q(true token) - p(true token), had each view been the contrast. Empty if there is no telling."""
+    """For each view as the contrast, the true token's final probability minus its original one.
+
+    It is empty for a method that cannot be replayed or does not subtract a view.
+    """
     if case.about.evidence != "distance" or not can_replay(case):
         return {}
     true, method = true_tokens(case, truth), method_of(case)

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field
@@ -30,7 +30,7 @@ class ModelInfo(Record):
     revision: str | None = None
     family: str
     precision: Precision  # as asked for
-    arithmetic: str  # what that meant on this machine
+    arithmetic: str  # the number formats that were really used
     device: str
     versions: dict[str, str] = {}
     approximate: bool = False  # some part was quantised, so the numbers are not quite the model's own
@@ -67,7 +67,7 @@ class Candidate(Record):
     contrast: float | None
     final: float
     kept: bool  # passed the cutoff
-    banned: bool = False  # as a repeat or a blocked end, before the rule
+    banned: bool = False  # removed before the rule ran, as a repeat or a blocked end token
 
 
 class Step(Record):
@@ -89,22 +89,22 @@ class Mark(Record):
 
 
 class Revision(Record):
-    """A method went back to the step `at`, and wrote on from there."""
+    """A method struck out the text from step `at` on, and continued differently."""
 
     at: int = Field(ge=0)
-    struck: str  # what had followed
-    note: str  # why
+    struck: str  # the words that were struck out
+    note: str  # the method's reason
     boxes: tuple[Box, ...] = ()  # where the method looked
 
 
 class Text(Record):
     steps: tuple[Step, ...] = ()
-    ended: bool = False  # by itself, and not at the cap
+    ended: bool = False  # with an end token, and not at the cap on its length
     revisions: tuple[Revision, ...] = ()
     marks: tuple[Mark, ...] = ()  # in order, and never overlapping
     claims: tuple[Claim, ...] | None = None  # None until the text has been checked
     scored_words: tuple[Word, ...] = ()
-    maps: tuple[WordMap, ...] = ()  # the one asked for last is last
+    maps: tuple[WordMap, ...] = ()  # oldest first
 
     @property
     def text(self) -> str:
@@ -146,7 +146,7 @@ class Case(Record, Displayed):
     notice: str = ""  # anything that the reader must know, such as a method that did not apply
     pending: tuple[str, ...] = ()  # while running: the views that are still to be encoded
     done: bool = True
-    seconds: float = 0.0  # the model time that this result needs alone, on a new picture
+    seconds: float = 0.0  # the model time that this result would take by itself, on a new picture
     created: datetime = Field(default_factory=lambda: datetime.now(UTC))
     title: str = ""
     notes: str = ""
@@ -180,12 +180,13 @@ class Case(Record, Displayed):
         return "".join(f"{question} → {answer}\n" for question, answer in self.history) + self.prompt
 
     @property
-    def annotated(self) -> set[str]:
-        """The names of the annotations that a person has given this case."""
-        given = {name for name, value in self if name in ANNOTATIONS and value}
+    def annotations(self) -> dict[str, str]:
+        """Everything that a person has typed or marked in this case, by field."""
+        given = {name: str(value) for name, value in self if name in ANNOTATIONS and value}
         if self.credit == known_credit(self.image):
-            given.discard("credit")
-        return given | {f"marks in {name}" for name, text in self.texts.items() if text.marks}
+            given.pop("credit", None)
+        marked = {name: text for name, text in self.texts.items() if text.marks}
+        return given | {f"marks in {name}": f"{text.text} {text.marks}" for name, text in marked.items()}
 
 
 class AskCase(Case):
@@ -282,7 +283,7 @@ class Caption(Text):
     about: Description = Field(repr=False)  # its method
     left_alone: bool = False  # that method did not apply
     prompt: str
-    min_tokens: int = 0  # how long the end was blocked
+    min_tokens: int = 0  # the end token was banned for this many tokens
 
 
 class CaptionCase(Case):
@@ -322,15 +323,11 @@ class CaptionCase(Case):
     def subject(self) -> str:
         return ""  # all captions of a picture belong together, whatever their prompts
 
-    @property
-    def truth(self) -> str:
-        """Always empty: captions are judged by `objects` and by marks."""
-        return ""
-
-    @property
-    def views(self) -> list[ViewResult]:
-        """Always empty: only answers keep their views."""
-        return []
+    # These stand in for what only answers have, so that most code need not ask which kind of case it has.
+    truth: ClassVar[str] = ""
+    views: ClassVar[tuple[ViewResult, ...]] = ()
+    first_tokens: ClassVar[tuple[Token, ...]] = ()
+    selected: ClassVar[None] = None
 
     def __repr_args__(self) -> list[tuple[str, Any]]:
         return [(name, brief(caption.text)) for name, caption in self.captions.items()]

@@ -1,15 +1,19 @@
-"""The views' cards as plain data, for the page and the print figure alike."""
+"""Chooses the tokens and values that cards and charts show. The page and the print figure both draw these."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
 
 from PIL import Image
 
-from vlmcd.cases.types import AskCase, ViewResult
+from vlmcd.cases.types import AskCase, Candidate, Step, Text, ViewResult
 from vlmcd.settings import Box, DistanceName
 
-TOKEN_COLOURS = ("#3b82d6", "#1fa98f", "#d9659a", "#b59a2b", "#8d93a1")  # each reads on light and on dark
+TOKEN_COLOURS = ("#3b82d6", "#1fa98f", "#d9659a", "#b59a2b", "#8d93a1")  # legible in light and dark mode
 VISIBLE = 0.005  # a smaller probability draws no bar
+PROMINENT = 0.02  # a token gets a row of its own if its probability reaches this anywhere
+FEWEST_ROWS = 2
 DISTANCE_LABELS: dict[DistanceName, str] = {
     "l2": "L2",
     "l1": "L1",
@@ -19,27 +23,40 @@ DISTANCE_LABELS: dict[DistanceName, str] = {
     "kl": "KL",
     "emd": "EMD",
 }
+TokenT = TypeVar("TokenT")
 
 
-@dataclass(frozen=True)
-class SharedToken:
+class TokenBar(NamedTuple):
     label: str
     colour: str
-    index: int  # in the case's `first_tokens`
+    probability: float
 
 
 @dataclass(frozen=True)
 class Card:
+    """One view of an answered picture."""
+
     name: str
     picture: Image.Image
-    distance: float
+    note: str
     selected: bool
-    probabilities: tuple[float, ...]  # one for each shared token
+    score: float  # the value by which the method selects a view
+    score_text: str
+    bars: list[TokenBar]  # its first token; all cards of a case show the same tokens
     outlines: tuple[Box, ...]  # on the original: where the method found its evidence
 
 
+@dataclass(frozen=True)
+class StepBars:
+    """The prominent candidates of one step, and a series of probabilities for each stage of the rule."""
+
+    candidates: list[Candidate]
+    labels: list[str]
+    series: dict[str, list[float]]  # "original", "contrast" if a view was used, and "final"
+
+
 def token_labels(texts: Sequence[str]) -> list[str]:
-    """Tokens shown together, likeliest first. Spaces are spelled out only to tell two of them apart."""
+    """Labels for tokens that are shown together. Spaces are spelled out only to tell two tokens apart."""
     labels: list[str] = []
     for text in texts:
         visible = text.replace("\n", "↵").replace("\t", "⇥")
@@ -69,42 +86,76 @@ def yes_share(case: AskCase, view: ViewResult) -> float:
     return yes / (yes + no) if yes else 0.0
 
 
-def shared_tokens(case: AskCase, count: int = 4) -> list[SharedToken]:
-    """The rows of every card: both answers' first tokens, then the likeliest in any view."""
-    answered = {text.steps[0].token for text in (case.plain, case.contrasted) if text.steps}
-
-    def importance(index: int) -> tuple[bool, float]:
-        return case.first_tokens[index].id in answered, max(view.probabilities[index] for view in case.views)
-
-    ranked = sorted(range(len(case.first_tokens)), key=importance, reverse=True)[:count]
-    indices = sorted(ranked[:3] + [index for index in ranked[3:] if importance(index) >= (False, VISIBLE)])
-    labels = token_labels([case.first_tokens[index].text for index in indices])
-    return [SharedToken(*row) for row in zip(labels, TOKEN_COLOURS, indices, strict=False)]
+def score_name(case: AskCase) -> str:
+    """What `Card.score` measures."""
+    return "yes" if adds_evidence(case) else DISTANCE_LABELS[case.settings.distance]
 
 
-def cards(case: AskCase, tokens: Sequence[SharedToken]) -> list[Card]:
-    """The original first."""
-    # A "no" has no place in the picture to point to.
-    found = adds_evidence(case) and case.answer.lower().startswith("yes")
-    evidence = [view.boxes for view in case.views if view.name == case.selected and found]
-    return [
-        Card(
-            view.name,
-            view.picture,
-            view.distance,
-            view.name == case.selected,
-            tuple(view.probabilities[token.index] for token in tokens),
-            evidence[0] if evidence and view.name == "original" else (),
+def _prominent(tokens: Iterable[TokenT], peak: Callable[[TokenT], float], most: int) -> list[TokenT]:
+    """The tokens that get a row, by the highest probability that each has in any series."""
+    ranked = sorted(tokens, key=peak, reverse=True)[:most]
+    return ranked[:FEWEST_ROWS] + [token for token in ranked[FEWEST_ROWS:] if peak(token) >= PROMINENT]
+
+
+def _bars(labels: Sequence[str], probabilities: Iterable[float]) -> list[TokenBar]:
+    return list(map(TokenBar, labels, TOKEN_COLOURS, probabilities))
+
+
+def cards(case: AskCase) -> list[Card]:
+    """A card for each view, with the original first. The tokens that begin the answers always have a bar."""
+    written = {text.steps[0].token for text in case.texts.values() if text.steps}
+
+    def peak(index: int) -> float:
+        return (case.first_tokens[index].id in written) + max(
+            view.probabilities[index] for view in case.views
         )
-        for view in case.views
-    ]
+
+    shown = sorted(_prominent(range(len(case.first_tokens)), peak, 4))
+    labels = token_labels([case.first_tokens[index].text for index in shown])
+    # A "no" has no place in the picture to point to.
+    points = adds_evidence(case) and case.answer.lower().startswith("yes")
+    outlines = next((view.boxes for view in case.views if view.name == case.selected and points), ())
+
+    def card(view: ViewResult) -> Card:
+        score = yes_share(case, view) if adds_evidence(case) else view.distance
+        return Card(
+            name=view.name,
+            picture=view.picture,
+            note=view.note,
+            selected=view.name == case.selected,
+            score=score,
+            score_text=percent(score) if adds_evidence(case) else f"{score:.3f}",
+            bars=_bars(labels, (view.probabilities[index] for index in shown)),
+            outlines=outlines if view.name == "original" else (),
+        )
+
+    return [card(view) for view in case.views]
 
 
-def compared_tokens(cases: Sequence[AskCase], count: int = 4) -> tuple[list[SharedToken], list[list[float]]]:
-    """The rows that several methods' cards share, and each method's final probabilities for them."""
-    steps = [{c.id: c for step in case.contrasted.steps[:1] for c in step.candidates} for case in cases]
-    every = sorted((c for step in steps for c in step.values()), key=lambda c: -max(c.original, c.final))
-    rows = sorted(list({c.id: c for c in every}.values())[:count], key=lambda c: -c.original)
-    labels = token_labels([row.text for row in rows])
-    tokens = [SharedToken(*row) for row in zip(labels, TOKEN_COLOURS, range(count), strict=False)]
-    return tokens, [[step[row.id].final if row.id in step else 0.0 for row in rows] for step in steps]
+def step_bars(step: Step, most: int) -> StepBars:
+    """At most `most` candidates, in the model's own order. The chosen one is always among them."""
+    rows = _prominent(
+        step.candidates, lambda c: (c.id == step.token) + max(c.original, c.contrast or 0, c.final), most
+    )
+    rows.sort(key=lambda row: -row.original)
+    series = {"original": [row.original for row in rows]}
+    if step.view:
+        series["contrast"] = [row.contrast or 0 for row in rows]
+    series["final"] = [row.final for row in rows]
+    return StepBars(rows, token_labels([row.text for row in rows]), series)
+
+
+def compared_bars(texts: Iterable[Text]) -> list[list[TokenBar]]:
+    """For each text, the final probabilities of the same few first tokens.
+
+    Tokens are matched by their label, because another model has other ids.
+    """
+    finals = []
+    for text in texts:
+        finals.append(final := defaultdict[str, float](float))
+        for candidate in text.steps[0].candidates if text.steps else ():
+            final[token_labels([candidate.text])[0]] += candidate.final
+    every = dict.fromkeys(label for final in finals for label in final)
+    labels = _prominent(every, lambda label: max(final[label] for final in finals), 4)
+    labels.sort(key=lambda label: -finals[0][label])
+    return [_bars(labels, (final[label] for label in labels)) for final in finals]

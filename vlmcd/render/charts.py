@@ -1,4 +1,4 @@
-"""The large charts, as Plotly's plain dictionaries. `vlmcd.render.html.chart` puts one on a page.
+"""The large charts, as Plotly's plain dictionaries. The template function `chart` puts one on a page.
 
 A colour may be a design token such as "var(--vl-accent)": the browser fills it in for light or dark.
 """
@@ -8,35 +8,44 @@ from html import escape
 from typing import Any
 
 from vlmcd.adapters.format import LogRow
-from vlmcd.cases.types import AskCase, Candidate, CaptionCase, Step
+from vlmcd.cases.types import AskCase, CaptionCase, Step
 from vlmcd.render.captions import colour_of
-from vlmcd.render.cards import DISTANCE_LABELS, VISIBLE, percent, token_labels, yes_share
+from vlmcd.render.cards import VISIBLE, adds_evidence, cards, percent, score_name, step_bars
 
 Figure = dict[str, Any]
 
 ACCENT, NEUTRAL, CONTRAST = "var(--vl-accent)", "var(--vl-original)", "var(--vl-contrast)"
+STAGE_COLOURS = {"original": NEUTRAL, "contrast": CONTRAST, "final": ACCENT}
 MOST_TOKENS = 6
 
 
 def plain_text(text: str) -> str:
-    """Plotly obeys some HTML tags."""
+    """Escapes a label, because Plotly interprets some HTML tags."""
     return escape(text, quote=False)
 
 
-def _ranking(values: dict[str, float], selected: str | None, form: str, axis: Figure) -> Figure:
-    names = sorted(values, key=values.__getitem__)
+def views_chart(case: AskCase) -> Figure:
+    """The views, ranked by the value that the method selects by."""
+    if adds_evidence(case):
+        shown = cards(case)
+        axis: Figure = {"title": {"text": "Yes, as a share of yes and no"}, "tickformat": ".0%"}
+        axis["tickvals"] = [0, 0.25, 0.5, 0.75, 1]
+    else:
+        shown = cards(case)[1:]  # the original has no distance from itself
+        axis = {"title": {"text": f"{score_name(case)} distance"}}
+    shown.sort(key=lambda card: card.score)
     bars = {
         "type": "bar",
         "orientation": "h",
-        "y": [plain_text(name) for name in names],
-        "x": [values[name] for name in names],
-        "text": [f"{values[name]:{form}}{' ✓' * (name == selected)}" for name in names],
+        "y": [plain_text(card.name) for card in shown],
+        "x": [card.score for card in shown],
+        "text": [card.score_text + " ✓" * card.selected for card in shown],
         "textposition": "outside",
         "cliponaxis": False,
-        "marker": {"color": [ACCENT if name == selected else NEUTRAL for name in names]},
+        "marker": {"color": [ACCENT if card.selected else NEUTRAL for card in shown]},
         "hovertemplate": "%{y}: %{x:.4f}<extra></extra>",
     }
-    largest = max(values.values(), default=0)
+    largest = max((card.score for card in shown), default=0)
     layout = {
         "xaxis": {"range": [0, max(largest * 1.3, 0.05)], **axis},
         "yaxis": {"type": "category", "showgrid": False, "dtick": 1},
@@ -45,38 +54,16 @@ def _ranking(values: dict[str, float], selected: str | None, form: str, axis: Fi
     return {"data": [bars], "layout": layout}
 
 
-def distance_chart(case: AskCase) -> Figure:
-    axis = {"title": {"text": f"{DISTANCE_LABELS[case.settings.distance]} distance"}}
-    return _ranking({view.name: view.distance for view in case.views[1:]}, case.selected, ".3f", axis)
-
-
-def evidence_chart(case: AskCase) -> Figure:
-    axis = {
-        "title": {"text": "Yes, as a share of yes and no"},
-        "tickformat": ".0%",
-        "tickvals": [0, 0.25, 0.5, 0.75, 1],
-    }
-    return _ranking({view.name: yes_share(case, view) for view in case.views}, case.selected, ".0%", axis)
-
-
-def peak(candidate: Candidate) -> float:
-    return max(candidate.original, candidate.contrast or 0, candidate.final)
-
-
 def step_chart(step: Step, cutoff: float) -> Figure:
     """One step's original, contrast and final probabilities. `cutoff` is the beta that was used."""
-    ranked = sorted(step.candidates, key=peak, reverse=True)[:MOST_TOKENS]
-    rows = sorted(ranked[:3] + [c for c in ranked[3:] if peak(c) >= VISIBLE], key=lambda c: -c.original)
-    labels = [plain_text(label[:16]) for label in token_labels([row.text for row in rows])]
-    series = [
-        ("Original", NEUTRAL, [row.original for row in rows]),
-        (f"Selected: {plain_text(step.view or '')}", CONTRAST, [row.contrast or 0 for row in rows]),
-        ("Final", ACCENT, [row.final for row in rows]),
-    ]
+    bars = step_bars(step, MOST_TOKENS)
+    rows = bars.candidates
+    labels = [plain_text(label[:16]) for label in bars.labels]
+    names = {"original": "Original", "contrast": f"Selected: {plain_text(step.view or '')}", "final": "Final"}
     data = [
         {
             "type": "bar",
-            "name": name,
+            "name": names[stage],
             "x": list(range(len(rows))),
             "y": values,
             "customdata": labels,
@@ -84,10 +71,10 @@ def step_chart(step: Step, cutoff: float) -> Figure:
             "textposition": "outside",
             "constraintext": "none",
             "cliponaxis": False,
-            "marker": {"color": colour},
+            "marker": {"color": STAGE_COLOURS[stage]},
             "hovertemplate": "%{customdata}: %{y:.2%}",
         }
-        for name, colour, values in (series if step.view else series[::2])
+        for stage, values in bars.series.items()
     ]
     axis = {"tickvals": list(range(len(rows))), "ticktext": labels, "showgrid": False}
     layout: Figure = {
@@ -96,12 +83,17 @@ def step_chart(step: Step, cutoff: float) -> Figure:
         "showlegend": True,
     }
     if removed := [place for place, row in enumerate(rows) if not (row.kept or row.banned)]:
-        level, left, right = (
-            cutoff * max(row.original for row in step.candidates if not row.banned),
-            removed[0] - 0.5,
-            len(rows) - 0.5,
-        )
-        area = {"type": "rect", "x0": left, "x1": right, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
+        level = cutoff * max(row.original for row in step.candidates if not row.banned)
+        right = len(rows) - 0.5
+        area = {
+            "type": "rect",
+            "x0": removed[0] - 0.5,
+            "x1": right,
+            "yref": "paper",
+            "y0": 0,
+            "y1": 1,
+            "layer": "below",
+        }
         layout["shapes"] = [area | {"fillcolor": "var(--vl-sunken)", "line": {"width": 0}}]
         note = {"x": right, "xanchor": "right", "yref": "paper", "y": 1, "showarrow": False, "align": "right"}
         layout["annotations"] = [note | {"text": f"Removed by the cutoff:<br>original below {level:.1%}"}]

@@ -1,4 +1,4 @@
-"""Cases for other people: a figure, an HTML page, a LaTeX fragment, or the numbers."""
+"""Exports cases as a figure, an HTML page, a LaTeX fragment or a CSV table."""
 
 import os
 import warnings
@@ -9,12 +9,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from vlmcd.cases.document import AnyCase, check_finished
 from vlmcd.errors import VlmcdError
 from vlmcd.outputs import Inputs, check_output, write_output
+from vlmcd.render.saved import document
 from vlmcd.render.study import TWO_COLUMNS, Names, study
+from vlmcd.render.table import csv_bytes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FORMATS = ("html", "png", "pdf", "svg", "tex", "csv")
+COMPLETE_FORMATS = ("html", "csv")  # they hold the whole case, so they take no layout
 
 
 class Exported(NamedTuple):
@@ -76,13 +79,14 @@ def write_export(
     force: bool = False,
     **layout: Any,
 ) -> str:
-    """Returns a notice for the user, if there is one."""
+    """Writes the export and any file that goes with it. Returns a notice for the user, or an empty string."""
     kind = path.suffix.lower().removeprefix(".")
-    check_output(path, kind, inputs, force)
+    typed = [case.title for case in cases] + [case.notes for case in cases if kind in COMPLETE_FORMATS]
+    check_output(path, kind, inputs, force, typed=typed)
     exported = export_bytes(cases, kind, title, path.stem, **layout)
     for name, data in exported.beside.items():
         write_output(path.with_name(name), data, "pdf", force=force)
-    write_output(path, exported.data, kind, force=force)
+    write_output(path, exported.data, kind, force=force, typed=typed)
     return exported.notice
 
 
@@ -93,26 +97,21 @@ def export_bytes(
     if file_format not in FORMATS:
         raise VlmcdError("An export's name must end in .html, .png, .pdf, .svg, .tex or .csv.")
     cases = _listed(cases)
-    # Each format waits only for its own libraries.
-    if file_format in ("csv", "html") and any(value not in (None, TWO_COLUMNS) for value in layout.values()):
+    if file_format in COMPLETE_FORMATS and any(value not in (None, TWO_COLUMNS) for value in layout.values()):
         raise VlmcdError(
             f"Width, panels, reference and variants are for figures: {file_format.upper()} holds it all."
         )
     if file_format == "csv":
-        from vlmcd.render.table import csv_bytes
-
         return Exported(csv_bytes(cases))
     if file_format == "html":
-        from vlmcd.render.saved import document
-
         return Exported(document(cases, title).encode(errors="replace"))
-    if file_format == "tex":
-        from vlmcd.render.fragment import drawings_name, fragment
+    # These import Matplotlib, which would add half a second to every command.
+    from vlmcd.render.figure import draw, file_bytes
+    from vlmcd.render.fragment import drawings_name, fragment
 
+    if file_format == "tex":
         text, pdf, notice = fragment(study(cases, title=title, **layout), stem)
         return Exported(text.encode(errors="replace"), notice, {drawings_name(stem): pdf} if pdf else {})
-    from vlmcd.render.figure import draw, file_bytes
-
     drawing = draw(study(cases, title=title, **layout))
     return Exported(file_bytes(drawing.figure, file_format), drawing.notice)
 

@@ -1,4 +1,4 @@
-"""A study as a LaTeX float. Its words are LaTeX, in the paper's own font; pictures and charts are a PDF."""
+"""A study as a LaTeX float. The texts are set in the paper's own font, and the drawings come from a PDF."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vlmcd.render.figure import draw_bodies, pdf_pages
 from vlmcd.render.latex import escape, needs_unicode_engine
-from vlmcd.render.passages import LOOKS, Look, TextRun
+from vlmcd.render.passages import MARK_STYLES, MarkStyle, TextRun
 from vlmcd.render.study import Study, StudySection
 
 ONE_COLUMN_UP_TO = 4.8  # inches
@@ -29,7 +29,7 @@ class Fragment(NamedTuple):
 
 
 def drawings_name(stem: str) -> str:
-    """Never the fragment's own name, whose PDF may be the paper. LaTeX takes only some characters."""
+    """The PDF's name, in characters that LaTeX accepts. It is never STEM.pdf, which may be the paper."""
     return re.sub(r"[^A-Za-z0-9_]+", "-", stem) + "-drawings.pdf"
 
 
@@ -40,7 +40,7 @@ def fragment(study: Study, stem: str) -> Fragment:
     kinds = [run.kind for run in study.key]
     lines = [
         r"% Needs \usepackage{graphicx,color}, or xcolor. Define a \vlmcd command first to restyle its mark.",
-        *(rf"\providecommand{{\vlmcd{kind}}}[1]{{{_definition(LOOKS[kind])}}}" for kind in kinds),
+        *(rf"\providecommand{{\vlmcd{kind}}}[1]{{{_definition(MARK_STYLES[kind])}}}" for kind in kinds),
         rf"\begin{{figure{'*' * wide}}}[tp]",
         r"\footnotesize\raggedright\renewcommand{\arraystretch}{1.3}",
     ]
@@ -49,7 +49,8 @@ def fragment(study: Study, stem: str) -> Fragment:
         lines.append(rf"\textbf{{{escape(heading)}}} {escape(section.setup)}\par\smallskip")
         words = list(_words(section, study.panels))
         if drawing:
-            page, part = figures.index(drawing.figure) + 1, drawing.figure.get_figwidth() / study.width
+            page = figures.index(drawing.figure) + 1
+            part = drawing.figure.get_figwidth() / study.width
             words = _with_drawing(words, drawings_name(stem), page, part)
         lines += [*words, r"\medskip"]
     key = ["Marks: " + "; ".join(_runs([run]) for run in study.key)] * bool(kinds)
@@ -61,13 +62,12 @@ def fragment(study: Study, stem: str) -> Fragment:
     ]
     text = "\n".join(lines) + "\n"
     notices = [drawing.notice for drawing in drawn if drawing] + [UNICODE] * needs_unicode_engine(text)
-    return Fragment(
-        text, pdf_pages(figures) if figures else b"", " ".join(dict.fromkeys(filter(None, notices)))
-    )
+    notice = " ".join(dict.fromkeys(filter(None, notices)))
+    return Fragment(text, pdf_pages(figures) if figures else b"", notice)
 
 
 def _with_drawing(words: list[str], file: str, page: int, part: float) -> list[str]:
-    """A drawing that takes under half of the width has the words beside it."""
+    """Includes the drawing above the words, or beside them if it takes under half of the width."""
     included = rf"\includegraphics[width={part:.3f}\linewidth,page={page}]{{{file}}}"
     if part >= 0.5 or not words:
         return [included + r"\par\smallskip", *words]
@@ -75,7 +75,7 @@ def _with_drawing(words: list[str], file: str, page: int, part: float) -> list[s
     return [rf"\raisebox{{-\height}}{{{included}}}\hfill", beside, *words, r"\end{minipage}\par"]
 
 
-def _definition(look: Look) -> str:
+def _definition(look: MarkStyle) -> str:
     body = LINES[look.line]
     if look.ink:
         body = rf"\textcolor[RGB]{{{_rgb(look.ink)}}}{{{body}}}"
@@ -89,7 +89,7 @@ def _rgb(colour: str) -> str:
 
 
 def _runs(runs: Sequence[TextRun]) -> str:
-    """Word by word, so that a line can break inside a mark."""
+    """The runs as LaTeX. Each word is marked separately, so that a line can break inside a mark."""
 
     def marked(run: TextRun) -> str:
         words = re.split(r"(\s+)", run.text)

@@ -11,7 +11,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, PrefixLoader, Stric
 from markupsafe import Markup
 
 from vlmcd.cases.document import MAX_NOTES, MAX_TITLE, MAX_TRUTH
-from vlmcd.render import captions, cards, charts, explanations, verdict
+from vlmcd.render import captions, cards, charts, explanations, setups, verdict
 
 Macro = Callable[..., str]
 
@@ -39,6 +39,7 @@ templates.globals.update(
     cards=cards,
     charts=charts,
     chart=chart,
+    setups=setups,
     verdict=verdict,
     why=explanations,
 )
@@ -60,5 +61,5 @@ def find_macro(name: str, environment: Environment = templates) -> Macro:
     return lambda *args, **options: str(macro(*args, **options))
 
 
-def __getattr__(name: str) -> Macro:
+def __getattr__(name: str) -> Callable[..., str]:
     return find_macro(name)

@@ -30,7 +30,7 @@ def embedded(body: str, style: str = "") -> str:
 
 
 def cases_html(cases: Sequence[AnyCase]) -> str:
-    """Methods that ran alike on one question stand side by side."""
+    """The cases in order. Answers that differ only in their method are compared on cards."""
     parts = []
     for group in grouped(cases):
         alike = all((case.model, case.settings) == (group[0].model, group[0].settings) for case in group)

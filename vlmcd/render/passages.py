@@ -1,7 +1,7 @@
-"""Answers and captions as a figure shows them: each under a title, in runs of marked words."""
+"""Prepares answers and captions for a figure. Each gets a title, and is split into runs of marked words."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
 
@@ -12,29 +12,29 @@ SHORT_ANSWER = 24  # characters: a longer one is set as running text
 
 
 @dataclass(frozen=True)
-class Look:
+class MarkStyle:
     meaning: str = ""
     ink: str | None = None
     fill: str | None = None
     line: Literal["under", "dotted", "through"] | None = None
 
 
-LOOKS = {
-    "": Look(),
-    "shared": Look("shared opening", "#6b6f7b"),
-    "parting": Look("where they part", fill="#ffe9a8"),
-    "added": Look("not in the base caption", fill="#e2e0fd"),
-    "true": Look("true", "#0f5c38", "#cfeedc"),
-    "false": Look("false", "#a31f18", "#fbd5d1", "under"),
-    "doubtful": Look("doubted by the model (vlmcd’s own check)", "#7d4e00", "#fcf0d6", "dotted"),
-    "struck": Look("struck out", "#6b6f7b", line="through"),
+MARK_STYLES = {
+    "": MarkStyle(),
+    "shared": MarkStyle("shared opening", "#6b6f7b"),
+    "parting": MarkStyle("where they part", fill="#ffe9a8"),
+    "added": MarkStyle("not in the base caption", fill="#e2e0fd"),
+    "true": MarkStyle("true", "#0f5c38", "#cfeedc"),
+    "false": MarkStyle("false", "#a31f18", "#fbd5d1", "under"),
+    "doubtful": MarkStyle("doubted by the model (vlmcd’s own check)", "#7d4e00", "#fcf0d6", "dotted"),
+    "struck": MarkStyle("struck out", "#6b6f7b", line="through"),
 }
 
 
 @dataclass(frozen=True)
 class TextRun:
     text: str
-    kind: str = ""  # one of LOOKS
+    kind: str = ""  # one of MARK_STYLES
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class ShownText:
     remark: str = ""  # its length, or whether it is right
     right: bool | None = None
     colour: str = "#8d93a1"
-    setup: str = ""  # what sets its case apart from the others
+    setup: str = ""  # the settings in which its case differs from the others
 
 
 def is_long(cases: Iterable[AskCase]) -> bool:
@@ -63,7 +63,7 @@ def offset(text: Text, step: int) -> int:
 
 
 def _kind(piece: captions.Piece) -> str:
-    """What a person has said counts before the model's doubt."""
+    """The one mark that a figure gives this piece. A person's judgement outranks the model's doubt."""
     kinds = {
         "false": piece.false,
         "true": piece.marked,
@@ -97,20 +97,16 @@ def runs(case: AskCase | CaptionCase, name: str, parts_at: int | None = None) ->
 
 
 def answer(case: AskCase, name: str, parts_at: int | None = None, setup: str = "") -> ShownText:
-    own = name == case.method and not case.about.is_plain
     right = verdict.is_right(case, case.texts[name])
-    return ShownText(
-        case.about.title if own else "Plain decoding",
-        runs(case, name, parts_at),
-        verdict.MARKS[right] if case.truth or right is not None else "",
-        right,
-        "#4b43d1" if own else ShownText.colour,
-        setup,
-    )
+    remark = verdict.MARKS[right] if case.truth or right is not None else ""
+    plain = ShownText("Plain decoding", runs(case, name, parts_at), remark, right, setup=setup)
+    if name != case.method or case.about.is_plain:
+        return plain
+    return replace(plain, title=case.about.title, colour="#4b43d1")
 
 
 def caption(case: CaptionCase, name: str, added: bool, setup: str = "") -> ShownText:
-    """`added` says whether the words that the base caption lacks are marked."""
+    """`added` says whether to mark the words that the base caption lacks."""
     written = case.captions[name]
     length = f"{written.words} word{'s' * (written.words != 1)}{'' if written.ended else ', cut off'}"
     marked = [run if added or run.kind != "added" else TextRun(run.text) for run in runs(case, name)]
@@ -120,6 +116,6 @@ def caption(case: CaptionCase, name: str, added: bool, setup: str = "") -> Shown
 
 
 def key(passages: Iterable[ShownText]) -> list[TextRun]:
-    """The meaning of each mark that occurs, in that mark."""
+    """The figure's key: the meaning of each mark that is used, written in that mark's style."""
     used = {run.kind for passage in passages for run in passage.runs}
-    return [TextRun(look.meaning, kind) for kind, look in LOOKS.items() if kind and kind in used]
+    return [TextRun(look.meaning, kind) for kind, look in MARK_STYLES.items() if kind and kind in used]

@@ -5,7 +5,6 @@ from functools import cache
 
 from markupsafe import Markup
 
-from vlmcd.cases.annotate import heading
 from vlmcd.cases.diff import compare_cases
 from vlmcd.cases.document import AnyCase
 from vlmcd.cases.store import ListedCase
@@ -34,7 +33,7 @@ def render_saved(case: AnyCase, picture_url: PictureUrl = data_url) -> str:
 
 
 def render_pair(first: AnyCase, second: AnyCase, labels: tuple[str, str], picture_url: PictureUrl) -> str:
-    """What differs, and then the two side by side."""
+    """A table of what differs between two cases, followed by the two side by side."""
     sides = [
         (label, case.title, Markup(render_case(case, details=False, picture_url=picture_url)))
         for label, case in zip(labels, (first, second), strict=True)
@@ -52,9 +51,9 @@ def render_list(
 def document(cases: Sequence[AnyCase], title: str = "") -> str:
     """One file that holds its pictures, styles and scripts, and is not allowed to load anything."""
     return html.templates.get_template("document.html").render(
-        title=title or (heading(cases[0]) if len(cases) == 1 else f"{len(cases)} case studies"),
+        title=title or (cases[0].heading if len(cases) == 1 else f"{len(cases)} case studies"),
         headed=bool(title) or len(cases) > 1,
-        sections=[(heading(case), Markup(render_saved(case))) for case in cases],
+        sections=[(case.heading, Markup(render_saved(case))) for case in cases],
         style=Markup(html.stylesheet() + saved_stylesheet()),
         scripts=[Markup(html.plotly_script()), Markup(html.script())],
     )

@@ -6,7 +6,7 @@ from numbers import Real
 from string import ascii_lowercase
 
 from vlmcd.cases.document import MAX_TITLE, AnyCase
-from vlmcd.cases.types import AskCase, CaptionCase
+from vlmcd.cases.types import AskCase, CaptionCase, Text
 from vlmcd.errors import VlmcdError
 from vlmcd.render import passages, setups, verdict
 from vlmcd.render.cards import percent, token_labels
@@ -33,12 +33,16 @@ Names = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
-class Shown:
+class StudyText:
     """One text of one case, and the passage that shows it."""
 
     case: AnyCase
     name: str
     passage: ShownText
+
+    @property
+    def text(self) -> Text:
+        return self.case.texts[self.name]
 
 
 @dataclass(frozen=True)
@@ -47,9 +51,9 @@ class StudySection:
 
     cases: Sequence[AnyCase]
     letter: str  # such as "(a) ", or empty if there is no other section
-    texts: Sequence[Shown]
+    texts: Sequence[StudyText]
     reference: str
-    setup: str  # what sets it apart from the other sections
+    setup: str  # the settings in which it differs from the other sections
 
     @property
     def asked(self) -> list[AskCase]:
@@ -57,10 +61,8 @@ class StudySection:
 
     @property
     def passages(self) -> list[ShownText]:
-        reference = [ShownText("Reference", [TextRun(self.reference)], colour="#1b1c22")] * bool(
-            self.reference
-        )
-        return reference + [shown.passage for shown in self.texts]
+        reference = ShownText("Reference", [TextRun(self.reference)], colour="#1b1c22")
+        return [reference] * bool(self.reference) + [shown.passage for shown in self.texts]
 
     @property
     def title(self) -> str:
@@ -76,7 +78,7 @@ class StudySection:
     @property
     def verdict(self) -> str:
         """The true answer, and for one case a sentence on what happened."""
-        lines = [f"True answer: {case.truth}" for case in self.asked if case.truth]
+        lines = [f"True answer: {case.truth}" for case in self.cases if case.truth]
         if len(self.cases) == 1 and len(self.texts) == len(self.cases[0].texts):
             lines.append(_sentence(self.cases[0]))
         lines += [case.notice for case in self.cases]
@@ -89,17 +91,16 @@ class Study:
     width: float
     panels: frozenset[str]
     title: str
-    setup: str  # what all cases share
+    setup: str  # the settings that all cases share
 
     @property
     def key(self) -> list[TextRun]:
-        return passages.key(p for section in self.sections for p in section.passages) * (
-            "texts" in self.panels
-        )
+        shown = [passage for section in self.sections for passage in section.passages]
+        return passages.key(shown) if "texts" in self.panels else []
 
     @property
     def footnotes(self) -> list[str]:
-        """The pictures' credits and a warning of approximate numbers stay, whatever the panels."""
+        """The settings, a warning of approximate numbers, and credits. The last two are always shown."""
         cases = [case for section in self.sections for case in section.cases]
         rough = " / ".join(dict.fromkeys(case.model.label for case in cases if case.model.approximate))
         credits: dict[str, str] = {}
@@ -108,9 +109,8 @@ class Study:
                 credits[credit] = credits.get(credit, "") + section.letter
         named = [f"Picture {letters}".strip() + f": {credit}" for credit, letters in credits.items()]
         setup = self.setup * ("settings" in self.panels)
-        return list(
-            filter(None, [setup, "" if rough in setup else f"Some or all numbers are {rough}", *named])
-        )
+        warning = "" if rough in setup else f"Some or all numbers are {rough}"
+        return list(filter(None, [setup, warning, *named]))
 
 
 def study(
@@ -121,42 +121,42 @@ def study(
     variants: Names = None,
     title: str = "",
 ) -> Study:
-    """Checks what a user asks for. `vlmcd.figure` explains the arguments."""
+    """Checks the requested layout and groups the cases. `vlmcd.figure` explains the arguments."""
     if not isinstance(width, Real) or not NARROWEST <= width <= WIDEST:
         raise VlmcdError(f"A figure's width is {NARROWEST} to {WIDEST} inches: {ONE_COLUMN} is one column.")
     if len(title) > MAX_TITLE:
         raise VlmcdError(f"The title has {len(title):,} characters, and the limit is {MAX_TITLE}.")
-    names = {name: name for name in PANELS}
-    chosen = frozenset(
-        look_up("panel", name, names) for name in (PANELS if panels is None else listed(panels))
+    chosen = _panels(panels)
+    groups = _groups(cases)
+    wanted = _variants(cases, variants)
+    references = _references(reference, groups)
+    common, rest = setups.split(
+        [setups.facts(case, _names(case, wanted)) for group in groups for case in group]
     )
-    if not chosen - {"settings", "added"}:
-        raise VlmcdError("Choose at least one panel besides the settings.")
-    groups, wanted = _groups(cases), _variants(cases, variants)
-    shown = [[_names(case, wanted) for case in group] for group in groups]
-    facts = [setups.facts(*pair) for pairs in map(zip, groups, shown) for pair in pairs]
-    common, rest = setups.split(facts)
     sections = []
-    for letter, group, texts, text in zip(
-        ascii_lowercase, groups, shown, _references(reference, groups), strict=False
-    ):
+    for letter, group, true_text in zip(ascii_lowercase, groups, references, strict=False):
         shared, own = setups.split(
             [rest.pop(0) | ({"title": case.title} if case.title else {}) for case in group]
         )
-        shared.pop("title", None)  # it is the section's heading
-        found = (
-            _answers(group, own)
-            if group[0].kind == "ask"
-            else _captions(group, texts, own, "added" in chosen)
-        )
-        sections.append(
-            StudySection(group, f"({letter}) " * (len(groups) > 1), found, text, setups.in_words(shared))
-        )
+        shared.pop("title", None)  # a title that they share is the section's heading
+        texts = _answers(group, own) + _captions(group, own, wanted, "added" in chosen)
+        label = f"({letter}) " if len(groups) > 1 else ""
+        sections.append(StudySection(group, label, texts, true_text, setups.in_words(shared)))
     return Study(sections, float(width), chosen, title, setups.in_words(common))
 
 
+def _panels(panels: Names) -> frozenset[str]:
+    known = {name: name for name in PANELS}
+    chosen = frozenset(
+        known if panels is None else (look_up("panel", name, known) for name in listed(panels))
+    )
+    if not chosen - {"settings", "added"}:
+        raise VlmcdError("Choose at least one panel besides the settings.")
+    return chosen
+
+
 def _sentence(case: AnyCase) -> str:
-    """The page's sentence is about the first token, which says nothing of answers that part later."""
+    """The page's verdict, unless the answers part after the first token: then it is about where they part."""
     if not isinstance(case, AskCase) or not (place := passages.parting_step(case)) or case.about.revises:
         return verdict.sentence(case)
     step = case.contrasted.steps[place]
@@ -179,15 +179,14 @@ def _variants(cases: Sequence[AnyCase], variants: Names) -> list[str] | None:
         return None
     captioned = [case for case in cases if isinstance(case, CaptionCase)]
     known = {name: name for case in captioned for name in case.captions}
-    wanted = (
-        list(dict.fromkeys(look_up("caption", name, known) for name in listed(variants))) if known else []
-    )
+    wanted = list(dict.fromkeys(look_up("caption", name, known) for name in listed(variants) if known))
     if not wanted or not all(case.captions.keys() & wanted for case in captioned):
         raise VlmcdError("The variants must name at least one caption of every captioned case.")
     return wanted
 
 
 def _names(case: AnyCase, variants: Sequence[str] | None) -> list[str]:
+    """The texts of this case to show. `variants` chooses only among captions."""
     if variants is None or isinstance(case, AskCase):
         return list(case.texts)
     return [name for name in variants if name in case.captions]
@@ -208,30 +207,34 @@ def _label(own: setups.SetupFacts) -> str:
     return setups.in_words(own | {"model": own.get("model", "").rpartition("/")[2]})
 
 
-def _answers(cases: Sequence[AnyCase], own: Sequence[setups.SetupFacts]) -> list[Shown]:
-    """A plain answer stands once, before the methods that share it."""
+def _answers(cases: Sequence[AnyCase], own: Sequence[setups.SetupFacts]) -> list[StudyText]:
+    """The answers to one question. A plain answer is shown once, before the methods that share it."""
     asked = [case for case in cases if isinstance(case, AskCase)]
-    long, found = passages.is_long(asked), list[Shown]()
-    plains = [{t: fact for t, fact in each.items() if t in setups.OF_ANY_TEXT} for each in own]
-    runs = [(facts, case.plain_answer) for case, facts in zip(asked, plains, strict=True)]
+    long = passages.is_long(asked)
+    found = []
+    plains = [{t: fact for t, fact in each.items() if t in setups.PLAIN_TOPICS} for each in own]
+    runs = [(facts, case.plain_answer) for case, facts in zip(asked, plains, strict=False)]
     for place, case in enumerate(asked):
         at = passages.parting_step(case) if long else None
         if runs[place] not in runs[:place]:
             sharing = [other for other, run in zip(asked, runs, strict=True) if run == runs[place]]
             first = max(sharing, key=lambda other: (len(other.plain.marks), bool(other.truth)))
             plain = passages.answer(first, "plain", at if len(sharing) == 1 else None, _label(plains[place]))
-            found.append(Shown(first, "plain", plain))
+            found.append(StudyText(first, "plain", plain))
         if not case.about.is_plain:
-            found.append(Shown(case, case.method, passages.answer(case, case.method, at, _label(own[place]))))
+            found.append(
+                StudyText(case, case.method, passages.answer(case, case.method, at, _label(own[place])))
+            )
     return found
 
 
 def _captions(
-    cases: Sequence[AnyCase], names: Sequence[Sequence[str]], own: Sequence[setups.SetupFacts], added: bool
-) -> list[Shown]:
+    cases: Sequence[AnyCase], own: Sequence[setups.SetupFacts], variants: Sequence[str] | None, added: bool
+) -> list[StudyText]:
+    """The captions of one picture. Each case's own settings are named above its first caption."""
     return [
-        Shown(case, name, passages.caption(case, name, added, _label(facts) if name == shown[0] else ""))
-        for case, shown, facts in zip(cases, names, own, strict=True)
+        StudyText(case, name, passages.caption(case, name, added, "" if place else _label(facts)))
+        for case, facts in zip(cases, own, strict=True)
         if isinstance(case, CaptionCase)
-        for name in shown
+        for place, name in enumerate(_names(case, variants))
     ]

@@ -11,7 +11,7 @@ from vlmcd.render.captions import false_objects, pieces
 from vlmcd.render.passages import offset
 from vlmcd.settings import DISTANCE_NAMES
 
-# These come first in every file, and the columns of what its cases hold follow.
+# Every file begins with these columns. Others follow if its cases have values for them.
 COLUMNS = (
     *("case", "title", "prompt", "row", "variant", "text", "view", "selected", *DISTANCE_NAMES),
     *("step", "token_id", "token", "chosen", "probability", "contrast", "final", "kept"),
@@ -32,7 +32,7 @@ def csv_bytes(cases: Sequence[AnyCase]) -> bytes:
     writer = csv.DictWriter(buffer, list(dict.fromkeys([*COLUMNS, *(name for row in rows for name in row)])))
     writer.writeheader()
     writer.writerows({name: as_cell(value) for name, value in row.items()} for row in rows)
-    return buffer.getvalue().encode("utf-8-sig", errors="replace")  # Excel needs the mark to read UTF-8
+    return buffer.getvalue().encode("utf-8-sig", errors="replace")  # Excel needs a byte order mark
 
 
 def rows_of(cases: Sequence[AnyCase], kind: str) -> list[CsvRow]:
@@ -48,7 +48,7 @@ def as_cell(value: object) -> object:
 
 
 def _rows(case: AnyCase, kind: str) -> Iterator[CsvRow]:
-    """Every row says whose numbers it holds."""
+    """The rows of one kind. Each also names the model, so that it makes sense by itself."""
     shared: CsvRow = {"model": case.model.id, "approximate": case.model.approximate}
     if isinstance(case, AskCase):
         shared |= {"method": case.method, "truth": case.truth, "outcome": verdict.outcome(case)}
@@ -56,40 +56,33 @@ def _rows(case: AnyCase, kind: str) -> Iterator[CsvRow]:
 
 
 def _text_rows(case: AnyCase) -> Iterator[CsvRow]:
-    settings = {
-        name: ", ".join(map(str, value)) if isinstance(value, tuple) else value
-        for name, value in case.settings
-    }
+    setup = case.model.model_dump(include={"revision", "precision"}) | {"arithmetic": case.model.label}
+    for name, value in case.settings:
+        setup[name] = ", ".join(map(str, value)) if isinstance(value, tuple) else value
     for name, text in case.texts.items():
         row: CsvRow = {"variant": name, "text": text.text, "words": text.words, "ended": text.ended}
         if isinstance(case, AskCase):
             row |= {"prompt": case.conversation, "judged": JUDGED[verdict.is_right(case, text)]}
         else:
-            caption = case.captions[name]
-            adapter = case.adapter if caption.variant.adapted else None
-            row |= {"prompt": caption.prompt, "adapter": adapter and f"{adapter.name}, step {adapter.step}"}
+            adapter = case.adapter_of(name)
+            row |= {
+                "prompt": case.prompt_of(name),
+                "adapter": adapter and f"{adapter.name}, step {adapter.step}",
+            }
             row["false_objects"] = ", ".join(sorted(false_objects(case, name)))
-        model = case.model.model_dump(include={"revision", "precision"}) | {"arithmetic": case.model.label}
-        yield row | {"title": case.title, "credit": case.credit} | model | settings
+        yield row | {"title": case.title, "credit": case.credit} | setup
 
 
 def _view_rows(case: AnyCase) -> Iterator[CsvRow]:
-    if isinstance(case, AskCase):
-        for view in case.views:
-            distances = {str(name): value for name, value in view.distances.items()}
-            yield {"view": view.name, "selected": view.name == case.selected, **distances, "note": view.note}
+    for view in case.views:
+        distances = {str(name): value for name, value in view.distances.items()}
+        yield {"view": view.name, "selected": view.name == case.selected, **distances, "note": view.note}
 
 
 def _first_token_rows(case: AnyCase) -> Iterator[CsvRow]:
-    if isinstance(case, AskCase):
-        for view in case.views:
-            for token, probability in zip(case.first_tokens, view.probabilities, strict=True):
-                yield {
-                    "view": view.name,
-                    "token_id": token.id,
-                    "token": token.text,
-                    "probability": probability,
-                }
+    for view in case.views:
+        for token, probability in zip(case.first_tokens, view.probabilities, strict=True):
+            yield {"view": view.name, "token_id": token.id, "token": token.text, "probability": probability}
 
 
 def _step_rows(case: AnyCase) -> Iterator[CsvRow]:
@@ -145,17 +138,14 @@ def _word_rows(case: AnyCase) -> Iterator[CsvRow]:
 
 
 def _map_rows(case: AnyCase) -> Iterator[CsvRow]:
-    """A cell's middle is given in shares of the picture, from its top left."""
+    """A row for each cell of each map. Its centre, x and y, runs from 0 to 1 from the picture's top left."""
     for name, text in case.texts.items():
         for found in text.maps:
             word = {"variant": name, **found.model_dump(include={"text", "start", "end", "for_yes"})}
             for y, values in enumerate(found.heat):
                 for x, heat in enumerate(values):
-                    yield word | {
-                        "x": (x + 0.5) / len(values),
-                        "y": (y + 0.5) / len(found.heat),
-                        "heat": heat,
-                    }
+                    centre = {"x": (x + 0.5) / len(values), "y": (y + 0.5) / len(found.heat)}
+                    yield word | centre | {"heat": heat}
 
 
 KINDS: dict[str, Callable[[AnyCase], Iterator[CsvRow]]] = {

@@ -1,4 +1,4 @@
-"""Small JPEG copies of pictures for HTML. Each is made once, and lives exactly as long as its picture."""
+"""Small JPEG copies of pictures for HTML. Each is made once, and is cached while its picture is in memory."""
 
 import base64
 import hashlib

@@ -10,18 +10,18 @@ from matplotlib.figure import Figure
 from vlmcd.errors import VlmcdError
 from vlmcd.render.figure import sections
 from vlmcd.render.figure.blocks import Block, column, stripe
-from vlmcd.render.figure.sheet import BAD, MARGIN, SMALL, UNKNOWN, Sheet, Type, our_style
+from vlmcd.render.figure.sheet import BAD, MARGIN, SMALL, UNKNOWN, Sheet, TextStyle, our_style
 from vlmcd.render.figure.text import paragraph
 from vlmcd.render.passages import TextRun
 from vlmcd.render.study import Study
 
 HIGHEST = 200  # inches, as for any PDF page
-UNDATED = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}  # the same cases, the same file
+UNDATED = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}  # for reproducible files
 
 
 class Drawing(NamedTuple):
     figure: Figure
-    notice: str  # if a character had no font
+    notice: str  # a warning about characters that no installed font has
 
 
 def draw(study: Study) -> Drawing:
@@ -30,7 +30,7 @@ def draw(study: Study) -> Drawing:
         bodies = [sections.body(section, width, study.panels) for section in study.sections]
         if not any(body.height for body in bodies):
             raise VlmcdError(f"These cases have nothing to show in: {', '.join(sorted(study.panels))}.")
-        parts = [paragraph(study.title, width, Type(10, bold=True))]
+        parts = [paragraph(study.title, width, TextStyle(10, bold=True))]
         for section, body in zip(study.sections, bodies, strict=True):
             parts += [column(sections.heading(section, width), body, gap=0.06), stripe(width)]
         unbroken = [TextRun(run.text.replace(" ", "\xa0"), run.kind) for run in study.key]
@@ -40,7 +40,7 @@ def draw(study: Study) -> Drawing:
 
 
 def draw_bodies(study: Study, panels: frozenset[str]) -> list[Drawing | None]:
-    """Each section alone, as wide as it needs and without its heading, or None if it has none of these."""
+    """A drawing of each section without its heading, or None for a section that has none of these panels."""
     with our_style():
         bodies = [sections.body(section, study.width - 2 * MARGIN, panels) for section in study.sections]
         return [_on_sheet(body, body.width + 2 * MARGIN) if body.height else None for body in bodies]
@@ -52,7 +52,7 @@ def _on_sheet(block: Block, width: float) -> Drawing:
     sheet = Sheet(width)
     block.draw(sheet, 0, 0, block.height)
     notice = _missing_notice(sheet.missing)
-    warning = paragraph(notice, width - 2 * MARGIN, Type(6.5, BAD))
+    warning = paragraph(notice, width - 2 * MARGIN, TextStyle(6.5, BAD))
     warning.draw(sheet, 0, block.height, warning.height)
     return Drawing(sheet.finish(block.height + warning.height), notice)
 

@@ -1,4 +1,4 @@
-"""Layout. A block knows its size before it is drawn, and rows and columns make larger blocks of it."""
+"""Layout in inches. A block knows its size before it is drawn, and blocks combine into rows and columns."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ GAP = 0.08
 class Block:
     width: float
     height: float
-    draw: Callable[[Sheet, float, float, float], None]  # at x and y, with the height of its row
+    draw: Callable[[Sheet, float, float, float], None]  # (sheet, x, y, the height of its row)
 
 
 def space(width: float = 0, height: float = 0) -> Block:
@@ -24,7 +24,7 @@ def space(width: float = 0, height: float = 0) -> Block:
 
 
 def column(*blocks: Block | None, gap: float = GAP) -> Block:
-    """Empty blocks take no gap. The last block gets the height that is left."""
+    """Stacks the blocks, skipping empty ones. The last one gets any height that is left over."""
     shown = [block for block in blocks if block and block.height]
 
     def draw(sheet: Sheet, x: float, y: float, height: float) -> None:
@@ -55,7 +55,7 @@ def share(width: float, count: int, gap: float = GAP) -> float:
 
 
 def in_lines(items: list[Any], most: int) -> list[list[Any]]:
-    """As few lines as hold the items, filled evenly."""
+    """Splits the items evenly over as few lines as possible, with at most `most` on a line."""
     lines = -(-len(items) // max(1, most))
     size = -(-len(items) // lines)
     return [items[start : start + size] for start in range(0, len(items), size)]
@@ -70,12 +70,12 @@ def framed(block: Block, pad: float, fill: str = "none", edge: str = "none") -> 
 
 
 def rigid(block: Block) -> Block:
-    """It keeps its height in a higher row."""
+    """A copy of the block that does not stretch to the height of its row."""
     return Block(block.width, block.height, lambda sheet, x, y, _: block.draw(sheet, x, y, block.height))
 
 
 def stripe(width: float, height: float = 0.007, colour: str = LINE) -> Block:
-    """A rule in a column, or a bar as high as its row."""
+    """A filled rectangle: a horizontal rule in a column, or a vertical bar in a row."""
     return Block(width, height, lambda sheet, x, y, high: sheet.box(x, y, width, high, fc=colour))
 
 
@@ -99,7 +99,7 @@ def fitted(picture: Image.Image, width: float, height: float) -> tuple[float, fl
 def photo(
     picture: Image.Image, width: float, height: float, overlay: Callable[[Axes], None] | None = None
 ) -> Block:
-    """As large as fits, and centred. An overlay draws in shares of the picture, from its top left."""
+    """The picture, scaled to fit and centred. `overlay` draws on it in coordinates from 0 to 1."""
     wide, high = fitted(picture, width, height)
 
     def draw(sheet: Sheet, x: float, y: float, _: float) -> None:

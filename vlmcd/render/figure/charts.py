@@ -1,4 +1,4 @@
-"""The charts, on Matplotlib's own axes."""
+"""The figure's charts: rows of small bars, one step's probabilities, and the p(EOS) curves."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,16 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from vlmcd.cases.types import Step
-from vlmcd.render.cards import VISIBLE, percent, token_labels
-from vlmcd.render.charts import peak
+from vlmcd.render.cards import VISIBLE, percent, step_bars
 from vlmcd.render.figure import sheet as ink
 from vlmcd.render.figure.blocks import Block, chart, rigid
-from vlmcd.render.figure.sheet import BODY, SMALL, Sheet, Type
+from vlmcd.render.figure.sheet import BODY, SMALL, Sheet, TextStyle
 from vlmcd.render.figure.text import shortened
-from vlmcd.render.study import Shown
+from vlmcd.render.study import StudyText
 
 METER, NUMBER = 0.115, 0.28  # the height of a meter's row, and the width of its number
-AXIS, LEGEND_LINE = 0.34, 0.14
+AXIS, LEGEND_LINE = 0.34, 0.14  # the room for the y axis, and for one line of a legend
+STAGE_COLOURS = {"original": ink.ORIGINAL, "contrast": ink.CONTRAST, "final": ink.ACCENT}
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Meter:
     share: float
     colour: str
     number: str
-    style: Type = SMALL
+    style: TextStyle = SMALL
 
 
 def meters(rows: Sequence[Meter], width: float, labels: Sequence[str] = (), gutter: float = 0) -> Block:
@@ -42,15 +42,15 @@ def meters(rows: Sequence[Meter], width: float, labels: Sequence[str] = (), gutt
             )
         axes.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5), xticks=[], frame_on=False)
         axes.tick_params(length=0, pad=3)
-        _ticks(
-            sheet, axes, "y", [(shortened(label, BODY, max(gutter, 0.42) - 0.05), BODY) for label in labels]
-        )
+        room = max(gutter, 0.42) - 0.05
+        _ticks(sheet, axes, "y", [(shortened(label, BODY, room), BODY) for label in labels])
 
     return rigid(chart(width, METER * len(rows), plot, (gutter, 0, 0)))
 
 
-def _ticks(sheet: Sheet, axes: Axes, name: str, labels: Sequence[tuple[str, Type]]) -> None:
-    axis, looks = getattr(axes, f"{name}axis"), [sheet.typeset(*label) for label in labels]
+def _ticks(sheet: Sheet, axes: Axes, name: str, labels: Sequence[tuple[str, TextStyle]]) -> None:
+    axis = getattr(axes, f"{name}axis")
+    looks = [sheet.typeset(*label) for label in labels]
     axis.set_ticks(range(len(looks)), [look["text"] for look in looks])
     for text, look in zip(axis.get_ticklabels(), looks, strict=True):
         text.set(**look)
@@ -72,35 +72,23 @@ def _shares_axis(axes: Axes, top: float) -> None:
 
 def step_chart(step: Step, width: float) -> Block:
     """The likeliest tokens of one step: the original's, the view's and the final probabilities."""
-    ranked = sorted(step.candidates, key=lambda c: (c.id == step.token, peak(c)), reverse=True)
-    count = max(2, min(4, int((width - AXIS) / 0.68)))
-    rows = ranked[:2] + [c for c in ranked[2:count] if peak(c) >= 2 * VISIBLE]
-    rows.sort(key=lambda c: -c.original)
-    series = [
-        ("original", ink.ORIGINAL, [row.original for row in rows]),
-        (
-            shortened(f"{step.view} view", BODY, width - 1.55),
-            ink.CONTRAST,
-            [row.contrast or 0 for row in rows],
-        ),
-        ("final", ink.ACCENT, [row.final for row in rows]),
-    ][:: 1 if step.view else 2]
+    shown = step_bars(step, most=max(2, min(4, int((width - AXIS) / 0.68))))
+    rows, series = shown.candidates, shown.series
+    names = [shortened(f"{step.view} view", BODY, width - 1.55) if s == "contrast" else s for s in series]
     slot = (width - AXIS) / len(rows)
     labels = []
-    for row, label in zip(rows, token_labels([row.text for row in rows]), strict=True):
-        style, fate = (
-            Type(bold=row.id == step.token),
-            " (banned)" if row.banned else " (cut off)" * (not row.kept),
-        )
+    for row, label in zip(rows, shown.labels, strict=True):
+        style = TextStyle(bold=row.id == step.token)
+        fate = " (banned)" if row.banned else "" if row.kept else " (cut off)"
         labels.append((shortened(label, style, slot - 0.04 - 0.042 * len(fate)) + fate, style))
 
     def plot(sheet: Sheet, axes: Axes) -> None:
         thick = min(0.3 / slot, 0.9 / len(series))
-        for number, (_, colour, values) in enumerate(series):
+        for number, (stage, values) in enumerate(series.items()):
             places = [place + (number - (len(series) - 1) / 2) * thick for place in range(len(rows))]
-            bars = axes.bar(places, values, 0.93 * thick, color=colour)
+            bars = axes.bar(places, values, 0.93 * thick, color=STAGE_COLOURS[stage])
             axes.bar_label(bars, [percent(value) * (value >= VISIBLE) for value in values], padding=1)
-        _legend(sheet, axes, axes.containers, [name for name, *_ in series], len(series))
+        _legend(sheet, axes, axes.containers, names, len(series))
         _shares_axis(axes, 1.14)
         _ticks(sheet, axes, "x", labels)
         axes.tick_params("x", length=0, pad=3)
@@ -109,7 +97,7 @@ def step_chart(step: Step, width: float) -> Block:
     return chart(width, 1.25, plot, (AXIS, LEGEND_LINE, 0.15))
 
 
-def end_chart(texts: Sequence[Shown], width: float) -> Block:
+def end_chart(texts: Sequence[StudyText], width: float) -> Block:
     """p(EOS) at each token of one case's captions."""
     names = [shortened(shown.passage.title, BODY, width - AXIS - 0.2) for shown in texts]
     columns = max(1, int((width - AXIS) / (max(ink.text_width(name, BODY) for name in names) + 0.26)))
@@ -117,7 +105,7 @@ def end_chart(texts: Sequence[Shown], width: float) -> Block:
 
     def plot(sheet: Sheet, axes: Axes) -> None:
         for shown in texts:
-            text = shown.case.texts[shown.name]
+            text = shown.text
             ends = [step.end_probability for step in text.steps]
             star: dict[str, Any] = {"marker": "*", "markevery": [-1], "ms": 8, "mew": 0} if text.ended else {}
             axes.plot(range(1, len(ends) + 1), ends, c=shown.passage.colour, lw=1.1, clip_on=False, **star)

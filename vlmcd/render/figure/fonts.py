@@ -8,13 +8,13 @@ from matplotlib.ft2font import FaceFlags, FT2Font
 
 PREFERRED = ("Arial", "Liberation Sans", "DejaVu Sans")  # the last one comes with Matplotlib
 
-# It would report every font that we look into and that lacks a bold or a regular weight.
+# Matplotlib would warn about every font that we open and that lacks a bold or a regular weight.
 logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
 
 
 @cache
 def installed_families() -> tuple[str, ...]:
-    """In the order in which to try them. The last-resort font has a placeholder for everything."""
+    """The font families, best first. "Last Resort" is left out, as it has only placeholder glyphs."""
     names = {font.name for font in fontManager.ttflist if "Last Resort" not in font.name}
     others = sorted(names - set(PREFERRED), key=lambda name: ("Sans" not in name, len(name), name))
     return (*(name for name in PREFERRED if name in names), *others)

@@ -1,11 +1,11 @@
-"""The maps of a section's words, each on its photo, and beside it the test that hid its hot region."""
+"""Draws each stored map on its photo, beside the photo with the map's hot region hidden."""
 
 from PIL import Image
 
 from vlmcd.render import explanations
 from vlmcd.render.cards import percent
 from vlmcd.render.figure.blocks import GAP, Block, column, fitted, in_lines, photo, row, share
-from vlmcd.render.figure.sheet import HEADING, SMALL, Type
+from vlmcd.render.figure.sheet import HEADING, SMALL, TextStyle
 from vlmcd.render.figure.text import line, paragraph
 from vlmcd.render.study import StudySection
 
@@ -17,7 +17,7 @@ def _tiles(section: StudySection) -> list[tuple[str, Image.Image, str]]:
     tiles = []
     for shown in section.texts:
         picture = shown.case.image
-        for found in shown.case.texts[shown.name].maps:
+        for found in shown.text.maps:
             name = "Evidence for yes" if found.for_yes else f"“{found.text}”"
             chance = f"{shown.passage.title}: “{found.text}” {percent(found.probability)}"
             tiles.append((name, explanations.overlay(picture, found.heat), chance))
@@ -36,7 +36,7 @@ def maps(section: StudySection, width: float) -> Block | None:
 
     def tile(name: str, picture: Image.Image, chance: str) -> Block:
         parts = (
-            line(name, Type(7.5), side, 0.5),
+            line(name, TextStyle(7.5), side, 0.5),
             photo(picture, side, height),
             paragraph(chance, side, SMALL, 0.5),
         )

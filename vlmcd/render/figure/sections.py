@@ -9,20 +9,21 @@ from vlmcd.render import passages, verdict
 from vlmcd.render.figure import charts, prose, views
 from vlmcd.render.figure.blocks import Block, column, fitted, photo, row
 from vlmcd.render.figure.maps import maps
-from vlmcd.render.figure.sheet import HEADING, SMALL, Type
+from vlmcd.render.figure.sheet import HEADING, SMALL, TextStyle
 from vlmcd.render.figure.text import paragraph
 from vlmcd.render.study import StudySection
 
-WIDE, GAP = 4.8, 0.2  # from that width on, panels stand side by side, that far apart
-FigurePanel = Callable[[float], Block]  # at a width
+WIDE = 4.8  # from this width on, panels stand side by side
+GAP = 0.2
+FigurePanel = Callable[[float], Block]  # lays out a panel at a given width
 
 
 def heading(section: StudySection, width: float) -> Block:
     size = 9 if width >= WIDE else 8
     first, *others = filter(None, (section.title, section.prompt))
     return column(
-        paragraph(section.letter + first, width, Type(size, bold=True)),
-        *(paragraph(text, width, Type(size - 0.5)) for text in others),
+        paragraph(section.letter + first, width, TextStyle(size, bold=True)),
+        *(paragraph(text, width, TextStyle(size - 0.5)) for text in others),
         paragraph(section.setup, width, SMALL),
         gap=0,
     )
@@ -86,7 +87,8 @@ def _methods(section: StudySection, width: float, panels: frozenset[str]) -> Blo
 
 def _deciding_step(case: AskCase) -> tuple[int | None, str]:
     """The step that is worth a chart, and its title. Long answers that never part have none."""
-    steps, place = case.contrasted.steps, passages.parting_step(case)
+    steps = case.contrasted.steps
+    place = passages.parting_step(case)
     if place:
         opening = " ".join(verdict.shared_opening(case).split()[-2:])
         return place, f"Where they part: token {place + 1}" + f", after “{opening}”" * bool(opening)
@@ -97,8 +99,10 @@ def _deciding_step(case: AskCase) -> tuple[int | None, str]:
 
 
 def _answer(section: StudySection, width: float, panels: frozenset[str]) -> Block:
-    (case,), numbers = section.asked, count()
-    long, (place, chart_title) = passages.is_long([case]), _deciding_step(case)
+    (case,) = section.asked
+    numbers = count()
+    long = passages.is_long([case])
+    place, chart_title = _deciding_step(case)
 
     def titled(title: str, *parts: FigurePanel) -> FigurePanel:
         letter = "" if section.letter else f"({ascii_lowercase[next(numbers)]}) "

@@ -1,4 +1,7 @@
-"""The paper and the type. Places are in inches from the top left, and text is never read as markup."""
+"""The sheet that a figure is drawn on, with its colours and fonts.
+
+Positions are in inches from the top left. Text is never parsed as maths or markup.
+"""
 
 import io
 import threading
@@ -26,7 +29,7 @@ ACCENT, ACCENT_SOFT, ORIGINAL, CONTRAST = "#4b43d1", "#efeefe", "#8d93a1", "#c5c
 GOOD, BAD = "#136c42", "#b3261e"
 UNKNOWN = "\ufffd"
 STYLE = {
-    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "pdf.fonttype": 42,  # publishers refuse TextStyle 3 fonts
     "text.hinting": "no_hinting",  # hinting would make text another width than was measured
     "text.parse_math": False,
     "svg.hashsalt": "vlmcd",  # the same cases give the same file
@@ -67,7 +70,7 @@ class PrintFigure(Figure):
 
 
 @dataclass(frozen=True)
-class Type:
+class TextStyle:
     size: float = 7
     colour: str = INK
     bold: bool = False
@@ -77,7 +80,7 @@ class Type:
         return self.size * 1.32 / 72
 
 
-BODY, SMALL, HEADING = Type(), Type(6.5, MUTED), Type(7.5, bold=True)
+BODY, SMALL, HEADING = TextStyle(), TextStyle(6.5, MUTED), TextStyle(7.5, bold=True)
 
 
 def _stand_in(character: str) -> str:
@@ -89,7 +92,7 @@ def _stand_in(character: str) -> str:
     return "" if invisible else UNKNOWN
 
 
-def _typeset(text: str, style: Type) -> tuple[str, FontProperties]:
+def _typeset(text: str, style: TextStyle) -> tuple[str, FontProperties]:
     """The text with a stand-in for what cannot be drawn, and the fonts that it needs."""
     drawn = "".join(map(_stand_in, text))
     weight = "bold" if style.bold and all(family_with(each, "bold") for each in drawn) else "normal"
@@ -99,9 +102,9 @@ def _typeset(text: str, style: Type) -> tuple[str, FontProperties]:
 
 
 @lru_cache(maxsize=8192)
-def text_width(text: str, style: Type) -> float:
+def text_width(text: str, style: TextStyle) -> float:
     drawn, font = _typeset(text, style)
-    # Between two bars, because spaces at either end have no ink to measure.
+    # The text is measured between two bars, because spaces at its ends have no ink and would not count.
     inked = [text_to_path.get_text_width_height_descent(t, font, False)[0] for t in (f"|{drawn}|", "||")]
     return (inked[0] - inked[1]) / 72
 
@@ -110,12 +113,13 @@ class Sheet:
     def __init__(self, width: float) -> None:
         self.figure = PrintFigure((width, 1), facecolor="white")
         self.missing: set[str] = set()  # characters that no installed font has
-        self._to_shares = Affine2D()  # of the figure, once its height is known
+        self._to_shares = Affine2D()  # from inches to figure coordinates; `finish` fills it in
         self._inches = self._to_shares + self.figure.transFigure
         self._places: dict[Axes, tuple[float, float, float, float]] = {}
 
     def finish(self, height: float) -> Figure:
-        width, height = self.figure.get_figwidth(), height + 2 * MARGIN
+        width = self.figure.get_figwidth()
+        height += 2 * MARGIN
         self.figure.set_size_inches(width, height)
         self._to_shares.translate(MARGIN, MARGIN).scale(1 / width, -1 / height).translate(0, 1)
         for axes, (x, y, wide, high) in self._places.items():
@@ -128,19 +132,19 @@ class Sheet:
         self._places[axes] = x, y, width, height
         return axes
 
-    def typeset(self, text: str, style: Type = BODY) -> dict[str, Any]:
+    def typeset(self, text: str, style: TextStyle = BODY) -> dict[str, Any]:
         """The properties of a Matplotlib text that shows this."""
         self.missing |= {each for each in text if each != UNKNOWN and _stand_in(each) == UNKNOWN}
         drawn, font = _typeset(text, style)
         return {"text": drawn, "fontproperties": font, "color": style.colour}
 
-    def text(self, x: float, y: float, text: str, style: Type) -> None:
-        """One line, from its top left corner."""
+    def text(self, x: float, y: float, text: str, style: TextStyle) -> None:
+        """Draws one line of text, with its top left corner at x and y."""
         baseline = y + style.leading / 2 + 0.35 * style.size / 72
         self.figure.text(x, baseline, "", transform=self._inches).set(**self.typeset(text, style))
 
     def box(self, x: float, y: float, width: float, height: float, radius: float = 0, **look: Any) -> None:
-        """Behind the axes and the text, unless `look` has another zorder."""
+        """Draws a rectangle behind the axes and the text, unless `look` has another zorder."""
         shape = f"round,pad=0,rounding_size={radius}" if radius else "square,pad=0"
         look = {"ec": "none", "lw": 1.1, "zorder": -1, "transform": self._inches, **look}
         self.figure.add_artist(FancyBboxPatch((x, y), width, height, shape, **look))
