@@ -12,7 +12,7 @@ import huggingface_hub
 import pytest
 import torch
 import transformers
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save, save_file
 
 import vlmcd
 from tests.hub import COMMIT, REPO, running
@@ -301,3 +301,34 @@ def test_several_gpus_share_only_a_model_that_needs_them(monkeypatch):
         "device_map": "balanced",
         "max_memory": {0: 10 * GB, 1: 11 * GB},
     }
+
+
+def test_under_accelerate_launch_a_process_budgets_only_its_own_gpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(
+        torch.cuda, "get_device_properties", lambda gpu: SimpleNamespace(total_memory=15 * GB)
+    )
+    monkeypatch.setenv("LOCAL_RANK", "1")
+    budget = devices.budget(None, "cuda")
+    assert budget == 0.9 * 15 * GB and fitting(LLAVA.size, "auto", "cuda", budget).precision == "4bit"
+    assert devices.placement(budget, "cuda") == {"device_map": "cuda:1"}
+    monkeypatch.setenv("LOCAL_RANK", "-1")  # what some launchers set for a single process
+    assert devices.budget(None, "cuda") == 2 * budget
+
+
+def test_a_kernel_that_the_config_names_is_not_used(folder):
+    config, kernel = json.loads((folder / "config.json").read_text()), {"attn_implementation": "owner/kernel"}
+    change_config(folder, **kernel, text_config=config["text_config"] | kernel)
+    assert vlmcd.load(folder, "full").backend.family.model.config.text_config._attn_implementation == "sdpa"
+
+
+def test_saving_over_a_loaded_models_file_changes_neither_it_nor_its_digest(folder, tiny_folder):
+    early, late = (vlmcd.load(folder, "full", device="cpu").backend for _ in range(2))
+    file, old_digest = folder / "model.safetensors", early.digest()
+    before, times = [weight.clone() for weight in early.family.model.parameters()], file.stat()
+    doubled = save({name: 2 * w for name, w in load_file(tiny_folder / file.name).items()}, {"format": "pt"})
+    with file.open("r+b") as same_file:  # as `cp -p` does it
+        same_file.write(doubled)
+    os.utime(file, ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert all(map(torch.equal, early.family.model.parameters(), before)) and early.digest() == old_digest
+    assert vlmcd.load(folder, "full").backend.digest() not in (old_digest, late.digest())

@@ -27,15 +27,20 @@ def kind(device: str | None = None) -> str:
 
 
 def gpus(device: str | None = None) -> list[int]:
+    """The GPUs that this process may use. Under `accelerate launch`, each process has one of its own."""
     if kind(device) != "cuda":
         return []
-    number = (device or "").partition(":")[2]
-    return [int(number)] if number else list(range(torch.cuda.device_count()))
+    if number := (device or "").partition(":")[2]:
+        return [int(number)]
+    rank, count = int(os.environ.get("LOCAL_RANK") or -1), torch.cuda.device_count()
+    return [rank % count] if rank >= 0 else list(range(count))
 
 
 def checked(device: str | torch.device | None) -> str:
     """The name of a device that this machine has."""
-    present = list(dict.fromkeys(["cpu", kind(), *(f"cuda:{gpu}" for gpu in gpus())]))
+    present = list(
+        dict.fromkeys(["cpu", kind(), *(f"cuda:{gpu}" for gpu in range(torch.cuda.device_count()))])
+    )
     name = kind() if device is None else str(device).replace("mps:0", "mps")
     if name not in present:
         raise VlmcdError(f"This machine has no device {name!r}: choose from {', '.join(present)}.")
@@ -96,10 +101,9 @@ def exact_float32() -> Iterator[None]:
 
 def placement(needed: int, device: str) -> dict[str, object]:
     """Arguments for `from_pretrained`: one device if one is enough, or else all GPUs."""
-    if len(gpus(device)) < 2:
-        return {"device_map": device}
-    if rank := os.environ.get("LOCAL_RANK"):  # under `accelerate launch`, each process has its own GPU
-        return {"device_map": f"cuda:{rank}"}
+    usable = gpus(device)
+    if len(usable) < 2:
+        return {"device_map": f"cuda:{usable[0]}" if usable else device}
     free = {gpu: torch.cuda.mem_get_info(gpu)[0] for gpu in gpus(device)}
     emptiest = max(free, key=free.__getitem__)
     if needed <= free[emptiest]:

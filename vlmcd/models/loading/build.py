@@ -2,7 +2,6 @@
 
 import logging
 import sys
-from collections.abc import Callable
 from importlib import import_module
 from importlib.metadata import version
 from typing import Any
@@ -19,7 +18,7 @@ from vlmcd.models.loading.digests import files_digest
 from vlmcd.models.loading.download import fetch
 from vlmcd.models.loading.planning import LoadPlan, plan
 from vlmcd.models.loading.pretrained import explaining_faults, read_model
-from vlmcd.models.memory import AUTOMATIC, QUANTISED, Estimate, budget_variable, is_float32, is_out_of_memory
+from vlmcd.models.memory import AUTOMATIC, QUANTISED, budget_variable, is_float32, is_out_of_memory
 from vlmcd.models.running.backend import Backend
 from vlmcd.version import __version__
 
@@ -64,15 +63,10 @@ def quantisation(plan: LoadPlan) -> dict[str, Any]:
     return {"quantization_config": config}
 
 
-def backend_for(family: Family, needs: Estimate, digest: Callable[[], str], **facts: Any) -> Backend:
-    """`facts` are the fields of `ModelInfo` that the family does not tell."""
-    for layer in family.model.modules():
-        if hasattr(layer, "support_avx512bf16_for_cpu"):
-            layer.support_avx512bf16_for_cpu = False  # that bitsandbytes kernel has no gradient
+def model_info(family: Family, **facts: Any) -> ModelInfo:
     versions = {"vlmcd": __version__} | {package: version(package) for package in PACKAGES}
     approximate = any(getattr(part, "is_quantized", False) for part in family.model.modules())
-    info = ModelInfo(family=family.name, versions=versions, approximate=approximate, **facts)
-    return Backend(family, info, needs.cache, needs.working, digest)
+    return ModelInfo(family=family.name, versions=versions, approximate=approximate, **facts)
 
 
 def read_plain(plan: LoadPlan) -> tuple[Any, Any]:
@@ -81,13 +75,14 @@ def read_plain(plan: LoadPlan) -> tuple[Any, Any]:
         plan.files,
         transformers.AutoModelForImageTextToText,
         dtype=dtype_of(plan),
-        attn_implementation={"": "sdpa"},  # config.json could otherwise name a kernel to download
+        config=plan.config,
         **devices.placement(plan.estimate.total, plan.device),
         **quantisation(plan),
     )
 
 
 def assemble(plan: LoadPlan) -> Backend:
+    digest = files_digest(plan.files.folder, plan.files.revision)
     model, processor = read_plain(plan)
     kind, precision = devices.kind(plan.device), plan.estimate.precision
     arithmetic = dtype_name(dtype_of(plan))
@@ -95,16 +90,19 @@ def assemble(plan: LoadPlan) -> Backend:
         arithmetic += f", {QUANTISED[precision]}"
     elif plan.precision in AUTOMATIC and (precision, kind) == ("full", "cpu"):
         arithmetic = stand_ins.swap_in(model, int8=plan.precision == "fast")
-    return backend_for(
-        plan.family(model, processor),
-        plan.estimate,
-        files_digest(plan.files.folder, plan.files.revision),
+    for layer in model.modules():
+        if hasattr(layer, "support_avx512bf16_for_cpu"):
+            layer.support_avx512bf16_for_cpu = False  # that bitsandbytes kernel has no gradient
+    family = plan.family(model, processor)
+    info = model_info(
+        family,
         id=plan.files.name,
         revision=plan.files.revision,
         precision=plan.precision,
         arithmetic=arithmetic,
         device=kind,
     )
+    return Backend(family, info, plan.estimate.cache, plan.estimate.working, digest)
 
 
 def build(plan: LoadPlan) -> Backend:

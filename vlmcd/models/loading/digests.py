@@ -28,19 +28,27 @@ def folder_digest(folder: Path) -> str:
     return hashlib.sha256(json.dumps(digests).encode()).hexdigest()[:16]
 
 
+def folder_stamp(folder: Path) -> list[tuple[str, int, int, int, int]]:
+    """Changes whenever a file is written or replaced, even by a copy that keeps the modification time."""
+    statuses = {name: path.stat() for name, path in _model_files(folder).items()}
+    return [
+        (name, one.st_ino, one.st_size, one.st_mtime_ns, one.st_ctime_ns) for name, one in statuses.items()
+    ]
+
+
 def files_digest(folder: Path, revision: str | None) -> Callable[[], str]:
-    """A Hub commit stands for its files. A folder's files are read only if the digest is asked for."""
+    """Call this before the weights are read. A folder is hashed only when its digest is first needed."""
     if revision:
         return lambda: revision[:16]
+    when_loaded = folder_stamp(folder)
 
-    def written() -> list[int]:
-        return [path.stat().st_mtime_ns for path in _model_files(folder).values()]
+    @functools.cache
+    def digest() -> str:
+        found = folder_digest(folder)
+        # If the files have changed since, they no longer describe the loaded model, and nothing else does.
+        return found if folder_stamp(folder) == when_loaded else secrets.token_hex(8)
 
-    when_loaded = written()
-    # If the folder has been written to since, the loaded model is like no other that can be named.
-    return functools.cache(
-        lambda: folder_digest(folder) if written() == when_loaded else secrets.token_hex(8)
-    )
+    return digest
 
 
 def loaded_digest(model: Any, processor: Any) -> str:

@@ -1,5 +1,6 @@
 """Decides whether and how a model will load, from its config.json alone."""
 
+import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,7 +46,9 @@ class LoadPlan:
 def measure(family: type[Family], config: Any) -> tuple[Size, tuple[str, ...]]:
     """The model's size and its layers that stay unquantised, from a copy that has no weights."""
     with quietly(), torch.device("meta"):
-        model = transformers.AutoModelForImageTextToText.from_config(config, dtype=torch.float32)
+        model = transformers.AutoModelForImageTextToText.from_config(
+            copy.deepcopy(config), dtype=torch.float32
+        )
     linears = {name: layer for name, layer in model.named_modules() if isinstance(layer, nn.Linear)}
     exact = {"lm_head", *(model._keep_in_fp32_modules or ())}
     parts = {name: set(name.split(".")) for name in linears}
@@ -81,7 +84,7 @@ def identify(files: Files) -> tuple[type[Family], Any]:
         raise VlmcdError(
             f"{files.name} is already quantised: choose its original, at precision 8bit or 4bit."
         )
-    config = read_config(files, attn_implementation="sdpa")
+    config = read_config(files)
     return family_of(files.name, config), config
 
 

@@ -70,9 +70,12 @@ def explaining_faults(files: Files) -> Iterator[None]:
         raise VlmcdError(f"A file of {files.name} is damaged ({cause}): {cure} the model again.") from error
 
 
-def read_config(files: Files, **changes: Any) -> Any:
+def read_config(files: Files) -> Any:
     with quietly(), explaining_faults(files):
-        return transformers.AutoConfig.from_pretrained(files.folder, **LOCAL_AND_SAFE, **changes)
+        config = transformers.AutoConfig.from_pretrained(files.folder, **LOCAL_AND_SAFE)
+    # config.json could name a kernel to download. Without one, each part uses SDPA if it can, or else eager.
+    config._attn_implementation = None
+    return config
 
 
 def read_model(files: Files, auto_class: Any, **options: Any) -> tuple[Any, Any]:
@@ -91,6 +94,11 @@ def read_model(files: Files, auto_class: Any, **options: Any) -> tuple[Any, Any]
         )
     if report["missing_keys"]:  # transformers would fill them with random numbers
         raise VlmcdError(f"{files.name} lacks some of its weights, such as {min(report['missing_keys'])}.")
+    if not files.revision:
+        # Weights on a CPU may be mapped from their file, and would change if the user saved over it.
+        for tensor in (*model.parameters(), *model.buffers()):
+            if tensor.is_cpu:
+                tensor.data = tensor.data.clone()
     return model.requires_grad_(False), processor
 
 
@@ -100,7 +108,7 @@ def load_auxiliary(name: str, choose: Callable[[Any], tuple[Any, dict[str, Any]]
     `choose` gets the config, which it may change, and gives the auto class and options to load it with.
     """
     files = locate(name)
-    config = read_config(files, attn_implementation=None)  # config.json could name a kernel to download
+    config = read_config(files)
     auto_class, options = choose(config)
     fetch(files)
     return read_model(files, auto_class, **{"config": config, "dtype": "float32"} | options)

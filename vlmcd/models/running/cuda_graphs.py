@@ -1,6 +1,7 @@
 """Recording a step as a CUDA graph, which launches its thousand small kernels as one."""
 
 import logging
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
@@ -14,6 +15,7 @@ from vlmcd.models.memory import is_out_of_memory
 from vlmcd.models.running.guard import ATTENTION_KERNELS
 
 DecodeStep = Callable[[], Tensor]
+SIDE_STREAM_LOCK = threading.Lock()  # one model must not use the stream while another is captured on it
 PLAIN_NORMS = {
     f"{model}RMSNorm"
     for model in ("Llama", "Mistral", "Qwen2", "Qwen3", "Qwen2VL", "Qwen2_5_VL", "Qwen3VLText")
@@ -38,37 +40,55 @@ class Eager:
 
 @cache
 def side_stream(device: torch.device) -> Any:
-    """One for good, as cuBLAS keeps a workspace for each stream that it meets."""
+    """The CUDA stream on which all graphs of this device are captured and replayed."""
     return torch.cuda.Stream(device)
 
 
+@contextmanager
+def private_cublas_workspace() -> Iterator[None]:
+    """Makes a capture allocate its own cuBLAS workspace, which then lives exactly as long as its graph.
+
+    Otherwise all graphs of a stream use the address of one workspace, and torch frees that along with any
+    one of them (pytorch/pytorch#193402). `torch.compile` protects its graphs in the same way.
+    """
+    torch._C._cuda_clearCublasWorkspaces()
+    try:
+        yield
+    finally:
+        torch._C._cuda_clearCublasWorkspaces()
+
+
 class Graphed(Eager):
-    """Reads and writes the very tensors that the step did, on a CUDA stream beside the caller's."""
+    """Replays the step on the same input and output tensors, on a CUDA stream beside the caller's."""
 
     def __init__(self, step: DecodeStep, buffers: Sequence[Tensor]) -> None:
-        super().__init__(step)  # which keeps all that the graph reads alive
-        self.device, self.graph = buffers[0].device, torch.cuda.CUDAGraph()
+        super().__init__(step)  # keeping the step keeps all the tensors that the graph reads
+        self.device = buffers[0].device
+        self.graph = torch.cuda.CUDAGraph()
         self.stream = side_stream(self.device)
         for buffer in buffers:
-            buffer.record_stream(self.stream)  # so that it is not reused while a last step still runs
-        # With fixed shapes cuDNN plans only once, in the step before the capture.
+            buffer.record_stream(self.stream)  # so that its memory is not reused while a last step still runs
+        # With fixed shapes cuDNN plans only once, in the warm-up step before the capture.
         with self.beside(), sdpa_kernel([*ATTENTION_KERNELS, SDPBackend.CUDNN_ATTENTION]):
             step()
-            with torch.cuda.graph(self.graph, stream=self.stream, capture_error_mode="thread_local"):
+            capture = torch.cuda.graph(self.graph, stream=self.stream, capture_error_mode="thread_local")
+            with private_cublas_workspace(), capture:
                 self.output = step()
 
     @contextmanager
     def beside(self) -> Iterator[None]:
-        self.stream.wait_stream(torch.cuda.current_stream(self.device))
-        with torch.cuda.device(self.device), torch.cuda.stream(self.stream):
-            yield
+        with SIDE_STREAM_LOCK, torch.cuda.device(self.device):
+            self.stream.wait_stream(torch.cuda.current_stream(self.device))
+            with torch.cuda.stream(self.stream):
+                yield
 
     def start(self) -> None:
         with self.beside():
             self.graph.replay()
 
     def wait(self) -> None:
-        torch.cuda.current_stream(self.device).wait_stream(self.stream)
+        with SIDE_STREAM_LOCK:
+            torch.cuda.current_stream(self.device).wait_stream(self.stream)
 
     def result(self) -> Tensor:
         self.wait()
