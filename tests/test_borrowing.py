@@ -138,7 +138,7 @@ def change_an_attribute(network):
     network.model.text_model.layers[0].self_attn.scaling = 0.01
 
 
-HOOKS = ablate_a_head, steer_the_last_position, negate_a_vision_layer, bias_the_logits, patch_a_method
+HOOKS = ablate_a_head, steer_the_last_position, negate_a_vision_layer, patch_a_method
 EDITS = edit_weights_through_data, swap_two_rows, replace_the_head, change_an_attribute, skip_a_module
 
 

@@ -57,6 +57,7 @@ SMOL = (
 )
 CHAT, SYSTEM_TURN = "{system}<s>user\n{picture}{text}</s>\n<s>assistant", "<s>system\n{}</s>\n"
 QWEN = CHAT, "<|vision_start|><|image_pad|><|vision_end|>", SYSTEM_TURN, None, ("</s>", "<pad>")
+PALIGEMMA = "{picture}{system}answer en {text}", "<image>"
 MODELS = {
     "idefics3": Spec("SmolVLM", smolvlm.build, *SMOL),
     "smolvlm": Spec("SmolVLM", partial(smolvlm.build, kind="SmolVLM"), *SMOL),
@@ -80,7 +81,8 @@ MODELS = {
     ),
     "opt": Spec("BLIP-2 OPT", blip.build_opt, "{system}Question: {text} Answer:", ends=("\n", "</s>")),
     "t5": Spec("BLIP-2 FlanT5", blip.build_t5, "{system}Question: {text} Answer:"),
-    "paligemma": Spec("PaliGemma", paligemma.build, "{picture}{system}answer en {text}", "<image>"),
+    "paligemma": Spec("PaliGemma", paligemma.build, *PALIGEMMA),
+    "paligemma2": Spec("PaliGemma", partial(paligemma.build, **paligemma.GEMMA2), *PALIGEMMA),
 }
 
 
@@ -105,9 +107,9 @@ class Reference:
         )
         options = {"add_special_tokens": False} if text.startswith("<s>") else {}
         if picture is None:
-            text = f"<s>{text}\n" if self.key == "paligemma" else text
+            text = f"<s>{text}\n" if self.name == "PaliGemma" else text
             inputs = dict(self.processor.tokenizer([text], return_tensors="pt", **options))
-            if self.key == "paligemma":
+            if self.name == "PaliGemma":
                 inputs["token_type_ids"] = 0 * inputs["input_ids"]
             return inputs
         options |= {TILING[self.name]: self.tiling} if self.name in TILING else {}
@@ -128,7 +130,7 @@ class Reference:
         else:
             ones = torch.ones_like(tokens)
             tails = {"input_ids": tokens, "attention_mask": ones, "mm_token_type_ids": 0 * ones}
-            tails["token_type_ids"] = ones * (self.key == "paligemma")  # what follows its prefix
+            tails["token_type_ids"] = ones * (self.name == "PaliGemma")  # what follows its prefix
             inputs |= {name: torch.cat([inputs[name], tails[name]], 1) for name in tails.keys() & inputs}
         return model(**inputs, use_cache=False).logits[0, -len(written) - 1 :]
 
