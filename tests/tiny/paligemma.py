@@ -1,7 +1,7 @@
+import torch
 import transformers
 
 from tests.tiny import parts
-
 
 # PaliGemma 2's language model caps its attention scores, which SDPA cannot do, and has sliding windows.
 GEMMA2 = {
@@ -24,4 +24,8 @@ def build(folder, seed=0, **language):
         projection_dim=32,
         hidden_size=32,
     )
-    return parts.save(folder, parts.create(config, seed), processor)
+    model = parts.create(config, seed)
+    if language:  # Gemma 2 normalises each branch, so with large tied embeddings it repeats its last token
+        torch.nn.init.normal_(model.lm_head.weight, std=0.03)
+        torch.nn.init.constant_(model.model.language_model.norm.weight, 10)
+    return parts.save(folder, model, processor)

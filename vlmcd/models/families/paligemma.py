@@ -1,14 +1,15 @@
-"""PaliGemma. Picture and prompt attend to each other both ways, so no key is shared between questions."""
+"""PaliGemma 1 and 2. The picture attends to the question, so questions cannot share a KV cache."""
 
 from collections.abc import Hashable
 from dataclasses import replace
 
 from torch import Tensor
 
-from vlmcd.models.family import Family, Message
+from vlmcd.models.families.gemma import GemmaFamily
+from vlmcd.models.family import Message
 
 
-class PaliGemma(Family):
+class PaliGemma(GemmaFamily):
     name = "PaliGemma"
     model_types = ("paligemma",)
     caption_prompt = "caption en"

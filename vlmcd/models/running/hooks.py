@@ -44,9 +44,10 @@ def check_hooks(family: Family) -> bool:
         raise VlmcdError("vlmcd cannot run a global module hook: register it on the layers that it is for.")
     hooked = {name: module for name, module in family.model.named_modules() if has_hooks(module)}
     entries = {family.encoder, family.decoder.language_model}
+    head = family.model.get_output_embeddings()
     run_twice = set(family.encoder.modules()) & set(family.bridge.modules())  # Qwen's mergers
     for name, module in hooked.items():
-        never_runs = any(part in entries or part is family.decoder.head for part in [*module.modules()][1:])
+        never_runs = any(part in entries or part is head for part in [*module.modules()][1:])
         if (
             never_runs
             or run_twice.intersection(module.modules())
