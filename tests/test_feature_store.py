@@ -1,8 +1,8 @@
 """Vision features on disk."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 
+import diskcache
 import pytest
 import torch
 
@@ -10,6 +10,7 @@ import vlmcd
 from tests.conftest import random_picture
 from vlmcd.examples.gallery import example
 from vlmcd.methods.views import BLANK
+from vlmcd.models.memory import GB
 from vlmcd.models.running.feature_store import FeatureStore
 from vlmcd.serving.config import ServerConfig
 from vlmcd.serving.manager import ModelManager
@@ -33,6 +34,11 @@ def encoded(tiny, monkeypatch):
     return calls
 
 
+def entries(folder):
+    with diskcache.Cache(folder) as cache:
+        return len(cache)
+
+
 def ask(tiny, digest="weights", info=None, **settings):
     """As in a new process."""
     tiny.backend.clear_caches()
@@ -51,12 +57,13 @@ def test_features_are_found_by_pixels_weights_and_arithmetic(tiny, encoded):
     assert len(encoded) == 9 + 16
 
 
-def test_damaged_files_are_replaced(tiny, encoded, folder):
+def test_damaged_entries_are_replaced(tiny, encoded, folder):
     first = ask(tiny)
-    empty, cut, flipped, *_ = folder.iterdir()
-    empty.write_bytes(b"")
-    cut.write_bytes(cut.read_bytes()[:-9])
-    flipped.write_bytes(flipped.read_bytes()[:-1] + bytes([flipped.read_bytes()[-1] ^ 1]))
+    with diskcache.Cache(folder) as cache:
+        empty, cut, flipped, *_ = cache
+        cache[empty] = b""
+        cache[cut] = cache[cut][:-9]
+        cache[flipped] = cache[flipped][:-1] + bytes([cache[flipped][-1] ^ 1])
     assert ask(tiny) == ask(tiny) == first and len(encoded) == 8 + 3
 
 
@@ -64,6 +71,10 @@ def test_without_a_folder_or_known_weights_it_only_costs_time(tiny, folder):
     first = ask(tiny, digest="")
     assert not folder.exists()
     folder.write_text("a file is in the way")
+    assert ask(tiny) == first
+    folder.unlink()
+    folder.mkdir()
+    (folder / "cache.db").write_text("a damaged index")
     assert ask(tiny) == first
 
 
@@ -77,32 +88,29 @@ def run(tiny, numbers):
     """Meets these pictures as an evaluation does, and gives those that it found."""
     store, found = FeatureStore(tiny.info, lambda: "weights"), []
     for number in numbers:
-        path = store.path(BLANK, [torch.tensor(number)])
-        if stored := store.read(path):
+        key = store.key(BLANK, [torch.tensor(number)])
+        if stored := store.read(key):
             assert stored[0].unique().tolist() == [number]
             found.append(number)
         else:
-            store.write(path, torch.full((2400,), float(number)), 1.0)
+            store.write(key, torch.full((210_000,), float(number)), 1.0)
     return found
 
 
 def test_a_run_that_is_too_large_keeps_its_start_and_a_new_one_makes_room(tiny, folder, monkeypatch):
-    monkeypatch.setenv("VLMCD_FEATURES_GB", "0.0001")  # ten files
-    folder.mkdir()
-    (folder / "mine.features").write_text("the user's")
-    os.utime(folder / "mine.features", (0, 0))
+    monkeypatch.setenv("VLMCD_FEATURES_GB", "0.01")  # a run may fill it with ten entries, and it holds eleven
     assert run(tiny, range(30)) == []
     assert run(tiny, range(30)) == run(tiny, range(30)) == list(range(10))
     run(tiny, [0, 40, 41, 42])
     assert run(tiny, [0, 40, 41, 42, 9, 1]) == [0, 40, 41, 42, 9]
-    assert len(list(folder.iterdir())) == 11 and (folder / "mine.features").exists()
+    assert sum(file.stat().st_size for file in folder.rglob("*")) < 0.0102 * GB
 
 
 def test_stores_at_one_time_share_the_folder(tiny, folder, monkeypatch):
-    monkeypatch.setenv("VLMCD_FEATURES_GB", "0.0002")
+    monkeypatch.setenv("VLMCD_FEATURES_GB", "0.02")
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda start: run(tiny, range(start, start + 15)), [0, 0, 5, 5, 20, 30, 20, 0]))
-    assert 15 <= len(list(folder.iterdir())) <= 20 + 3  # each of the others may have been writing one
+    assert 20 <= entries(folder) <= 23
 
 
 def test_a_server_keeps_the_examples_and_nothing_of_a_visitor(tiny_folder, folder, encoded):
@@ -113,7 +121,7 @@ def test_a_server_keeps_the_examples_and_nothing_of_a_visitor(tiny_folder, folde
     manager.get().ask(random_picture(12), "Which?", max_new_tokens=1)
     assert not folder.exists()
     manager.get().ask(cat, "Which?", views=["own", "flip"], contrast=random_picture(13), max_new_tokens=1)
-    assert len(list(folder.iterdir())) == 2
+    assert entries(folder) == 2
     manager.unload()
     encoded.clear()
     manager.get().ask(cat, "What?", "flip", max_new_tokens=1)

@@ -69,8 +69,8 @@ def encode_views(family: Family, views: Sequence[View], store: FeatureStore | No
     start, prepared = time.perf_counter(), prepare(family, views)
     preparing = (time.perf_counter() - start) / len(views)
     inputs = [[pixels[name] for name in family.encoder_inputs] for pixels, _ in prepared]
-    paths = {row: path for row, view in enumerate(views) if store and (path := store.path(view, inputs[row]))}
-    found = {row: stored for row, path in paths.items() if store and (stored := store.read(path))}
+    keys = {row: key for row, view in enumerate(views) if store and (key := store.key(view, inputs[row]))}
+    found = {row: stored for row, key in keys.items() if store and (stored := store.read(key))}
     missing, start = [row for row in range(len(views)) if row not in found], time.perf_counter()
     if missing:
         announce_slow_step()
@@ -78,8 +78,8 @@ def encode_views(family: Family, views: Sequence[View], store: FeatureStore | No
     seconds = preparing + (time.perf_counter() - start) / max(1, len(missing))
     for row, hidden in zip(missing, all_hidden, strict=True):
         found[row] = hidden, seconds
-        if store and row in paths:
-            store.write(paths[row], hidden, seconds)
+        if store and row in keys:
+            store.write(keys[row], hidden, seconds)
     return [
         Encoded(
             Features(found[row][0].to(family.encoder.device), family.layout(pixels)), picture, found[row][1]

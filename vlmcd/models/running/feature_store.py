@@ -1,18 +1,19 @@
-"""The vision encoder's features on disk, by content, for the example pictures and for evaluation runs.
+"""Keeps the vision encoder's features on disk, for the example pictures and for evaluation runs.
 
-Processes share the folder with no lock: a file appears whole, and one that is gone or damaged is a miss.
+Features are found by the encoder's input and the model's weights. An entry that is damaged counts as missing.
 """
 
 import hashlib
 import os
 import shutil
-import time
+import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Annotated
 
+import diskcache
 import torch
 from PIL import Image
 from platformdirs import user_cache_path
@@ -23,18 +24,17 @@ from torch import Tensor
 from vlmcd.cases.credit import example_credits
 from vlmcd.cases.types import ModelInfo
 from vlmcd.errors import VlmcdError
-from vlmcd.files import write_atomically
 from vlmcd.images import load_image
 from vlmcd.methods.views import View, digest_of
 from vlmcd.models.memory import GB
 
 DEFAULT_GIGABYTES = 8
-SUFFIX = ".features"
 CHECKSUM_BYTES = 32
-COUNTS_PER_BOUND = 100  # a process counts the folder again after writing this share of the bound
+RUN_SHARE = 0.9  # of the size limit, which leaves room for the cache's own index
+DISK_ERRORS = OSError, sqlite3.Error, diskcache.Timeout  # a full or read-only disk costs only time
 
 
-def bound() -> int:
+def size_limit() -> int:
     try:
         given = os.environ.get("VLMCD_FEATURES_GB") or DEFAULT_GIGABYTES
         return round(
@@ -54,7 +54,7 @@ def _example_digests(size: tuple[int, int]) -> set[object]:
 
 
 def shows_an_example(view: View) -> bool:
-    """Whether it is made from an example picture alone. One that a visitor painted on is not."""
+    """Whether the view is made from an example picture that no visitor has painted on."""
     match view.key[0]:
         case (str(), (int(width), int(height))) as digest:
             return digest in _example_digests((width, height))
@@ -62,76 +62,50 @@ def shows_an_example(view: View) -> bool:
 
 
 class FeatureStore:
-    """`model_digest` tells the model's content, and `takes` which views may be kept."""
+    """`model_digest` identifies the model's weights, and `takes` says which views may be stored."""
 
     def __init__(
         self, info: ModelInfo, model_digest: Callable[[], str], takes: Callable[[View], bool] = lambda _: True
     ) -> None:
         self.folder = Path(os.environ.get("VLMCD_FEATURES_DIR") or user_cache_path("vlmcd") / "features")
-        self.most_bytes, self._info, self._model_digest, self._takes = bound(), info, model_digest, takes
-        self._opened, self._allowance, self._full = time.time_ns(), 0, False
+        self.most_bytes = size_limit()
+        self._info = info
+        self._model_digest = model_digest
+        self._takes = takes
+        self._used: dict[str, int] = {}  # the size of each entry that this run has read or written
 
     @cached_property
     def _encoder(self) -> bytes:
-        """All that decides the features beside the pixels. Empty if the weights are not known."""
-        digest, info = self._model_digest(), self._info
-        return repr((digest, info.arithmetic, info.device, sorted(info.versions.items()))).encode() * bool(
-            digest
-        )
+        """Everything besides the pixels that decides the features. It is empty if the weights are unknown."""
+        facts = self._info.arithmetic, self._info.device, sorted(self._info.versions.items())
+        return repr((digest, *facts)).encode() if (digest := self._model_digest()) else b""
 
-    def path(self, view: View, inputs: list[Tensor]) -> Path | None:
-        """Where the features of these encoder inputs belong, if anywhere."""
+    def key(self, view: View, inputs: list[Tensor]) -> str | None:
+        """The key for the features of these encoder inputs, or None if they are not to be stored."""
         if not (self.most_bytes and self._takes(view) and self._encoder):
             return None
         content = save({str(place): tensor.contiguous() for place, tensor in enumerate(inputs)})
-        return self.folder / (hashlib.sha256(self._encoder + content).hexdigest() + SUFFIX)
+        return hashlib.sha256(self._encoder + content).hexdigest()
 
-    def read(self, path: Path) -> tuple[Tensor, float] | None:
+    def _open(self) -> diskcache.Cache:
+        return diskcache.Cache(self.folder, eviction_policy="least-recently-used", cull_limit=2)
+
+    def read(self, key: str) -> tuple[Tensor, float] | None:
         """The features, and the seconds that encoding them took."""
-        try:
-            content = path.read_bytes()
-        except OSError:
-            return None
-        checksum, content = content[:CHECKSUM_BYTES], content[CHECKSUM_BYTES:]
-        if hashlib.sha256(content).digest() != checksum:
-            return None
-        self._mark_used(path)
-        tensors = load(content)
-        return tensors["hidden"], float(tensors["seconds"])
+        with suppress(*DISK_ERRORS), self._open() as cache:
+            entry = cache.get(key, b"")
+            if hashlib.sha256(entry[CHECKSUM_BYTES:]).digest() == entry[:CHECKSUM_BYTES]:
+                self._used[key] = len(entry)
+                tensors = load(entry[CHECKSUM_BYTES:])
+                return tensors["hidden"], float(tensors["seconds"])
+        return None
 
-    def write(self, path: Path, hidden: Tensor, seconds: float) -> None:
-        """A full or read-only disk costs only time."""
-        if self._full:
-            return
+    def write(self, key: str, hidden: Tensor, seconds: float) -> None:
+        """A run that is too large keeps its first photos. Otherwise each would evict the next one needed."""
         content = save({"hidden": hidden.cpu().contiguous(), "seconds": torch.tensor(seconds)})
-        with suppress(OSError, VlmcdError):
-            if self._make_room(CHECKSUM_BYTES + len(content)):
-                write_atomically(path, hashlib.sha256(content).digest() + content)
-                self._mark_used(path)
-
-    def _mark_used(self, path: Path) -> None:
-        with suppress(OSError):
-            os.utime(path, ns=(time.time_ns(),) * 2)
-
-    def _make_room(self, needed: int) -> bool:
-        """Drops the files unused for longest, but none that this run used.
-
-        A run that is too large then keeps its first photos, instead of each pushing out the next one due.
-        """
-        if needed > self._allowance:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            files = []
-            for path in self.folder.glob("[0-9a-f]" * 64 + SUFFIX):
-                with suppress(FileNotFoundError):
-                    status = path.stat()
-                    files.append((status.st_mtime_ns, status.st_size, path))
-            size = sum(size for _, size, _ in files)
-            room = min(self.most_bytes, (size + shutil.disk_usage(self.folder).free) // 2) - size
-            wanted = max(needed, self.most_bytes // COUNTS_PER_BOUND)
-            for used, size, path in sorted(files):
-                if room < wanted and used < self._opened:
-                    path.unlink(missing_ok=True)
-                    room += size
-            self._allowance, self._full = min(room, wanted), room < needed
-        self._allowance -= needed
-        return not self._full
+        with suppress(*DISK_ERRORS), self._open() as cache:
+            limit = min(self.most_bytes, (cache.volume() + shutil.disk_usage(self.folder).free) // 2)
+            if sum(self._used.values()) + len(content) <= RUN_SHARE * limit:
+                cache.reset("size_limit", limit)
+                cache.set(key, hashlib.sha256(content).digest() + content)
+                self._used[key] = len(content)
