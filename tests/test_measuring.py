@@ -9,7 +9,6 @@ import pytest
 import transformers
 from typer.testing import CliRunner
 
-import vlmcd
 from tests import measuring
 from tests.conftest import random_picture
 from tests.hub import COMMIT
@@ -22,9 +21,9 @@ from vlmcd.evaluate.model_metrics import models, table
 from vlmcd.evaluate.model_metrics.memo import Memo
 from vlmcd.evaluate.reports.report import open_report
 from vlmcd.evaluate.reports.sentences import notes
-from vlmcd.evaluate.runs.finished_rows import Answers
+from vlmcd.evaluate.runs.finished import FinishedRun
 from vlmcd.evaluate.runs.folder import RunFolder
-from vlmcd.models.loading import download
+from vlmcd.models.loading import build, download
 
 PICTURES = 4
 OPTIONS = {
@@ -66,7 +65,7 @@ def finished(tiny, data, tmp_path_factory):
 
 @pytest.fixture
 def run(finished, tmp_path, monkeypatch):
-    monkeypatch.setattr(vlmcd, "load", lambda *_: pytest.fail("The captioning model was loaded."))
+    monkeypatch.setattr(build, "load_backend", lambda *_: pytest.fail("The captioning model was loaded."))
     return shutil.copytree(finished, tmp_path / "run")
 
 
@@ -78,7 +77,7 @@ def measure(run, *arguments):
 
 def captions(run):
     folder = RunFolder(run)
-    return Answers.read(folder, *folder.read_dataset()).rows
+    return FinishedRun.read(folder, *folder.read_dataset()).rows
 
 
 def test_retrieval_is_added_to_a_finished_run_and_equals_plain_transformers(run, data, helpers):
@@ -212,7 +211,7 @@ def test_a_fault_shows_before_any_caption_is_written(tiny, data, helpers, tmp_pa
 def test_python_and_the_command_share_a_run(tiny, tiny_folder, data, tmp_path, monkeypatch):
     rows = [{"image": f"{n}.png", "text": "Is there a dog?", "label": "yes"} for n in range(2)]
     (file := tmp_path / "pope.json").write_text(json.dumps(rows))
-    monkeypatch.setattr(vlmcd, "load", lambda *_: tiny)
+    monkeypatch.setattr(build, "load_backend", lambda *_: tiny.backend)
     options = {"methods": "vcd", "images": data, "vary": {"alpha": 2}, "max_new_tokens": 1, "cost": False}
     report = tiny.evaluate("pope", file, out=tmp_path / "run", **options)
     assert [result.arm.name for result in report.results] == ["plain", "cutoff", "vcd", "vcd (alpha=2.0)"]

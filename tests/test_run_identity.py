@@ -4,6 +4,7 @@ import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -15,15 +16,20 @@ from tests.conftest import random_picture
 from tests.test_commands import run as run
 from vlmcd import VlmcdError
 from vlmcd.evaluate.datasets.dataset import Dataset
+from vlmcd.evaluate.reports.analysis import build_report
 from vlmcd.evaluate.reports.page import report_html
 from vlmcd.evaluate.reports.report import open_report
 from vlmcd.evaluate.runner import evaluate
 from vlmcd.evaluate.runs.experiment import Experiment
+from vlmcd.evaluate.runs.folder import RunFolder
+from vlmcd.evaluate.runs.mining import Mine
 from vlmcd.methods import plugins
 from vlmcd.methods.table import METHODS
+from vlmcd.methods.variants import VARIANTS
 from vlmcd.methods.views import RECIPES
 
 FORMAT_1 = Path(__file__).parent / "runs" / "format-1"
+FORMAT_2 = FORMAT_1.with_name("format-2")
 
 
 def pictures(folder, first_seed=0):
@@ -71,7 +77,7 @@ def test_a_model_in_memory_is_known_by_its_weights(tiny_folder):
 def test_pictures_are_known_by_their_content(asked, tiny, tmp_path):
     def again(images):
         dataset = asked.dataset.model_copy(update={"images": images})
-        return evaluate(replace(asked, dataset=dataset), tmp_path / "out", model=tiny)
+        return evaluate(replace(asked, dataset=dataset), tmp_path / "out", backend=tiny.backend)
 
     assert again(tmp_path / "a").results == again(pictures(tmp_path / "moved")).results
     before = (tmp_path / "out" / "sources.json").read_bytes()
@@ -87,10 +93,10 @@ def test_a_name_registered_anew_does_not_resume(asked, tiny, tmp_path, monkeypat
     asked = replace(asked, methods=["turned"])
     for _ in range(2):
         vlmcd.register_view("turned", lambda picture, seed: picture.rotate(90))
-        evaluate(asked, tmp_path / "out", model=tiny)
+        evaluate(asked, tmp_path / "out", backend=tiny.backend)
     vlmcd.register_view("turned", lambda picture, seed: picture.rotate(180))
     with pytest.raises(VlmcdError, match="another plug-in view turned"):
-        evaluate(asked, tmp_path / "out", model=tiny)
+        evaluate(asked, tmp_path / "out", backend=tiny.backend)
 
 
 def test_a_run_of_format_1_opens_whole_and_is_not_resumed(run, tiny_folder, tmp_path):
@@ -116,3 +122,23 @@ def test_a_run_of_format_1_opens_whole_and_is_not_resumed(run, tiny_folder, tmp_
     options = "--set", "max_new_tokens=2", "--set", "views=color,crop", "--method", "vscode,icd,flip"
     assert "cannot be continued" in run("eval", "pope", data, "--out", out, *options)[2]
     assert {path: path.read_bytes() for path in out.rglob("*.json*")} == before
+
+
+def test_a_run_of_format_2_opens_whole(tmp_path):
+    out, data = shutil.copytree(FORMAT_2, tmp_path / "out"), pictures(tmp_path / "data")
+    dataset = {"benchmark": "custom", "data": str(shutil.move(out / "questions.csv", data))}
+    (out / "sources.json").write_text(json.dumps({"format_version": 2, "dataset": dataset, "model": "tiny"}))
+    stored, report = json.loads((out / "report.json").read_bytes()), open_report(out)
+    assert [result.total for result in report.results] == [result["total"] for result in stored["results"]]
+    assert (report.heading, report.own_notes, len(report.costs)) == ("Dogs and cars", ("A stored run.",), 4)
+    assert "Focus (sampled)" in report_html(report)
+    mine = Mine(out)
+    assert len(mine.find("distance")) == 4
+    assert [result.arm for result in build_report(mine.answers).results] == [r.arm for r in report.results]
+
+
+@pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_2])
+def test_stored_runs_open_after_their_methods_are_renamed(folder):
+    before = open_report(folder), RunFolder(folder).run()
+    with mock.patch.dict(METHODS, clear=True), mock.patch.dict(VARIANTS, clear=True):
+        assert (open_report(folder), RunFolder(folder).run()) == before

@@ -266,10 +266,10 @@ class Model:
         Each dict of settings in `vary` runs the methods again. The command's other options, such as `images`,
         `adapter`, `cost` and `retriever`, are keywords too, and so are settings.
         """
-        from vlmcd.evaluate.in_python import evaluate_loaded  # evaluation is built on this class
+        from vlmcd.evaluate.in_python import evaluate_loaded  # the one call to a higher layer
 
         options |= {"methods": methods, "measures": measures, "limit": limit, "vary": vary, "seeds": seeds}
-        return evaluate_loaded(self, benchmark, Path(data), Path(out), **options)
+        return evaluate_loaded(self.backend, benchmark, Path(data), Path(out), **options)
 
     @keywords(RECIPES["default"])
     def debias(

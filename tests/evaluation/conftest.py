@@ -6,12 +6,12 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-import vlmcd
 from tests.conftest import random_picture
 from vlmcd.cli import app
 from vlmcd.evaluate.datasets.dataset import Dataset
 from vlmcd.evaluate.runner import evaluate
 from vlmcd.evaluate.runs.experiment import Experiment
+from vlmcd.models.loading import build
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 
@@ -19,7 +19,7 @@ HOSTILE = "<img src=x onerror=alert(1)>"
 @pytest.fixture(scope="package", autouse=True)
 def loaded_once(tiny):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(vlmcd, "load", lambda *_: tiny)
+        patch.setattr(build, "load_backend", lambda *_: tiny.backend)
         yield
 
 

@@ -2,23 +2,26 @@
 
 import itertools
 import json
+from pathlib import Path
 
 import pytest
 
 from tests.evaluation.conftest import HOSTILE, command
 from vlmcd import Settings, VlmcdError
 from vlmcd.adapters.format import Adapter, shipped_adapters
+from vlmcd.evaluate import runner
 from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
 from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.metrics.definitions import METRICS
-from vlmcd.evaluate.reports import labels
 from vlmcd.evaluate.reports.analysis import build_report
+from vlmcd.evaluate.reports.charts import LABEL_SIZE, PLOT_SIZE, charts
 from vlmcd.evaluate.reports.files import markdown
 from vlmcd.evaluate.reports.page import report_html
 from vlmcd.evaluate.reports.report import open_report, shipped_reports
+from vlmcd.evaluate.reports.sections import sections
 from vlmcd.evaluate.reports.sentences import verdict
 from vlmcd.evaluate.runs.arms import caption_arms
-from vlmcd.evaluate.runs.finished_rows import Answers
+from vlmcd.evaluate.runs.finished import FinishedRun
 from vlmcd.evaluate.runs.folder import RunFolder
 from vlmcd.evaluate.runs.journal import Completion, JournalLine, append
 
@@ -33,7 +36,7 @@ def test_every_form_of_a_report_keeps_text_as_text(run):
 
 def test_labels_say_what_ran(asked, tiny, data, tmp_path, monkeypatch):
     adapter = shipped_adapters()[0]
-    monkeypatch.setattr(type(tiny), "adapter", adapter)
+    monkeypatch.setattr(runner, "shipped_adapter", lambda _: adapter)
     monkeypatch.setattr(Adapter, "fits", lambda *_: True)
     monkeypatch.setattr(
         tiny.backend, "info", tiny.info.model_copy(update={"arithmetic": "int8 encoder", "approximate": True})
@@ -74,7 +77,7 @@ def test_debiased_is_compared_with_blocked_directly(run, tmp_path):
         for n in range(40)
     ]
     append(tmp_path, 0, JournalLine(rows=rows))
-    report = build_report(Answers.read(folder, BENCHMARKS["captions"], items))
+    report = build_report(FinishedRun.read(folder, BENCHMARKS["captions"], items))
     change = report.results[-1].against["blocked"]
     assert (change.total["chair_s"][0], change.fixed, change.broken) == (-30, 12, 0)
     assert "Debiased against EOS blocked: CHAIRs is clearly better (−30.0)" in verdict(report)
@@ -82,12 +85,28 @@ def test_debiased_is_compared_with_blocked_directly(run, tmp_path):
     assert "Against EOS blocked" in page and page.count(METRICS["chair_s"].meaning) == 1
 
 
-def test_labels_of_crowded_dots_cover_no_other_label_or_dot():
-    dots = [(0.2, 0.8), (0.2, 0.8), (0.23, 0.78), (0.18, 0.83), (0.85, 0.15)]
-    placed = labels.place([(dot, "VSCoDe Coreset") for dot in dots], dots)
-    for width in (270, 530):
-        boxes = [label.box(width) for label in placed] + [(x * width, y * 280) * 2 for x, y in set(dots)]
-        assert not any(labels._overlap(*pair) for pair in itertools.combinations(boxes, 2))
+@pytest.mark.parametrize("name", ["pope", "captions"])
+def test_a_charts_labels_do_not_cover_each_other(name):
+    for figure in charts(open_report(shipped_reports()[name]))["scores"].values():
+        (left, right), (bottom, top) = (figure["layout"][axis]["range"] for axis in ("xaxis", "yaxis"))
+        boxes = [
+            (
+                (label["x"] - left) / (right - left) * PLOT_SIZE[0] + label["ax"],
+                (top - label["y"]) / (top - bottom) * PLOT_SIZE[1] + label["ay"],
+                len(label["text"]) * LABEL_SIZE / 4,  # half of its width
+            )
+            for label in figure["layout"]["annotations"]
+        ]
+        assert len(boxes) > 2
+        for (x, y, half), (other_x, other_y, other_half) in itertools.combinations(boxes, 2):
+            assert abs(x - other_x) > half + other_half or abs(y - other_y) >= LABEL_SIZE
+
+
+def test_a_method_with_only_one_view_has_no_table_of_selections():
+    report = open_report(Path(__file__).parents[1] / "runs" / "format-2")
+    assert [result.arm.name for result in report.results[2:4] if result.selections] == ["vscode", "focus"]
+    (selections,) = (section for section in sections(report) if section.key == "selections")
+    assert [table.title for table in selections.tables] == ["VSCoDe"]
 
 
 def test_the_verdict_names_only_clear_changes(run):

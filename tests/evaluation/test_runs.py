@@ -7,6 +7,7 @@ import itertools
 import json
 import math
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -17,7 +18,7 @@ import vlmcd
 from tests.conftest import CPU_PROCESSES, random_picture
 from tests.evaluation.conftest import HOSTILE, command
 from tests.serving import free_port
-from vlmcd import Settings, VlmcdError, load
+from vlmcd import Settings, VlmcdError
 from vlmcd.adapters.format import Adapter
 from vlmcd.cases import replay
 from vlmcd.cli.eval import parse_variations
@@ -27,14 +28,16 @@ from vlmcd.evaluate.reports.analysis import build_report
 from vlmcd.evaluate.reports.page import report_html
 from vlmcd.evaluate.reports.report import open_report
 from vlmcd.evaluate.runner import evaluate
-from vlmcd.evaluate.runs import generation
-from vlmcd.evaluate.runs.arms import question_arms
-from vlmcd.evaluate.runs.finished_rows import Answers
+from vlmcd.evaluate.runs import answerer
+from vlmcd.evaluate.runs.arms import caption_arms, question_arms
+from vlmcd.evaluate.runs.finished import FinishedRun
 from vlmcd.evaluate.runs.folder import RunFolder
 from vlmcd.evaluate.runs.journal import Completion, JournalLine, append, read_journal
 from vlmcd.evaluate.runs.mining import Mine
+from vlmcd.models.loading.build import load_backend
 from vlmcd.models.running.backend import Backend
 from vlmcd.models.running.policy import Policy, fast_policy
+from vlmcd.settings import COMMON_SETTINGS
 
 
 def table(folder):
@@ -75,9 +78,9 @@ def test_each_view_is_encoded_once_and_a_repeated_question_asked_once(asked, tin
     calls, family = [], tiny.backend.family
     monkeypatch.setattr(tiny.backend, "policy", Policy())  # a GPU would batch
     monkeypatch.setitem(vars(tiny.backend), "pictures_per_batch", 1)
-    encode, answer = family.encode, generation.answer
+    encode, answer = family.encode, answerer.answer
     monkeypatch.setattr(family, "encode", lambda pixels: calls.append("view") or encode(pixels))
-    monkeypatch.setattr(generation, "answer", lambda *a, **k: calls.append("question") or answer(*a, **k))
+    monkeypatch.setattr(answerer, "answer", lambda *a, **k: calls.append("question") or answer(*a, **k))
     tiny.backend.clear_caches()
     evaluate(replace(asked, variations=()), tmp_path)
     assert (calls.count("view"), calls.count("question")) == (3 * 3, 3 * 3)
@@ -87,7 +90,7 @@ def test_several_pictures_at_once_give_the_rows_of_one_by_one(asked, run, tiny, 
     backend, pictures, answer = (
         Backend(tiny.backend.family, tiny.info, digest=tiny.backend.digest),
         [],
-        generation.answer,
+        answerer.answer,
     )
     backend.policy = replace(fast_policy(backend.family), pictures=3)
 
@@ -95,7 +98,7 @@ def test_several_pictures_at_once_give_the_rows_of_one_by_one(asked, run, tiny, 
         pictures.append(len({id(question.picture) for question in questions}))
         return answer(backend, questions, **options)
 
-    monkeypatch.setattr(generation, "answer", counted)
+    monkeypatch.setattr(answerer, "answer", counted)
     monkeypatch.setattr(tiny, "backend", backend)
     evaluate(asked, tmp_path)
     assert pictures == [3, 3, 3] and journal(tmp_path) == journal(run)
@@ -145,7 +148,7 @@ def test_other_settings_are_refused_and_more_methods_and_costs_are_added(asked, 
 
 
 def test_two_processes_give_the_rows_of_one(asked, data, tiny_folder, tmp_path):
-    evaluate(asked, alone := tmp_path / "alone", model=load(tiny_folder, "full", device="cpu"))
+    evaluate(asked, alone := tmp_path / "alone", backend=load_backend(str(tiny_folder), "full", "cpu"))
     launch = (
         "-m accelerate.commands.launch --multi_gpu --num_processes 2 --main_process_ip 127.0.0.1 "
         f"--main_process_port {free_port()} -m vlmcd eval pope --methods vscode,flip,icd --vary sample=true "
@@ -173,7 +176,7 @@ def test_fixed_broken_gain_and_mining_on_rows_worked_out_by_hand(run, tmp_path):
         }
         views = {"color": (0.1, -0.02), "flip": (far, 0.06)}
         append(tmp_path, 0, JournalLine(rows=[plain, replace(plain, **update, views=views)]))
-    report = build_report(Answers.read(folder, benchmark, items))
+    report = build_report(FinishedRun.read(folder, benchmark, items))
     _, result = report.results
     change = result.against["plain"]
     assert (change.fixed, change.broken, change.net) == (6, 2, {"popular": 2, "random": 2})
@@ -252,3 +255,37 @@ def test_variations_only_add_arms_that_differ():
     for text in ("top_p=0.5", "seed=1,2", "alpha", "colour=1"):
         with pytest.raises(VlmcdError):
             question_arms(["vscode"], Settings(), parse_variations([text]))
+
+
+def test_every_setting_that_all_methods_read_makes_an_arm():
+    values = {"tiling": True, "opening": "Yes", "sample": True, "max_new_tokens": 3, "beams": 2, "top_p": 0.5}
+    for name in set(COMMON_SETTINGS) - {"seed"}:
+        variation = {"sample": name in ("temperature", "top_k", "top_p"), name: values.get(name, 2)}
+        for make, method in [(question_arms, "vcd"), (caption_arms, "blocked")]:
+            arm = make([method], Settings(), [variation])[-1]
+            assert arm.method == method and name in arm.changes
+
+
+def test_varied_openings_keep_their_words_and_get_their_own_controls(asked, tmp_path):
+    variations = parse_variations(['opening=It is, it is,"A+B, x=1" max_new_tokens=9'])
+    assert [variation["opening"] for variation in variations] == ["It is", "it is", "A+B, x=1"]
+    small = replace(asked, dataset=asked.dataset.model_copy(update={"limit": 1}), methods=["flip"], seeds=[0])
+    report = evaluate(replace(small, variations=variations[:2]), tmp_path)
+    arm = "flip (opening=It is, max_new_tokens=9)"
+    assert list(next(r for r in report.results if r.arm.name == arm).against)[1] == arm.replace(
+        "flip", "plain"
+    )
+    assert {row["answer"][:5] for row in table(tmp_path) if "opening" in row["arm"]} == {"It is", "it is"}
+    assert Mine(tmp_path).arm(arm).name == arm
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "report.csv", "report.html", "report.json"])
+def test_an_edited_output_is_replaced_only_by_force(asked, run, tmp_path, name):
+    out = shutil.copytree(run, tmp_path / "moved")
+    (out / name).write_bytes(edited := (run / name).read_bytes() + b" my note")
+    with pytest.raises(VlmcdError, match=f"{name} exists and may hold your own work"):
+        evaluate(replace(asked, methods=["vcd"]), out)
+    assert (out / name).read_bytes() == edited and journal(out) == journal(run)
+    if name == "rows.csv":
+        evaluate(replace(asked, force=True), out)
+        assert (out / name).read_bytes() == (run / name).read_bytes()

@@ -93,7 +93,7 @@ FORMAT_1_METHODS = {
         chooses=True,
     ),
 }
-_FORMAT_1_VARIANTS: dict[str, Json] = {
+FORMAT_1_VARIANTS: dict[str, Json] = {
     "base": {"title": "Base"},
     "blocked": {"title": "EOS blocked", "blocked": True},
     "debiased": {"title": "Debiased", "adapted": True},
@@ -125,7 +125,7 @@ def _from_format_1(case: Json) -> Json:
     """Format 1 only named its method and caption variants. Format 2 describes them."""
     settings = case["settings"]
     for name, caption in case.get("captions", {}).items():
-        variant = _FORMAT_1_VARIANTS[name]
+        variant = FORMAT_1_VARIANTS[name]
         caption |= {"variant": variant, "about": format_1_method(variant.get("method", "plain"), settings)}
     if case["kind"] != "ask":
         return case

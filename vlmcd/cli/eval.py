@@ -1,5 +1,6 @@
 """`vlmcd eval`."""
 
+import csv
 import itertools
 import re
 from pathlib import Path
@@ -15,19 +16,26 @@ from vlmcd.cli.score import SynonymsOption
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.model_metrics.settings import EMBEDDER, PARSER, RETRIEVER
 from vlmcd.evaluate.runs.coreset import coreset_views
-from vlmcd.settings import DEFAULT_MODEL, Precision
+from vlmcd.settings import DEFAULT_MODEL, Precision, Settings
 
 
 def parse_variations(texts: list[str] | None) -> list[dict[str, Any]]:
-    """`sample=true top_p=0.5,0.9` is two variations. Views within one value are joined with +."""
+    """`sample=true top_p=0.5,0.9` is two variations. A text with a comma goes in double quotes."""
     variations = []
     for text in texts or []:
-        pairs = [pair.partition("=") for pair in re.sub(r"\s*([,=])\s*", r"\1", text).split()]
-        if not pairs or not all(values for _, _, values in pairs):
+        before, *parts = re.split(r'(?:^|\s)([\w.-]+)\s*=(?=(?:[^"]*"[^"]*")*[^"]*$)', text)  # outside quotes
+        if before.strip() or not parts or not all(values.strip() for values in parts[1::2]):
             raise VlmcdError(f"--vary takes NAME=VALUE,VALUE, such as distance=l1,kl, and not {text!r}.")
-        choices = [[f"{name}={v.replace('+', ',')}" for v in values.split(",")] for name, _, values in pairs]
+        choices = [_pairs(name, values) for name, values in zip(parts[::2], parts[1::2], strict=True)]
         variations += [common.parse_settings(list(chosen)) for chosen in itertools.product(*choices)]
     return variations
+
+
+def _pairs(name: str, values: str) -> list[str]:
+    """Each value as `--set` takes it. A + joins the parts of a list, except in a text setting."""
+    is_text = isinstance(getattr(Settings(), name, None), str)
+    cells = next(csv.reader([" ".join(values.splitlines())], skipinitialspace=True))
+    return [f"{name}={cell if is_text else cell.replace('+', ',')}" for cell in cells]
 
 
 def evaluate(
@@ -76,6 +84,7 @@ def evaluate(
     stop_words: measure.StopWordsOption = None,
     endpoint: measure.EndpointOption = None,
     judge: measure.JudgeOption = None,
+    force: common.ForceOption = False,
     as_json: common.JsonOption = False,
 ) -> None:
     """Measure methods on a benchmark, always beside plain decoding and the cutoff alone."""
@@ -99,6 +108,7 @@ def evaluate(
         stages=stages,
         prompt=prompt,
         cost=cost,
+        force=force,
         title=title,
         notes=notes or (),
         measuring=measure.settings_of([measures], retriever, parser, embedder, stop_words, endpoint, judge),

@@ -62,13 +62,14 @@ def measure(
     stop_words: StopWordsOption = None,
     endpoint: EndpointOption = None,
     judge: JudgeOption = None,
+    force: common.ForceOption = False,
     as_json: common.JsonOption = False,
 ) -> None:
     """Add measures to a finished run of captions, without captioning again. The same command resumes."""
     from vlmcd.evaluate.rescoring import measure_run
 
     settings = settings_of(measures, retriever, parser, embedder, stop_words, endpoint, judge)
-    report = measure_run(run, settings, track)
+    report = measure_run(run, settings, track, force)
     if as_json:
         print(report.model_dump_json())
     else:

@@ -24,7 +24,7 @@ TONES = {"": "", "better": "bold green", "worse": "bold red", "different": "bold
 
 
 def print_table(table: "ReportTable") -> None:
-    """Where the window is narrow, an interval goes under its value. A pipe gets whole lines."""
+    """In a narrow terminal an interval goes under its value. Piped output is never wrapped."""
 
     def draw(separator: str) -> Table:
         columns = [
@@ -48,13 +48,13 @@ def print_table(table: "ReportTable") -> None:
 
 
 def print_report(report: "Report", everything: bool) -> None:
-    from vlmcd.evaluate.reports.sections import BRIEF_SECTIONS, sections
+    from vlmcd.evaluate.reports.sections import sections
     from vlmcd.evaluate.reports.sentences import notes, summary, verdict
 
     output.print(printable(report.heading), style="bold")
     output.print(printable(summary(report)))
     for section in sections(report):
-        if everything or section.key in BRIEF_SECTIONS:
+        if everything or section.brief:
             output.print(f"\n{section.title}", style="bold")
             output.print(section.note, style="dim")
             for table in section.tables:
@@ -70,7 +70,7 @@ def words(text: str) -> list[str]:
 
 
 def open_reports(runs: Sequence[str]) -> dict[str, "Report"]:
-    """By the name of each run's folder, or by its path where two folders have one name."""
+    """The reports under their folders' names, or under their paths if two folders have the same name."""
     from vlmcd.evaluate.reports.report import open_report, shipped_reports
     from vlmcd.evaluate.runs.folder import REPORT
 

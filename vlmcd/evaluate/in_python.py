@@ -1,6 +1,6 @@
-"""What `Model.evaluate` does with its arguments."""
+"""Turns the arguments of `Model.evaluate` into an experiment, and runs it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -13,55 +13,34 @@ from vlmcd.evaluate import runner
 from vlmcd.evaluate.datasets.dataset import Dataset
 from vlmcd.evaluate.model_metrics.settings import MeasureSettings
 from vlmcd.evaluate.reports.report import Report
-from vlmcd.evaluate.runs.arms import Changes
 from vlmcd.evaluate.runs.experiment import Experiment
-from vlmcd.model import AdapterChoice, Model
+from vlmcd.models.running.backend import Backend
 from vlmcd.settings import listed
 
 
-def evaluate_loaded(
-    model: Model,
-    benchmark: str,
-    data: Path,
-    out: Path,
-    *,
-    methods: str | Sequence[str] | None,
-    measures: str | Sequence[str],
-    limit: int | None,
-    vary: Changes | Sequence[Changes],
-    seeds: int | Sequence[int],
-    images: Path | None = None,
-    synonyms: Path | None = None,
-    adapter: AdapterChoice = None,
-    stages: bool = False,
-    prompt: str | None = None,
-    style: str | None = None,
-    preset: str = "default",
-    cost: bool = True,
-    title: str = "",
-    notes: str | Sequence[str] = (),
-    **settings: Any,
-) -> Report:
-    for_measures = {name: settings.pop(name) for name in MeasureSettings.model_fields if name in settings}
+def evaluate_loaded(backend: Backend, benchmark: str, data: Path, out: Path, **options: Any) -> Report:
+    """Options that belong to neither the dataset, the measures nor the experiment are settings."""
+
+    def take(*names: str) -> dict[str, Any]:
+        return {name: options.pop(name) for name in names if name in options}
+
+    limit = options["limit"]
     if limit is not None and not (isinstance(limit, int) and limit > 0):
         raise VlmcdError(f"The limit must be a whole number above 0, and not {limit!r}.")
+    adapter, vary, seeds = (options.pop(name, None) for name in ("adapter", "vary", "seeds"))
     folder = adapter.folder if isinstance(adapter, Adapter) else adapter
+    options["measures"] = listed(options["measures"])
     experiment = Experiment(
-        Dataset(benchmark=benchmark, data=data, images=images, synonyms=synonyms, limit=limit),
-        methods=listed(methods),
+        Dataset(benchmark=benchmark, data=data, **take("images", "synonyms", "limit")),
+        methods=listed(options.pop("methods")),
         variations=[vary] if isinstance(vary, Mapping) else vary,
         seeds=[seeds] if isinstance(seeds, int) else seeds,
-        preset=preset,
-        changes=settings,
-        style=style,
-        model=model.info.id if model.info.revision else model.backend.family.model.config.name_or_path,
-        precision=model.info.precision,
+        model=backend.info.id if backend.info.revision else backend.family.model.config.name_or_path,
+        precision=backend.info.precision,
         adapter=None if folder is None else Path(folder),
-        stages=stages,
-        prompt=prompt,
-        cost=cost,
-        title=title,
-        notes=[notes] if isinstance(notes, str) else notes,
-        measuring=MeasureSettings.checked(measures=listed(measures), **for_measures),
+        notes=listed(options.pop("notes", ())),
+        measuring=MeasureSettings.checked(**take(*MeasureSettings.model_fields)),
+        **take("stages", "prompt", "style", "preset", "cost", "title", "force"),
+        changes=options,
     )
-    return cast(Report, runner.evaluate(experiment, out, partial(tqdm, leave=False), model))
+    return cast(Report, runner.evaluate(experiment, out, partial(tqdm, leave=False), backend))

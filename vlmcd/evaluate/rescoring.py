@@ -1,4 +1,4 @@
-"""Adds further measures to a run's captions, and publishes its report with them."""
+"""Scores a run's captions with other models, such as a retriever, and publishes the report again."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,9 +14,9 @@ from vlmcd.evaluate.reports.publish import publish
 from vlmcd.evaluate.reports.report import Report
 from vlmcd.evaluate.runs import model_scores
 from vlmcd.evaluate.runs.fingerprints import check_pictures
-from vlmcd.evaluate.runs.finished_rows import Answers
+from vlmcd.evaluate.runs.finished import FinishedRun
 from vlmcd.evaluate.runs.folder import RunFolder
-from vlmcd.evaluate.runs.model_scores import Measured, MeasureNote
+from vlmcd.evaluate.runs.model_scores import MeasureNote, ModelScores
 from vlmcd.evaluate.tracking import Track, tracking_reports, untracked
 from vlmcd.files import write_atomically
 from vlmcd.settings import look_up
@@ -27,12 +27,10 @@ REPLIES = "replies.jsonl"
 def prepare_measures(
     settings: MeasureSettings, benchmark: Benchmark, items: Sequence[Item]
 ) -> dict[str, Measure]:
-    """Loads their models, so that whatever is missing shows before a long run and not after it."""
+    """Loads the measures' models now, so that a missing one is reported before a long run."""
     kinds = {name.strip().lower(): look_up("measure", name, MEASURES) for name in settings.measures}
     if kinds and not benchmark.captions:
-        raise VlmcdError(
-            f"The measure {next(iter(kinds))} is for captions, and {benchmark.title} has questions."
-        )
+        raise VlmcdError(f"The measure {min(kinds)} is for captions, and {benchmark.title} has questions.")
     tools = MeasureInputs(settings, items)
     return {name: kind(tools) for name, kind in kinds.items()}
 
@@ -47,23 +45,24 @@ def publish_measured(
     """The report is written after each measure, so that a fault in the next one loses nothing."""
     report = publish(folder, benchmark, items)
     for name, measure in measures.items():
-        answers = Answers.read(folder, benchmark, items)
-        seeds = len(answers.run.setup.seeds)
+        finished = FinishedRun.read(folder, benchmark, items)
+        seeds = len(finished.run.setup.seeds)
         captions = [
-            [row.text for row in rows[n::seeds]] for rows in answers.rows.values() for n in range(seeds)
+            [row.text for row in rows[n::seeds]] for rows in finished.rows.values() for n in range(seeds)
         ]
         memo = Memo(folder.path / model_scores.MEASURES / REPLIES)
         with tracking_reports(track):
-            scores = measure.score(list(answers.items.values()), captions, memo)
+            scores = measure.score(list(finished.items.values()), captions, memo)
         file = folder.path / model_scores.MEASURES / f"{name}.json"
-        write_atomically(file, _paired(name, scores, answers).model_dump_json().encode())
+        write_atomically(file, _paired(name, scores, finished).model_dump_json().encode())
         report = publish(folder, benchmark, items)
     return report
 
 
-def _paired(name: str, scores: Scores, answers: Answers) -> Measured:
-    """A picture counts only if all its captions have a score, so that the arms are judged on the same."""
-    seeds, pictures = len(answers.run.setup.seeds), len(answers.items)
+def _paired(name: str, scores: Scores, finished: FinishedRun) -> ModelScores:
+    """A picture counts only if all its captions have a score, so that all arms share the same pictures."""
+    seeds = len(finished.run.setup.seeds)
+    pictures = len(finished.items)
     gaps = {
         n for sets in scores.values.values() for own in sets for n, value in enumerate(own) if value is None
     }
@@ -74,21 +73,21 @@ def _paired(name: str, scores: Scores, answers: Answers) -> Measured:
         note += f" No method counts the {len(gaps):,} of {pictures:,} pictures where a caption has no score."
 
     def found(own: int, picture: int) -> dict[str, Any]:
-        return (
-            {} if picture in gaps else {metric: sets[own][picture] for metric, sets in scores.values.items()}
-        )
+        return {metric: sets[own][picture] for metric, sets in scores.values.items() if picture not in gaps}
 
     values = {
         arm: [found(n * seeds + seed, picture) for picture in range(pictures) for seed in range(seeds)]
-        for n, arm in enumerate(answers.rows)
+        for n, arm in enumerate(finished.rows)
     }
     about = MeasureNote(name=name, metrics=tuple(scores.values), by=", ".join(scores.by), note=note)
-    return Measured(about=about, captions=model_scores.captions_digest(answers.rows), values=values)
+    return ModelScores(about=about, captions=model_scores.captions_digest(finished.rows), values=values)
 
 
-def measure_run(path: Path, settings: MeasureSettings, track: Track = untracked) -> Report:
-    """For a finished run. Its captions are not written again, and their model is not loaded."""
-    folder = RunFolder(path)
+def measure_run(
+    path: Path, settings: MeasureSettings, track: Track = untracked, force: bool = False
+) -> Report:
+    """Adds measures to a finished run, without loading its model or writing its captions again."""
+    folder = RunFolder(path, force)
     benchmark, items = folder.read_dataset()
     check_pictures(path, items)
     with folder.locked():

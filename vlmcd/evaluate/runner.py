@@ -1,4 +1,4 @@
-"""Runs a benchmark into a folder: resumes what is there, and shards over `accelerate launch`'s processes."""
+"""Runs a benchmark into a folder, or resumes it. Under `accelerate launch`, processes share the work."""
 
 import itertools
 from collections import Counter, defaultdict
@@ -9,7 +9,6 @@ from pathlib import Path
 import torch
 from accelerate import PartialState
 
-import vlmcd
 from vlmcd.adapters.format import Adapter
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets.dataset import by_picture, digest
@@ -17,23 +16,27 @@ from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.metrics.scoring import Benchmark
 from vlmcd.evaluate.reports.report import Report
 from vlmcd.evaluate.rescoring import prepare_measures, publish_measured
-from vlmcd.evaluate.runs import cost
-from vlmcd.evaluate.runs.arms import Arm, unique
+from vlmcd.evaluate.runs.answerer import Answerer, open_unit, units
+from vlmcd.evaluate.runs.arms import Arm, make_arm, unique
+from vlmcd.evaluate.runs.cost import add_costs
 from vlmcd.evaluate.runs.experiment import Experiment
 from vlmcd.evaluate.runs.fingerprints import check_pictures, fingerprints, picture_digests
 from vlmcd.evaluate.runs.folder import Run, RunFolder, Setup, Sources
-from vlmcd.evaluate.runs.generation import Answerer, open_unit, units
 from vlmcd.evaluate.runs.journal import JournalLine, append, read_journal
 from vlmcd.evaluate.tracking import Track, untracked
-from vlmcd.model import Model
+from vlmcd.generation.adapters import shipped_adapter
 from vlmcd.models.helpers.detector import detector_name
+from vlmcd.models.loading import build
+from vlmcd.models.running.backend import Backend
 from vlmcd.settings import STYLE_SUFFIXES, look_up
 
 
 class _Alone:
-    """Stands in for accelerate's state, which is global, in a program that is not ours."""
+    """Stands in for accelerate's global state inside a user's own program, which may use it too."""
 
-    is_main_process, process_index, num_processes = True, 0, 1
+    is_main_process = True
+    process_index = 0
+    num_processes = 1
 
     def wait_for_everyone(self) -> None: ...
 
@@ -41,18 +44,16 @@ class _Alone:
 
 
 def prepare(
-    experiment: Experiment, benchmark: Benchmark, items: Sequence[Item], model: Model | None = None
+    experiment: Experiment, benchmark: Benchmark, items: Sequence[Item], backend: Backend | None = None
 ) -> Answerer:
-    """Checks the experiment, and only then loads its model, unless that is given."""
+    """Checks the experiment, and only then loads its model, unless a loaded one is given."""
     settings = experiment.settings(benchmark)
     seeds = tuple(sorted({settings.changed(seed=seed).seed for seed in experiment.seeds or [settings.seed]}))
-    style = look_up(
-        "answer style", experiment.style or benchmark.style, {name: name for name in STYLE_SUFFIXES}
-    )
-    experiment.arms(settings)
+    style = look_up("answer style", experiment.style or benchmark.style, {s: s for s in STYLE_SUFFIXES})
+    experiment.arms(settings)  # raises for an unknown method or a bad variation
     adapter = Adapter.open(experiment.adapter) if experiment.adapter else None
-    model = model or vlmcd.load(experiment.model, experiment.precision)
-    adapter = (adapter or model.adapter) if experiment.captions else None
+    backend = backend or build.load_backend(experiment.model, experiment.precision)
+    adapter = (adapter or shipped_adapter(backend)) if experiment.captions else None
     setup = Setup(
         benchmark=experiment.dataset.name,
         limit=experiment.dataset.limit,
@@ -62,23 +63,24 @@ def prepare(
         style=None if experiment.captions else style,
         prompt=benchmark.prompt if experiment.prompt is None else experiment.prompt,
         adapter=adapter.identity if adapter else None,
-        model=model.info,
-        model_digest=model.backend.digest(),
+        model=backend.info,
+        model_digest=backend.digest(),
     )
-    return Answerer(model, setup, adapter)
+    return Answerer(backend, setup, adapter)
 
 
 def evaluate(
-    experiment: Experiment, out: Path, track: Track = untracked, model: Model | None = None
+    experiment: Experiment, out: Path, track: Track = untracked, backend: Backend | None = None
 ) -> Report | None:
-    """The report, which is also written to `out`. Of several processes, only the first gets it."""
-    processes = _Alone() if model else PartialState(cpu=not torch.cuda.is_available())
-    first, folder = processes.is_main_process, RunFolder(out)
+    """Returns the report, which is also written to `out`. Of several processes, only the first returns it."""
+    processes = _Alone() if backend else PartialState(cpu=not torch.cuda.is_available())
+    first = processes.is_main_process
+    folder = RunFolder(out, experiment.force)
     benchmark, items = experiment.dataset.read()
+    folder.check_resumable()
     with folder.locked() if first else nullcontext():
-        folder.check_resumable()
         measures = prepare_measures(experiment.measuring, benchmark, items) if first else {}
-        answerer = prepare(experiment, benchmark, items, model)
+        answerer = prepare(experiment, benchmark, items, backend)
         arms = experiment.arms(answerer.setup.settings, answerer.adapter)
         if first:
             _begin(folder, experiment, answerer, arms, items)
@@ -86,7 +88,7 @@ def evaluate(
         waiting = _waiting(folder, units(items, experiment.captions), arms)
         processes.wait_for_everyone()  # nobody writes until all have read, so all divide the same list
         own = waiting[processes.process_index :: processes.num_processes]
-        backend = answerer.model.backend
+        backend = answerer.backend
         own = own if experiment.captions else _merged(own, backend.pictures_per_batch)
         with backend.filling_the_device():
             for unit, missing in (track if first else untracked)(own, "Batches"):
@@ -99,19 +101,19 @@ def evaluate(
         if not first:
             return None
         if experiment.cost:
-            _add_costs(folder, answerer, arms, items, track)
+            add_costs(folder, answerer, arms, items, track)
         return publish_measured(folder, benchmark, items, measures, track)
 
 
 def _begin(
     folder: RunFolder, experiment: Experiment, answerer: Answerer, arms: list[Arm], items: Sequence[Item]
 ) -> None:
-    detects = any(arm.about.detects for arm in arms)
+    detector = Path(detector_name()).name if Path(detector_name()).is_dir() else detector_name()
     trained_on = set(answerer.adapter.info.photos if answerer.adapter else ())
     run = Run(
         setup=answerer.setup,
         arms=arms,
-        detector=_without_path(detector_name()) if detects else None,
+        detector=detector if any(arm.about.detects for arm in arms) else None,
         seen_in_training=sum(Path(item.picture).stem in trained_on for item in items),
         fingerprints=fingerprints(arms, answerer.adapter),
         title=experiment.title,
@@ -127,14 +129,10 @@ def _begin(
     folder.begin(run, sources)
 
 
-def _without_path(name: str) -> str:
-    return Path(name).name if Path(name).is_dir() else name
-
-
 def _waiting(
     folder: RunFolder, work: list[list[Item]], arms: list[Arm]
 ) -> list[tuple[list[Item], list[Arm]]]:
-    """What is still to do. An item that was skipped is tried again, as its picture may have been mended."""
+    """Each batch's unanswered items and arms. A skipped item is tried again, as its file may be fixed now."""
     done = defaultdict(set)
     for line in read_journal(folder.path):
         for row in line.rows:
@@ -149,42 +147,22 @@ def _waiting(
 
 
 def _merged(work: list[tuple[list[Item], list[Arm]]], count: int) -> list[tuple[list[Item], list[Arm]]]:
-    """Up to this many pictures at once, of those that lack the same arms."""
+    """Joins neighbouring pictures that need the same arms into batches of up to `count` pictures."""
     merged = []
     for arms, alike in itertools.groupby(work, key=lambda unit: unit[1]):
         pictures = [items for items, _ in alike]
-        merged += [
-            ([*itertools.chain(*pictures[n : n + count])], arms) for n in range(0, len(pictures), count)
-        ]
+        for start in range(0, len(pictures), count):
+            merged.append(([*itertools.chain(*pictures[start : start + count])], arms))
     return merged
 
 
-def _add_costs(
-    folder: RunFolder, answerer: Answerer, arms: list[Arm], items: Sequence[Item], track: Track
-) -> None:
-    run = folder.run()
-    methods: dict[str, Arm] = {}
-    for arm in (arm for arm in arms if arm.method not in run.costs):
-        methods.setdefault(arm.method, arm)
-    readable = (pair for unit in by_picture(items) for pair in open_unit(unit[:1])[0])
-    sample = list(itertools.islice(readable, cost.QUESTIONS))
-    if not methods or not sample:
-        return
-    cost.probe(answerer, sample[:1], arms[0])  # the first call of a model is slower than the rest
-    for method in track(list(methods), "Time and memory"):
-        alone = methods[method].model_copy(update={"changes": {}, "stage": None})
-        costs = run.costs | {method: cost.probe(answerer, sample, alone)}
-        run = run.model_copy(update={"costs": costs})
-        folder.save(run)
-
-
 def count_selections(experiment: Experiment, track: Track = untracked) -> tuple[dict[str, int], list[str]]:
-    """How often VSCoDe selects each view, and what the user must know of that count."""
+    """How often VSCoDe selects each view, and warnings about that count."""
     benchmark, items = experiment.dataset.read()
     answerer = prepare(experiment, benchmark, items)
-    # The selection is made at the first token, so no more is written.
-    name, first_token = "base-vscode" if experiment.captions else "vscode", {"max_new_tokens": 1, "beams": 1}
-    arm = Arm.model_validate({"method": name, "changes": first_token})
+    name = "base-vscode" if experiment.captions else "vscode"
+    first_token = {"sample": False, "max_new_tokens": 1, "beams": 1}  # the selection needs no more
+    arm = make_arm(name, answerer.setup.settings, first_token, experiment.captions)
     counts: Counter[str | None] = Counter()
     all_skipped: dict[str, str] = {}
     for unit in track(by_picture(items), "Pictures"):
@@ -193,8 +171,6 @@ def count_selections(experiment: Experiment, track: Track = untracked) -> tuple[
         all_skipped |= skipped
     if not counts:
         raise VlmcdError(f"No question could be asked. {next(iter(all_skipped.values()))}")
-    notes = [
-        *(f"{item} was not asked. {why}" for item, why in all_skipped.items()),
-        answerer.setup.model.caveat,
-    ]
+    notes = [f"{item} was not asked. {why}" for item, why in all_skipped.items()]
+    notes.append(answerer.setup.model.caveat)
     return {view: counts[view] for view in answerer.setup.settings.views}, list(filter(None, notes))

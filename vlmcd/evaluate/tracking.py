@@ -1,4 +1,4 @@
-"""Progress bars, which the command and Python each draw in their own way."""
+"""Progress bars. The command draws them with Rich, and Python with tqdm."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager

@@ -24,7 +24,7 @@ RowT = TypeVar("RowT")
 
 
 class Difference(NamedTuple):
-    """The method's metric minus the baseline's, and its 95% interval if the sample can bear one."""
+    """The method's metric minus the baseline's, and its 95% interval if the sample is large enough."""
 
     value: float
     low: float | None
@@ -53,7 +53,7 @@ def compare(
 
 
 def degrees_of_freedom(sizes: Sequence[int]) -> float:
-    """Of a sum of means, each over that many pictures (Satterthwaite). One picture shows no variance."""
+    """Satterthwaite's degrees of freedom for a sum of means over these numbers of pictures."""
     if min(sizes) < 2:
         return 0
     return round(sum(1 / n for n in sizes) ** 2 / sum(1 / (n * n * (n - 1)) for n in sizes), 6)
@@ -64,13 +64,15 @@ def bears_interval(sizes: Sequence[int]) -> bool:
 
 
 class Resampled:
-    """Several methods' metrics on the same resamples. Their tables are of the same questions."""
+    """The metrics of several methods on the same resamples. All tables must cover the same questions."""
 
     def __init__(
         self, benchmark: Benchmark, tables: Sequence[CountTable], resamples: int = 2000, seed: int = 0
     ) -> None:
-        self.benchmark, self.tables, first = benchmark, tables, tables[0]
-        # A sum of categories needs each of them in every resample.
+        self.benchmark = benchmark
+        self.tables = tables
+        first = tables[0]
+        # A total that adds up categories needs each of them in every resample, so they are drawn apart.
         strata = np.zeros(first.pictures.max() + 1, dtype=int)
         if benchmark.sum_categories:
             for number, cells in enumerate(first.categories.values()):
@@ -108,9 +110,10 @@ class Resampled:
 
 
 def _weights(strata: np.ndarray, resamples: int, seed: int) -> Iterator[np.ndarray]:
-    """Batches of [picture, resample]: how much each picture counts. The first is the data as they stand."""
+    """Batches of [picture, resample]: how much each picture counts. The first is the original data."""
     yield np.ones((len(strata), 1))
-    generator, step = np.random.default_rng(seed), max(1, _WEIGHTS_AT_ONCE // len(strata))
+    generator = np.random.default_rng(seed)
+    step = max(1, _WEIGHTS_AT_ONCE // len(strata))
     for done in range(0, resamples, step):
         count = min(step, resamples - done)
         weights = np.ones((len(strata), count))

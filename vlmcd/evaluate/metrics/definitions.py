@@ -11,6 +11,7 @@ class Metric:
     better: Literal["higher", "lower", "neither"]
     meaning: str  # one sentence for a newcomer
     digits: int = 1  # after the decimal point
+    is_context: bool = False  # it helps to interpret the main metrics, so their table shows it too
 
     @property
     def explanation(self) -> str:
@@ -45,7 +46,7 @@ METRICS = {metric.name: metric for metric in (
     Metric("recall", "Recall", "higher",
            "Of the objects that are there, the percentage that the model says are there."),
     Metric("f1", "F1", "higher", "The harmonic mean of precision and recall."),
-    Metric("yes_share", "Said yes", "neither", "The percentage of answers that say yes."),
+    Metric("yes_share", "Said yes", "neither", "The percentage of answers that say yes.", is_context=True),
     Metric("auc", "AUC", "higher",
            "How often the model leans more to yes when the truth is yes than when it is no: 50 is chance, "
            "and 100 is perfect. Merely saying yes more cannot raise it."),
@@ -73,9 +74,9 @@ METRICS = {metric.name: metric for metric in (
     Metric("cider", "CIDEr", "higher",
            "Agreement with people's captions, in which rare phrases count more. It falls to about zero for "
            "a caption that is much longer than theirs."),
-    Metric("words", "Words", "neither", "A caption's mean length."),
+    Metric("words", "Words", "neither", "A caption's mean length.", is_context=True),
     Metric("ended", "Ended", "higher",
-           "The percentage of captions that ended by themselves, before the limit."),
+           "The percentage of captions that ended by themselves, before the limit.", is_context=True),
     Metric("repeated_3grams", "Repeats", "lower",
            "The percentage of three-word runs that repeat an earlier one."),
     Metric("chair", "CHAIR", "lower", "The percentage of a description's objects that are not there."),

@@ -13,7 +13,8 @@ def auc_counts(margins: np.ndarray, is_yes: np.ndarray) -> np.ndarray:
 
     These are DeLong's placements. They add up, so AUC is resampled like any other metric.
     """
-    counts, known = np.zeros((len(margins), AUC_COLUMNS)), ~np.isnan(margins)
+    counts = np.zeros((len(margins), AUC_COLUMNS))
+    known = ~np.isnan(margins)
     yes, no = known & is_yes, known & ~is_yes
     if yes.any() and no.any():
         counts[yes, 0], counts[yes, 1] = 1, _share_below(margins[yes], margins[no])
@@ -27,9 +28,10 @@ def _share_below(margins: np.ndarray, rivals: np.ndarray) -> np.ndarray:
 
 
 def auc_of(sums: np.ndarray) -> np.ndarray:
-    """In percent, from summed counts [sample, AUC_COLUMNS]. NaN without both truths.
+    """The AUC in percent, from summed counts [sample, AUC_COLUMNS]. NaN unless both truths occur.
 
-    The first sample is the data as they stand. Each other one moves from it by both of its sides' moves.
+    The first sample is the original data. A resample's AUC differs from it by the change in the mean
+    placement of the yeses plus that of the noes.
     """
     sides = sums[:, 1::2] / np.where(sums[:, ::2] > 0, sums[:, ::2], np.nan)
     return 100 * (sides.sum(axis=1) - sides[0, 0])

@@ -48,7 +48,7 @@ class Benchmark:
 
 
 class Summary(NamedTuple):
-    """Metrics in percent, but for MME's scores, CIDEr (times 100), `words` and the counts of answers."""
+    """The metrics of one method, by name. `vlmcd.evaluate.metrics.definitions` says what each means."""
 
     total: dict[str, float]
     categories: dict[str, dict[str, float]]
@@ -99,9 +99,8 @@ def count_table(benchmark: Benchmark, answers: Sequence[Answer]) -> CountTable:
         return categories[item.category] * len(pictures) + pictures[item.picture]
 
     cells, places = np.unique([key(answer.item) for answer in answers], return_inverse=True)
-    kinds: dict[tuple[str, ...], list[float]] = defaultdict(
-        list
-    )  # tallies with the same names make one array
+    # Tallies with the same names go into one array, which NumPy adds up far faster than a loop would.
+    kinds: dict[tuple[str, ...], list[float]] = defaultdict(list)
     for item, own in benchmark.tally(answers):
         kinds[tuple(own)].extend((key(item), *own.values()))
     names = sorted({name for kind in kinds for name in kind})
@@ -158,7 +157,7 @@ def apply_metrics(
 
 
 def percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """NaN where there is nothing to take a share of."""
+    """NaN where the whole is zero."""
     return 100 * part / np.where(whole > 0, whole, np.nan)
 
 
@@ -175,7 +174,7 @@ def groups(answers: Iterable[Answer]) -> Iterable[list[Answer]]:
 
 
 def auc(answers: Iterable[Answer]) -> float:
-    """Of the answers that have a margin, in percent. NaN without both truths."""
+    """The AUC in percent, over the answers that have a margin. NaN unless both yes and no are truths."""
     listed = list(answers)
     return float(auc_of(_auc_counts(listed, np.zeros(len(listed)))[:, :AUC_COLUMNS].sum(axis=0)[None])[0])
 

@@ -4,8 +4,9 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
-from vlmcd.evaluate.reports.report import Report
+from vlmcd.evaluate.reports.data import ReportData
 from vlmcd.evaluate.reports.sections import sections
 from vlmcd.evaluate.reports.sentences import introduction, notes, summary, verdict
 from vlmcd.evaluate.reports.tables import Table
@@ -20,53 +21,57 @@ def sheet(rows: Iterable[Sequence[object]]) -> bytes:
     return buffer.getvalue().encode("utf-8-sig", errors="replace")
 
 
-def figures_csv(report: Report) -> bytes:
-    """A line for each arm, category, metric and baseline. The total has no category."""
+def figures_csv(report: ReportData) -> bytes:
+    """One line for each arm, category, metric and baseline. Totals have an empty category."""
     precision = report.setup.model.label
     return sheet([(*FIGURE_COLUMNS, "precision"), *((*line, precision) for line in figure_lines(report))])
 
 
-def figure_lines(report: Report) -> Iterator[Sequence[object]]:
+def figure_lines(report: ReportData) -> Iterator[Sequence[object]]:
     for result in report.results:
         name = result.arm.name
         for category, figures in [(None, result.total), *result.categories.items()]:
+            changes = {
+                baseline: change.total if category is None else change.categories.get(category, {})
+                for baseline, change in result.against.items()
+            }
             for metric, value in figures.items():
-                differences: list[Sequence[object]] = [
-                    (baseline, *intervals[metric])
-                    for baseline, change in result.against.items()
-                    if metric
-                    in (
-                        intervals := change.total if category is None else change.categories.get(category, {})
-                    )
-                ]
-                yield from ((name, category, metric, value, *each) for each in differences or [(None,) * 4])
+                differences: list[Any] = [(b, *own[metric]) for b, own in changes.items() if metric in own]
+                for difference in differences or [(None,) * 4]:
+                    yield name, category, metric, value, *difference
         for baseline, change in result.against.items():
             yield name, None, "fixed", change.fixed, baseline, None, None, None
             yield name, None, "broken", change.broken, baseline, None, None, None
 
 
-def markdown(report: Report) -> str:
-    lines = [f"## {_plain(report.heading)}", ""]
+def markdown(report: ReportData) -> str:
+    lines = [f"## {_escape(report.heading)}", ""]
     for note in filter(None, [introduction(report), summary(report), verdict(report), *notes(report)]):
-        lines += [_plain(note), ""]
+        lines += [_escape(note), ""]
     for section in sections(report):
-        lines += [f"### {section.title}", "", _plain(section.note), "", *map(table_markdown, section.tables)]
+        lines += [
+            f"### {section.title}",
+            "",
+            _escape(section.note),
+            "",
+            *map(table_markdown, section.tables),
+        ]
         methods = {row[0].text: row[0].meaning for t in section.tables for row in t.rows if row[0].meaning}
         if terms := section.terms | methods:
-            lines += [*(f"- {_plain(name)}: {_plain(text)}" for name, text in terms.items()), ""]
+            lines += [*(f"- {_escape(name)}: {_escape(text)}" for name, text in terms.items()), ""]
     return "\n".join(lines)
 
 
 def table_markdown(table: Table, notes: Sequence[str] = ()) -> str:
     rows = [
-        [_plain(column) for column in table.columns],
+        [_escape(column) for column in table.columns],
         ["---" if number < table.text_columns else "--:" for number in range(len(table.columns))],
-        *([f"**{_plain(c.full)}**" if c.tone else _plain(c.full) for c in row] for row in table.rows),
+        *([f"**{_escape(c.full)}**" if c.tone else _escape(c.full) for c in row] for row in table.rows),
     ]
-    title = [f"#### {_plain(table.title)}", ""] if table.title else []
+    title = [f"#### {_escape(table.title)}", ""] if table.title else []
     lines = [*title, *(f"| {' | '.join(row)} |" for row in rows), ""]
-    return "\n".join([*lines, *(f"{_plain(note)}\n" for note in notes)])
+    return "\n".join([*lines, *(f"{_escape(note)}\n" for note in notes)])
 
 
-def _plain(text: str) -> str:
+def _escape(text: str) -> str:
     return re.sub(r"([\\`*_<>|$&]|\](?=\())", r"\\\1", " ".join(text.split()))

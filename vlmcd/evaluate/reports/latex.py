@@ -8,22 +8,21 @@ from vlmcd.evaluate.reports.tables import Cell, Table
 from vlmcd.render.latex import escape, needs_unicode_engine
 
 MARK = r"$^{*}$"
-MARK_MEANS = "* The 95% interval of the change from the run's first method leaves out zero."
+MARK_MEANS = "* The 95% interval of the change from the run's first method excludes zero."
 
 
 def side_by_side_latex(runs: SideBySide) -> str:
-    """A heading spans each benchmark's columns, and a rule parts one model from the next."""
-    spans, rules, start = ["", ""], [], 3
+    """A heading spans each benchmark's columns, and a horizontal rule separates the models."""
+    spans = ["", ""]
+    rules = []
+    start = 3
     for group, columns in itertools.groupby(runs.columns, lambda column: column.group):
         width = len(list(columns))
         spans.append(rf"\multicolumn{{{width}}}{{c}}{{{escape(group)}}}")
         rules.append(rf"\cmidrule(lr){{{start}-{start + width - 1}}}")
         start += width
-    lines = [
-        _line(spans),
-        " ".join(rules),
-        _line(["Model", "Method", *(escape(c.title) for c in runs.columns)]),
-    ]
+    headings = ["Model", "Method", *(escape(column.title) for column in runs.columns)]
+    lines = [_line(spans), " ".join(rules), _line(headings)]
     table = runs.table()
     for row in table.rows:
         lines += [r"\midrule"] * bool(row[0].text) + [_line(map(_cell, row))]
@@ -48,11 +47,8 @@ def _line(cells: Iterable[str]) -> str:
 
 def _tabular(table: Table, lines: Sequence[str], notes: Sequence[str]) -> str:
     alignment = "l" * table.text_columns + "r" * (len(table.columns) - table.text_columns)
-    body = "\n".join(
-        [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", *lines, r"\bottomrule", r"\end{tabular}"]
-    )
-    needs = r"Needs \usepackage{booktabs}" + (
-        ", and XeLaTeX or LuaLaTeX." if needs_unicode_engine(body) else "."
-    )
-    comments = [needs, *notes, MARK_MEANS * (MARK in body)]
+    opening = rf"\begin{{tabular}}{{{alignment}}}"
+    body = "\n".join([opening, r"\toprule", *lines, r"\bottomrule", r"\end{tabular}"])
+    engine = ", and XeLaTeX or LuaLaTeX" if needs_unicode_engine(body) else ""
+    comments = [rf"Needs \usepackage{{booktabs}}{engine}.", *notes, MARK_MEANS * (MARK in body)]
     return "\n".join([*(f"% {' '.join(comment.split())}" for comment in comments if comment), body, ""])

@@ -11,9 +11,8 @@ from vlmcd.evaluate.reports.analysis import build_report
 from vlmcd.evaluate.reports.files import figures_csv
 from vlmcd.evaluate.reports.page import report_page
 from vlmcd.evaluate.reports.report import Report
-from vlmcd.evaluate.runs.finished_rows import Answers
-from vlmcd.evaluate.runs.folder import REPORT, ROWS, RunFolder
-from vlmcd.files import write_atomically
+from vlmcd.evaluate.runs.finished import FinishedRun
+from vlmcd.evaluate.runs.folder import PAGE, REPORT, ROWS, SCORES, RunFolder
 from vlmcd.render.table import as_cell
 
 ROW_COLUMNS = (
@@ -23,12 +22,12 @@ ROW_COLUMNS = (
 
 
 def publish(folder: RunFolder, benchmark: Benchmark, items: Sequence[Item]) -> Report:
-    answers = Answers.read(folder, benchmark, items)
-    report = build_report(answers)
-    write_atomically(folder.path / REPORT, report.model_dump_json().encode())
-    write_atomically(folder.path / "report.csv", figures_csv(report))
-    write_atomically(folder.path / ROWS, _rows_csv(answers))
-    write_atomically(folder.path / "report.html", report_page(report).encode())
+    finished = FinishedRun.read(folder, benchmark, items)
+    report = build_report(finished)
+    folder.write_output(REPORT, report.model_dump_json().encode())
+    folder.write_output(SCORES, figures_csv(report))
+    folder.write_output(PAGE, report_page(report).encode())
+    folder.write_output(ROWS, _rows_csv(finished))
     return report
 
 
@@ -38,17 +37,17 @@ def _joined(*cells: object) -> str:
     return buffer.getvalue().removesuffix("\r\n")
 
 
-def _rows_csv(answers: Answers) -> Iterator[bytes]:
-    """An arm at a time. Cells that many rows share are quoted once."""
+def _rows_csv(finished: FinishedRun) -> Iterator[bytes]:
+    """Yields one arm at a time. A run may have a million rows, so repeated cells are quoted only once."""
     yield f"{_joined(*ROW_COLUMNS)}\r\n".encode("utf-8-sig")
-    questions = [_joined(i.id, i.picture, i.category, i.prompt, " | ".join(i.truth)) for i in answers.asked]
+    questions = [_joined(i.id, i.picture, i.category, i.prompt, " | ".join(i.truth)) for i in finished.asked]
     shared = functools.lru_cache(maxsize=10_000, typed=True)(_joined)
-    precision = answers.run.setup.model.label
-    for name, rows in answers.rows.items():
+    precision = finished.run.setup.model.label
+    for name, rows in finished.rows.items():
         lines = (
             f"{question},{shared(name, row.seed, row.text, *verdict, row.ended, row.selected)},"
             f"{'' if row.distance is None else row.distance},{'' if row.margin is None else row.margin},"
             f"{shared(row.applied, precision)}\r\n"
-            for question, row, verdict in zip(questions, rows, answers.verdicts[name], strict=True)
+            for question, row, verdict in zip(questions, rows, finished.verdicts[name], strict=True)
         )
         yield "".join(lines).encode(errors="replace")

@@ -6,41 +6,50 @@ from collections.abc import Iterator
 
 from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
 from vlmcd.evaluate.metrics.bootstrap import FEWEST_PICTURES
-from vlmcd.evaluate.reports.report import ArmResult, Report
-from vlmcd.evaluate.reports.tables import Cell, difference, metric_title, number
+from vlmcd.evaluate.reports.data import ArmResult, ReportData
+from vlmcd.evaluate.reports.tables import change_cell, metric_title, value_cell
+from vlmcd.evaluate.runs.arms import Arm, setting_text
 from vlmcd.settings import Settings
 
 
-def label(result: ArmResult) -> str:
-    return f"{result.title} ({result.arm.variation})" if result.arm.variation else result.title
+def method_meaning(arm: Arm) -> str:
+    """One sentence that tells a newcomer what the arm does."""
+    if arm.blocks_eos:
+        return "No training: the end-of-text token (EOS) is forbidden until the debiased captions' length."
+    if arm.is_adapter_alone:
+        return "With a small adapter, trained on unlabelled photos to put off the end-of-text token (EOS)."
+    if arm.variant and arm.variant.asks_for_detail:
+        return "The model as it comes, asked to describe in detail."
+    return arm.about.summary
 
 
-def search(report: Report) -> str:
+def search(report: ReportData) -> str:
     """How the arms without a variation choose their tokens."""
     beams = report.setup.settings.beams
     return f"beam search with {beams} beams" if beams > 1 else "greedy decoding"
 
 
-def introduction(report: Report) -> str:
+def introduction(report: ReportData) -> str:
     benchmark = BENCHMARKS.get(report.setup.benchmark)
     return benchmark.about if benchmark else ""
 
 
-def summary(report: Report) -> str:
-    setup, model = report.setup, report.setup.model
+def summary(report: ReportData) -> str:
+    setup = report.setup
     size = f"{report.pictures:,} pictures"
     size = size if setup.captions else f"{report.questions:,} questions on {size}"
     changed = [
-        f"{name}={'+'.join(map(str, value)) if isinstance(value, tuple) else value}"
+        setting_text(name, value)
         for name, value in setup.settings
         if value != Settings.model_fields[name].default and name not in ("seed", "sample")
     ]
     seeds = f"seed{'s' * (len(setup.seeds) > 1)} {', '.join(map(str, setup.seeds))}"
     adapter = f", adapter {setup.adapter.name} at step {setup.adapter.step}" if setup.adapter else ""
-    return f"{size}; {model.id} ({model.label}, {model.device}){adapter}; {', '.join([seeds, *changed])}."
+    model = f"{setup.model.id} ({setup.model.label}, {setup.model.device})"
+    return f"{size}; {model}{adapter}; {', '.join([seeds, *changed])}."
 
 
-def notes(report: Report) -> list[str]:
+def notes(report: ReportData) -> list[str]:
     """What a reader must know before trusting the figures."""
     caveats = {
         f"{result.title}: {text}": None for result in report.results if (text := caveat(report, result))
@@ -48,9 +57,10 @@ def notes(report: Report) -> list[str]:
     return [*run_notes(report), *caveats]
 
 
-def caveat(report: Report, result: ArmResult) -> str:
+def caveat(report: ReportData, result: ArmResult) -> str:
     """What a reader of one method's figures must know."""
-    answers, parts = report.questions * max(1, len(report.setup.seeds)), [result.arm.about.caveat]
+    parts = [result.arm.about.caveat]
+    answers = report.answers_per_arm
     first = next(each for each in report.results if each.arm.method == result.arm.method)
     share = f"{first.left_alone:,} of {answers:,} answers ({first.left_alone / answers:.0%})"
     if first.left_alone and result.arm.about.detects and report.detector:
@@ -60,64 +70,50 @@ def caveat(report: Report, result: ArmResult) -> str:
     return " ".join(filter(None, parts))
 
 
-def run_notes(report: Report) -> list[str]:
-    """Those of `notes` that are about no single method."""
+def run_notes(report: ReportData) -> list[str]:
+    """The notes that apply to the whole run, and not to one method."""
     found = [*report.own_notes, report.setup.model.caveat]
     if report.setup.is_format_1:
         found.append("This run is from an earlier vlmcd, which gave every picture the same random views.")
     if report.skipped:
-        found.append(
-            f"{len(report.skipped):,} of the questions could not be asked, and no score counts them."
-        )
+        found.append(f"{len(report.skipped):,} questions could not be asked, and no score counts them.")
     if unparsable := sum(result.total.get("unparsable", 0) for result in report.results):
-        rule = "as a yes, by POPE's own rule" if report.setup.benchmark == "pope" else "as wrong"
-        total = report.questions * max(1, len(report.setup.seeds)) * len(report.results)
-        found.append(
-            f"{unparsable:,.0f} of all {total:,} answers could not be parsed, and are scored {rule}."
-        )
+        share = f"{unparsable:,.0f} of all {report.answers_per_arm * len(report.results):,} answers"
+        found.append(f"{share} could not be parsed, and are scored {report.unparsable_rule}.")
     if report.seen_in_training:
         found.append(f"The adapter was trained on {report.seen_in_training:,} of these pictures.")
     return list(filter(None, found + [measure.note for measure in report.measures]))
 
 
-def main_metrics(report: Report) -> list[str]:
-    """Those that get an interval in the tables. The JSON and CSV files have one for every metric."""
-    total = report.results[0].total
+def main_metrics(report: ReportData) -> list[str]:
+    """The metrics that get an interval in the tables. The JSON and CSV files have every interval."""
+    total = report.baseline.total
     known = [name for name in report.headline if name in total]
     return known[: 3 if report.setup.captions else 1] + ["auc"] * ("auc" in total)
 
 
-def change_cell(result: ArmResult, baseline: ArmResult, metric: str) -> Cell:
-    change = result.against.get(baseline.arm.name)
-    return difference(metric, change.total.get(metric) if change else None)
-
-
-def verdict(report: Report) -> str:
+def verdict(report: ReportData) -> str:
     return " ".join(sentence for sentence, _ in verdicts(report))
 
 
-def verdicts(report: Report) -> list[tuple[str, str | None]]:
-    """Which methods clearly differ from the first: a sentence, and its metric if it is about just one."""
-    first, metrics = report.results[0], main_metrics(report)
+def verdicts(report: ReportData) -> list[tuple[str, str | None]]:
+    """Sentences on which methods clearly differ from the baseline, each with its metric if it has one."""
+    first = report.baseline
+    metrics = main_metrics(report)
     rivals = [result for result in report.results[1:] if result.arm.stage is None]
     unsampled = [result for result in rivals if not result.arm.changes.get("sample")]
     if any(result.arm.variant or not result.arm.about.is_control for result in unsampled):
-        rivals = unsampled  # what sampling loses would drown what the methods do
+        rivals = unsampled  # the loss from sampling would hide the effect of the methods
     judged = any(change_cell(result, first, metric).interval for result in rivals for metric in metrics)
     found: list[tuple[str, str | None]] = []
     for metric in metrics:
-        value = (
-            f"{metric_title(metric)} is {number(first.total[metric], metric).text} for {first.title.lower()}."
-        )
+        value = f"{metric_title(metric)} is {value_cell(first, metric).text} for {first.title.lower()}."
         found.append((f"{value} It {_outcome(rivals, first, metric)}." if judged else value, metric))
     if rivals and not judged:
-        more = " and several in each task" * (report.setup.benchmark == "mme")
-        found.append(
-            (
-                f"The sample is too small for a verdict: it takes at least {FEWEST_PICTURES} pictures{more}.",
-                None,
-            )
-        )
+        benchmark = BENCHMARKS.get(report.setup.benchmark)
+        more = " and several in each task" if benchmark and benchmark.sum_categories else ""
+        needed = f"it takes at least {FEWEST_PICTURES} pictures{more}"
+        found.append((f"The sample is too small for a verdict: {needed}.", None))
     return found + [(sentence, None) for sentence in _against_blocking(report) if judged]
 
 
@@ -125,9 +121,8 @@ def _outcome(rivals: list[ArmResult], first: ArmResult, metric: str) -> str:
     moved = defaultdict(list)
     for result in rivals:
         cell = change_cell(result, first, metric)
-        moved[cell.tone].append(
-            (abs(cell.interval[0]) if cell.interval else 0, f"{label(result)} ({cell.text})")
-        )
+        size = abs(cell.interval[0]) if cell.interval else 0
+        moved[cell.tone].append((size, f"{result.label} ({cell.text})"))
     parts = [
         f"{tone} with {_listed([name for _, name in sorted(moved[tone], reverse=True)])}"
         for tone in ("better", "worse", "different")
@@ -136,10 +131,10 @@ def _outcome(rivals: list[ArmResult], first: ArmResult, metric: str) -> str:
     return f"is clearly {'; and '.join(parts)}" if parts else "does not clearly change with any method"
 
 
-def _against_blocking(report: Report) -> Iterator[str]:
+def _against_blocking(report: ReportData) -> Iterator[str]:
     usual = [r for r in report.results if r.arm.variant and r.arm.about.is_plain and not r.arm.variation]
     for blocked, adapted in itertools.product(usual, usual):
-        if blocked.arm.variant and blocked.arm.variant.blocked and blocked.arm.name in adapted.against:
+        if blocked.arm.blocks_eos and blocked.arm.name in adapted.against:
             parts = []
             for metric in main_metrics(report):
                 cell = change_cell(adapted, blocked, metric)

@@ -1,32 +1,26 @@
-"""Several runs in one table, as papers set them: models and methods down, benchmarks and metrics across."""
+"""Several runs in one table, as in a paper: rows of models and methods, and columns of metrics."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from vlmcd.adapters.format import AdapterIdentity
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.metrics.definitions import metric_named
-from vlmcd.evaluate.reports.report import ArmResult, Report
-from vlmcd.evaluate.reports.sentences import label, main_metrics, notes, summary
-from vlmcd.evaluate.reports.tables import (
-    Cell,
-    Table,
-    difference,
-    metric_title,
-    number,
-)
+from vlmcd.evaluate.reports.data import ArmResult, ReportData
+from vlmcd.evaluate.reports.sentences import main_metrics, notes, summary
+from vlmcd.evaluate.reports.tables import Cell, Table, change_cell, metric_title, value_cell
+from vlmcd.evaluate.runs.arms import setting_text
 
 COSTS = {"time": "seconds", "memory": "peak_bytes"}
 _SET_BY_BENCHMARK = ("max_new_tokens", "seed")
 
 
 class Column(NamedTuple):
-    group: str  # a benchmark
+    group: str  # the benchmark's title
     metric: str
     category: str | None = None
-    by: str = ""  # the measure's models, where the runs differ in them
+    by: str = ""  # the models that computed the metric, if the runs used different ones
     is_change: bool = False
 
     @property
@@ -43,7 +37,7 @@ class SideBySide:
     notes: list[str]
 
     def table(self) -> Table:
-        """With one heading for each column, for the forms that have no grouped headings."""
+        """The table with a single row of headings, for the terminal and Markdown."""
         rows = [
             [
                 Cell("" if n else model),
@@ -57,12 +51,12 @@ class SideBySide:
 
 
 def side_by_side(
-    reports: Mapping[str, Report],
+    reports: Mapping[str, ReportData],
     metrics: Sequence[str] = (),
     categories: bool = False,
     changes: bool = False,
 ) -> SideBySide:
-    """`reports` are by run name. A cell is marked if it clearly differs from its own run's first method."""
+    """`reports` maps run names to reports. A cell is marked if it clearly differs from its run's baseline."""
     names = _metric_names(reports, metrics)
     groups = _group_titles(reports)
     models = _model_titles(reports, groups)
@@ -71,29 +65,29 @@ def side_by_side(
     for run, report in reports.items():
         shown = [name for name in names or _usual_metrics(report) if name in _known_metrics(report)]
         own = [Column(groups[run], name, by=_measured_by(name, report, reports)) for name in shown]
-        if categories and shown and len(parts := report.results[0].categories) > 1:
+        if categories and shown and len(parts := report.baseline.categories) > 1:
             own = [*(Column(groups[run], shown[0], part) for part in parts), *own]
         if changes:
             own = [each for column in own for each in (column, column._replace(is_change=True))]
             own = [column for column in own if not (column.is_change and column.metric in COSTS)]
         columns[groups[run]] |= dict.fromkeys(own)
         for result in report.results:
-            blocks[models[run]][label(result)] |= {c: _cell(report, result, c) for c in own}
+            blocks[models[run]][result.label] |= {c: _cell(report, result, c) for c in own}
     said = [f"{run}: {' '.join([summary(report), *notes(report)])}" for run, report in reports.items()]
     return SideBySide([column for group in columns.values() for column in group], blocks, said)
 
 
-def _usual_metrics(report: Report) -> list[str]:
+def _usual_metrics(report: ReportData) -> list[str]:
     measured = [name for measure in report.measures for name in measure.metrics]
     return [*dict.fromkeys([*report.headline, *main_metrics(report), *measured, "words"])]
 
 
-def _known_metrics(report: Report) -> list[str]:
-    return [*report.results[0].total, *(COSTS if report.costs else ())]
+def _known_metrics(report: ReportData) -> list[str]:
+    return [*report.baseline.total, *(COSTS if report.costs else ())]
 
 
-def _metric_names(reports: Mapping[str, Report], typed: Sequence[str]) -> list[str]:
-    """A metric may be typed as its heading, too."""
+def _metric_names(reports: Mapping[str, ReportData], typed: Sequence[str]) -> list[str]:
+    """The metrics that the user typed, either by name or by column heading."""
     known = dict.fromkeys(name for report in reports.values() for name in _known_metrics(report))
     by_title = {metric_title(name).lower(): name for name in known}
     names = [by_title.get(name, name) for name in typed]
@@ -102,17 +96,17 @@ def _metric_names(reports: Mapping[str, Report], typed: Sequence[str]) -> list[s
     return names
 
 
-def _measured_by(metric: str, report: Report, reports: Mapping[str, Report]) -> str:
-    """Figures from two judges, or two retrievers, do not belong in one column."""
+def _measured_by(metric: str, report: ReportData, reports: Mapping[str, ReportData]) -> str:
+    """Names the judge or retriever if the runs used different ones, whose figures need separate columns."""
 
-    def models(of: Report) -> set[str]:
+    def models(of: ReportData) -> set[str]:
         return {measure.by for measure in of.measures if metric in measure.metrics}
 
     return "".join(models(report)) if len(set().union(*map(models, reports.values()))) > 1 else ""
 
 
-def _group_titles(reports: Mapping[str, Report]) -> dict[str, str]:
-    """Runs share columns only if they asked the same questions. Other sets are named for their first run."""
+def _group_titles(reports: Mapping[str, ReportData]) -> dict[str, str]:
+    """Each run's column group. Runs share one only if they asked the same questions."""
     sets: dict[str, dict[str, str]] = defaultdict(dict)
     for run, report in reports.items():
         sets[report.heading].setdefault(report.setup.questions, run)
@@ -122,16 +116,19 @@ def _group_titles(reports: Mapping[str, Report]) -> dict[str, str]:
     }
 
 
-def _model_titles(reports: Mapping[str, Report], groups: Mapping[str, str]) -> dict[str, str]:
-    """The model, and whatever sets a run apart from that model's other runs. No two runs share a cell."""
+def _model_titles(reports: Mapping[str, ReportData], groups: Mapping[str, str]) -> dict[str, str]:
+    """Each run's row title: its model, and whatever sets it apart from that model's other runs."""
     titles = {}
     for run, report in reports.items():
-        setup, name = report.setup, _short_name(report)
+        setup = report.setup
+        name = _short_name(report)
         namesakes = [other for other in reports.values() if _short_name(other) == name]
         rivals = [_conditions(other) for other in namesakes if other.setup.captions == setup.captions]
         own = [text for key, text in _conditions(report).items() if any(r.get(key) != text for r in rivals)]
-        if (adapter := setup.adapter) and any(_is_mistakable(adapter, o.setup.adapter) for o in namesakes):
-            own.append(f"adapter {adapter.digest[:7]}")
+        if adapter := setup.adapter:
+            others = [other.setup.adapter for other in namesakes if other.setup.adapter]
+            if len({a.digest for a in others if (a.name, a.step) == (adapter.name, adapter.step)}) > 1:
+                own.append(f"adapter {adapter.digest[:7]}")
         own += ["approximate"] * (setup.model.approximate and setup.model.label not in own)
         if len({_whole_name(other) for other in namesakes}) > 1:
             name = _whole_name(report)
@@ -142,46 +139,35 @@ def _model_titles(reports: Mapping[str, Report], groups: Mapping[str, str]) -> d
     }
 
 
-def _is_mistakable(one: AdapterIdentity, other: AdapterIdentity | None) -> bool:
-    return (
-        other is not None and (one.name, one.step) == (other.name, other.step) and one.digest != other.digest
-    )
-
-
-def _short_name(report: Report) -> str:
+def _short_name(report: ReportData) -> str:
     return report.setup.model.id.rpartition("/")[2]
 
 
-def _whole_name(report: Report) -> str:
+def _whole_name(report: ReportData) -> str:
     model = report.setup.model
     content = model.revision or report.setup.model_digest
     return f"{model.id}@{content[:7]}" if content else model.id
 
 
-def _conditions(report: Report) -> dict[str, str]:
+def _conditions(report: ReportData) -> dict[str, str]:
     setup = report.setup
     settings = setup.settings.model_dump(mode="json", exclude=set(_SET_BY_BENCHMARK))
     adapter = {"adapter": f"{setup.adapter.name} at step {setup.adapter.step}"} if setup.adapter else {}
     return {
         "arithmetic": setup.model.label,
         **adapter,
-        **{n: f"{n}={'+'.join(map(str, v)) if isinstance(v, list) else v}" for n, v in settings.items()},
+        **{name: setting_text(name, value) for name, value in settings.items()},
     }
 
 
-def _cell(report: Report, result: ArmResult, column: Column) -> Cell:
-    first = report.results[0].arm
+def _cell(report: ReportData, result: ArmResult, column: Column) -> Cell:
     if column.metric in COSTS:
         if result.arm.changes.keys() - {"sample"}:
             return Cell("")  # a method is timed only with the run's own settings
-        own, plain = (report.costs.get(arm.method) for arm in (result.arm, first))
+        own, plain = (report.costs.get(arm.method) for arm in (result.arm, report.baseline.arm))
         field = COSTS[column.metric]
         return Cell(f"×{getattr(own, field) / getattr(plain, field):.2f}" if own and plain else "")
-    figures = result.total if column.category is None else result.categories.get(column.category, {})
-    intervals = {}
-    if change := result.against.get(first.name):
-        intervals = change.total if column.category is None else change.categories.get(column.category, {})
-    moved = difference(column.metric, intervals.get(column.metric))
+    change = change_cell(result, report.baseline, column.metric, column.category)
     if column.is_change:
-        return Cell(moved.text, moved.detail)
-    return Cell(number(figures.get(column.metric), column.metric).text, tone=moved.tone)
+        return Cell(change.text, change.detail)
+    return Cell(value_cell(result, column.metric, column.category).text, tone=change.tone)

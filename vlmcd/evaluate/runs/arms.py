@@ -1,31 +1,23 @@
-"""Arms: the ways of answering that a run compares. Each is a method, or a caption variant, with settings."""
+"""The arms of a run. An arm is one way of answering: a method or caption variant, with its settings."""
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict
 
 from vlmcd.errors import VlmcdError
 from vlmcd.methods.method import Description
 from vlmcd.methods.plugins import plugins_used
 from vlmcd.methods.table import METHODS, resolve
-from vlmcd.methods.variants import BASES, VARIANTS, Variant, find_variant
-from vlmcd.settings import VIEWS, Settings, look_up
+from vlmcd.methods.variants import Variant, find_variant
+from vlmcd.settings import COMMON_SETTINGS, SAMPLING_SETTINGS, VIEWS, Settings, look_up
 
-# These all use VSCoDe's seven views, so together they cost hardly more than it does alone.
+# These all use VSCoDe's seven views, so together they cost hardly more than VSCoDe alone.
 DEFAULT_METHODS = ("vscode", "coreset", "random", "vcd", *VIEWS)
-CONTROLS = ("plain", "cutoff")
-_SAMPLING = {"temperature", "top_k", "top_p"}
-_READ_BY_ALL = {
-    "sample",
-    *_SAMPLING,
-    "tiling",
-    "max_new_tokens",
-    "no_repeat_ngram",
-    "repetition_penalty",
-    "beams",
-}
+# Every run includes these, and compares the other arms with the first.
+QUESTION_CONTROLS = ("plain", "cutoff")
+CAPTION_CONTROLS = ("base",)
 
 Changes = Mapping[str, Any]
 
@@ -33,22 +25,12 @@ Changes = Mapping[str, Any]
 class Arm(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    method: str  # or a caption variant
-    changes: dict[str, Any] = {}  # to the run's settings with sampling off
-    stage: int | None = None  # the training step, for an earlier stage of the adapter
+    method: str  # the name of a method or of a caption variant
+    changes: dict[str, Any] = {}  # how its settings differ from the run's with sampling off
+    stage: int | None = None  # the training step, if it uses an earlier stage of the adapter
     about: Description
-    variant: Variant | None = None  # for captions
-    plugins: dict[str, str] = {}  # the fingerprint of each that has a say in its answers
-
-    @model_validator(mode="before")
-    @classmethod
-    def _described(cls, fields: Any) -> Any:
-        """One of our own needs only its name."""
-        if not isinstance(fields, dict) or "about" in fields:
-            return fields
-        variant = VARIANTS.get(fields.get("method", ""))
-        method = METHODS.get(variant.method if variant else fields.get("method", ""))
-        return fields | {"variant": variant, "about": method and method.describe(Settings())}
+    variant: Variant | None = None  # only for captions
+    plugins: dict[str, str] = {}  # the fingerprint of each plug-in that affects its answers
 
     @property
     def title(self) -> str:
@@ -56,49 +38,66 @@ class Arm(BaseModel):
 
     @property
     def variation(self) -> str:
-        """Empty for the run's own settings without sampling."""
-        parts = [
-            "sampled" if name == "sample" else f"{name}={_spelled(value)}"
-            for name, value in self.changes.items()
-        ]
+        """Its changes and its stage in words, such as "sampled, top_p=0.5". Empty if it has neither."""
+        parts = ["sampled" if name == "sample" else setting_text(name, v) for name, v in self.changes.items()]
         return ", ".join(parts + ([] if self.stage is None else [f"step {self.stage}"]))
 
     @property
     def name(self) -> str:
         return f"{self.method} ({self.variation})" if self.variation else self.method
 
+    @property
+    def uses_adapter(self) -> bool:
+        return self.variant is not None and self.variant.adapted
+
+    @property
+    def blocks_eos(self) -> bool:
+        return self.variant is not None and self.variant.blocked
+
+    @property
+    def is_adapter_alone(self) -> bool:
+        """Whether it uses the adapter and no decoding method on top of it."""
+        return self.uses_adapter and self.about.is_plain
+
     def settings(self, base: Settings, seed: int) -> Settings:
         return base.changed(**{"sample": False, **self.changes, "seed": seed})
 
-    def control(self, method: str) -> "Arm":
-        """The same way of choosing tokens, with that method or variant of ours instead."""
-        reads = {*_READ_BY_ALL, *Arm.model_validate({"method": method}).about.reads}
-        changes = {name: value for name, value in self.changes.items() if name in reads}
-        return Arm.model_validate({"method": method, "changes": changes})
+    def decoding_like(self, other: "Arm") -> "Arm":
+        """This arm, with those of the other's changes that apply to every method, such as sampling."""
+        changes = {name: value for name, value in other.changes.items() if name in COMMON_SETTINGS}
+        return self.model_copy(update={"changes": changes})
 
 
-def _spelled(value: Any) -> str:
-    return "+".join(map(_spelled, value)) if isinstance(value, list) else str(value).lower()
+def setting_text(name: str, value: Any) -> str:
+    """A setting as `--vary` takes it, such as views=flip+edge."""
+
+    def spelled(part: Any) -> str:
+        if isinstance(part, list | tuple):
+            return "+".join(map(spelled, part))
+        return part if isinstance(part, str) else str(part).lower()
+
+    return f"{name}={spelled(value)}"
 
 
-def make_arm(name: str, base: Settings, variation: Changes, variant: Variant | None = None) -> Arm:
-    """Leaves out the changes that would make no difference, so that equal arms get one name."""
+def make_arm(name: str, base: Settings, variation: Changes, captions: bool = False) -> Arm:
+    """The arm keeps only the changes that can affect its text, so that equal arms get the same name."""
     if "seed" in variation:
         raise VlmcdError("Seeds are pooled and not compared: list them with --seeds.")
-    method, varied = variant.method if variant else name, base.changed(**variation)
-    if not varied.sample and (idle := _SAMPLING & variation.keys()):
+    varied = base.changed(**variation)
+    if not varied.sample and (idle := variation.keys() & SAMPLING_SETTINGS):
         raise VlmcdError(f"Varying {min(idle)} does nothing without sampling: add sample=true beside it.")
-    usual, changed = resolve(method, base), resolve(method, varied)
+    variant = find_variant(name) if captions else None
+    method = variant.method if variant else name
+    usual = resolve(method, base)
+    changed = resolve(method, varied)
     about = changed.describe(varied)
-    reads = {*_READ_BY_ALL, *about.reads} - ({"rule"} if changed.rule is usual.rule else set())
+    used = about.settings_used(varied).keys() - ({"rule"} if changed.rule is usual.rule else set())
     greedy = base.changed(sample=False).model_dump(mode="json")
-    changes = {
-        key: v for key, v in varied.model_dump(mode="json").items() if v != greedy[key] and key in reads
-    }
+    values = varied.model_dump(mode="json")
     return Arm(
-        method=name,
-        changes=changes,
-        about=about.model_copy(update={"title": usual.title}),  # its variation says the rest
+        method=name.strip().lower(),
+        changes={key: value for key, value in values.items() if key in used and value != greedy[key]},
+        about=about.model_copy(update={"title": usual.title}),  # the arm's name shows a changed rule
         variant=variant and variant.titled(usual),
         plugins=plugins_used(method, varied),
     )
@@ -108,23 +107,26 @@ def unique(arms: Iterable[Arm]) -> list[Arm]:
     return list({arm.name: arm for arm in arms}.values())
 
 
+def _arms(names: Sequence[str], base: Settings, variations: Sequence[Changes], captions: bool) -> list[Arm]:
+    """The greedy controls, and then the controls and every name under each variation."""
+    controls = CAPTION_CONTROLS if captions else QUESTION_CONTROLS
+    greedy = itertools.product([{"sample": False}], controls)
+    varied = itertools.product([{}, *variations], [*controls, *names])
+    return unique(make_arm(name, base, variation, captions) for variation, name in [*greedy, *varied])
+
+
 def question_arms(methods: Sequence[str], base: Settings, variations: Sequence[Changes] = ()) -> list[Arm]:
-    """Each method under the run's settings and each variation, after plain greedy and the other controls."""
     for method in methods:
         look_up("method", method, METHODS)
-    pairs = itertools.product([{}, *variations], [*CONTROLS, *(method.strip().lower() for method in methods)])
-    arms = (make_arm(method, base, variation) for variation, method in pairs)
-    return unique([*(make_arm(control, base, {"sample": False}) for control in CONTROLS), *arms])
+    return _arms(methods, base, variations, captions=False)
 
 
 def caption_arms(
     variants: Sequence[str], base: Settings, variations: Sequence[Changes] = (), stages: Sequence[int] = ()
 ) -> list[Arm]:
-    """Likewise for caption variants, with the debiased one also at these earlier training steps."""
-    arms = [make_arm("base", base, {"sample": False}, BASES["base"])]
-    for variation, name in itertools.product([{}, *variations], ["base", *variants]):
-        arm = make_arm(name.strip().lower(), base, variation, find_variant(name))
-        if arm.variant == BASES["debiased"]:
-            arms += [arm.model_copy(update={"stage": step}) for step in stages]
-        arms.append(arm)
-    return unique(arms)
+    """The adapter's own captions also get an arm for each of these earlier training steps."""
+    return [
+        arm.model_copy(update={"stage": stage})
+        for arm in _arms(variants, base, variations, captions=True)
+        for stage in [*(stages if arm.is_adapter_alone else ()), None]
+    ]

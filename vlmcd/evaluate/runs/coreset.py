@@ -24,15 +24,14 @@ PRESETS: dict[str, tuple[str, ...]] = {
 
 
 def threshold(counts: Mapping[str, float], tau: float = TAU) -> float:
-    """tau N / M, for N selections among M views."""
+    """The least count that keeps a view: tau N / M, for N selections among M views."""
     return tau * sum(counts.values()) / len(counts)
 
 
 def kept_views(counts: Mapping[str, float], tau: float = TAU) -> tuple[str, ...]:
     """The views that reach the threshold. `counts` names every candidate, even one never selected."""
-    return tuple(
-        view for view in Settings(views=tuple(counts)).views if counts[view] >= threshold(counts, tau)
-    )
+    least = threshold(counts, tau)
+    return tuple(view for view in Settings(views=tuple(counts)).views if counts[view] >= least)
 
 
 def read_coreset(path: Path) -> tuple[str, ...]:
@@ -45,7 +44,7 @@ def read_coreset(path: Path) -> tuple[str, ...]:
 
 
 def coreset_views(choice: str | os.PathLike[str]) -> tuple[str, ...]:
-    """From a preset's name or a file. This reads the disk, so a server offers `PRESETS` and uploads only."""
+    """The views of a preset or of a file. It reads any path, so a server must not pass a visitor's text."""
     if isinstance(choice, str) and choice.strip().lower() in PRESETS:
         return PRESETS[choice.strip().lower()]
     if not Path(choice).is_file():

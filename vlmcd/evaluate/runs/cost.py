@@ -1,16 +1,20 @@
-"""Time and memory of each method alone. A run shares work between methods, so it cannot tell."""
+"""Measures each method's time and memory alone, because the run itself shares work between methods."""
 
+import itertools
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import psutil
 import torch
 
+from vlmcd.evaluate.datasets.dataset import by_picture
+from vlmcd.evaluate.items import Item
+from vlmcd.evaluate.runs.answerer import Answerer, Opened, open_unit
 from vlmcd.evaluate.runs.arms import Arm
-from vlmcd.evaluate.runs.folder import Cost
-from vlmcd.evaluate.runs.generation import Answerer, Opened
+from vlmcd.evaluate.runs.folder import Cost, RunFolder
+from vlmcd.evaluate.tracking import Track
 from vlmcd.models import devices
 from vlmcd.models.helpers import detector
 
@@ -19,11 +23,12 @@ SAMPLE_SECONDS = 0.005
 
 
 def measure(work: Callable[[], object], on_gpu: bool) -> tuple[float, int]:
-    """Its seconds, and the peak of the GPU's tensors or else of the process's resident memory."""
+    """The work's seconds and its peak bytes: of tensors on a GPU, and of resident memory otherwise."""
     devices.release()  # or the previous method's memory would count
     if on_gpu:
         torch.cuda.reset_peak_memory_stats()
-    process, finished = psutil.Process(), threading.Event()
+    process = psutil.Process()
+    finished = threading.Event()
     resident = [process.memory_info().rss]
 
     def watch() -> None:
@@ -41,11 +46,12 @@ def measure(work: Callable[[], object], on_gpu: bool) -> tuple[float, int]:
 
 def probe(answerer: Answerer, sample: Opened, arm: Arm) -> Cost:
     """The mean time and the peak memory over the sample, each question on empty caches."""
-    backend, seed = answerer.model.backend, answerer.setup.seeds[0]
+    backend = answerer.backend
+    seed = answerer.setup.seeds[0]
     if arm.about.detects:
-        detector.load_detector(detector.detector_name())  # its loading is not the method's time
+        detector.load_detector(detector.detector_name())  # so that loading it is not timed
     else:
-        detector.load_detector.cache_clear()  # nor its weights another method's memory
+        detector.load_detector.cache_clear()  # so that its weights do not count as this method's memory
     results = []
     for item, picture in sample:
         backend.forget_views()
@@ -56,3 +62,20 @@ def probe(answerer: Answerer, sample: Opened, arm: Arm) -> Cost:
         results.append(measure(work, backend.info.device.startswith("cuda")))
     seconds, peaks = zip(*results, strict=True)
     return Cost(seconds=sum(seconds) / len(seconds), peak_bytes=max(peaks))
+
+
+def add_costs(
+    folder: RunFolder, answerer: Answerer, arms: list[Arm], items: Sequence[Item], track: Track
+) -> None:
+    """Measures the methods that have no cost in the run's file yet, and saves it after each."""
+    run = folder.run()
+    methods = {arm.method: arm for arm in arms if arm.method not in run.costs}
+    readable = (pair for unit in by_picture(items) for pair in open_unit(unit[:1])[0])
+    sample = list(itertools.islice(readable, QUESTIONS))
+    if not methods or not sample:
+        return
+    probe(answerer, sample[:1], arms[0])  # a warm-up, as a model's first call is slower than the rest
+    for arm in track(list(methods.values()), "Time and memory"):
+        cost = probe(answerer, sample, arm.model_copy(update={"changes": {}, "stage": None}))
+        run = run.model_copy(update={"costs": run.costs | {arm.method: cost}})
+        folder.save(run)

@@ -21,16 +21,17 @@ class Experiment:
     dataset: Dataset
     methods: Sequence[str] | None = None  # or caption variants; "all" stands for every one
     variations: Sequence[Changes] = ()
-    seeds: Sequence[int] = ()  # none: the settings' own
+    seeds: Sequence[int] = ()  # if empty, the seed of the settings
     preset: str = "default"
     changes: dict[str, Any] = field(default_factory=dict)
-    style: str | None = None  # None: the benchmark's
+    style: str | None = None  # by default the benchmark's
     model: str = DEFAULT_MODEL
     precision: Precision = "auto"
-    adapter: Path | None = None  # None: the one that ships for the model
+    adapter: Path | None = None  # by default the one that ships for the model
     stages: bool = False
     prompt: str | None = None
     cost: bool = True
+    force: bool = False  # replace outputs that the user has edited
     title: str = ""
     notes: Sequence[str] = ()
     measuring: MeasureSettings = field(default_factory=MeasureSettings)
@@ -50,9 +51,8 @@ class Experiment:
                 raise VlmcdError("--adapter, --stages and --prompt are for benchmarks of captions only.")
             methods = list(METHODS) if everything else self.methods or DEFAULT_METHODS
             return question_arms(methods, settings, self.variations)
-        usable = [
-            n for n in (VARIANTS if everything else DEFAULT_VARIANTS) if adapter or not VARIANTS[n].adapted
-        ]
+        offered = VARIANTS if everything else DEFAULT_VARIANTS
+        usable = [name for name in offered if adapter or not VARIANTS[name].adapted]
         variants = usable if everything or not self.methods else list(self.methods)
         if not self.stages:
             return caption_arms(variants, settings, self.variations)

@@ -1,8 +1,8 @@
-"""What has a say in a run's answers, by content: a name can come to stand for something else."""
+"""Digests of what affects a run's answers. Names would not do, as a file can change under its name."""
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from vlmcd.adapters.format import Adapter
@@ -10,6 +10,9 @@ from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.runs.arms import Arm
 from vlmcd.evaluate.runs.journal import read_journal
+from vlmcd.models.helpers.detector import detector_name
+from vlmcd.models.helpers.matcher import matcher_name
+from vlmcd.models.loading.digests import folder_digest
 
 
 def _digest(facts: object) -> str:
@@ -17,17 +20,13 @@ def _digest(facts: object) -> str:
 
 
 def fingerprints(arms: Sequence[Arm], adapter: Adapter | None) -> dict[str, str]:
-    """By what each is of, in words that follow "another". The model's is in the run's setup."""
-    from vlmcd.models.helpers.detector import detector_name
-    from vlmcd.models.helpers.matcher import matcher_name
-    from vlmcd.models.loading.digests import folder_digest  # these import torch
-
+    """Digests of the plug-ins, helper models and adapter. A key completes "The run has another ..."."""
     found = {f"plug-in {name}": code for arm in arms for name, code in arm.plugins.items()}
     found |= {f"plug-in behind {arm.name}": _digest(arm.plugins) for arm in arms if arm.plugins}
     if any(arm.about.detects for arm in arms):
         for tool, name in {"detector": detector_name(), "image-text matcher": matcher_name()}.items():
             found[tool] = folder_digest(Path(name)) if Path(name).is_dir() else name
-    if adapter:  # its prompt and its captions' length are those of the base and blocked captions too
+    if adapter:  # the other captions borrow its prompt and its length
         found["adapter"] = _digest([adapter.digest, adapter.info.prompt, adapter.info.usual_tokens])
     if adapter and (steps := {arm.stage for arm in arms} - {None}):
         found |= {
@@ -36,12 +35,8 @@ def fingerprints(arms: Sequence[Arm], adapter: Adapter | None) -> dict[str, str]
     return found
 
 
-def first_changed(before: Mapping[str, str], now: Mapping[str, str]) -> str | None:
-    return next((name for name, value in now.items() if before.get(name, value) != value), None)
-
-
 def picture_digests(items: Iterable[Item]) -> dict[str, str]:
-    """By the first item of each picture that is there."""
+    """The digest of each readable picture, under the id of the first item that shows it."""
     firsts: dict[str, Item] = {}
     for item in items:
         firsts.setdefault(item.picture, item)
@@ -49,7 +44,7 @@ def picture_digests(items: Iterable[Item]) -> dict[str, str]:
 
 
 def check_pictures(run: Path, items: Iterable[Item]) -> None:
-    """Against the run's journal. A picture that has gone since leaves its answers true."""
+    """Refuses pictures that have changed since the run saw them. A missing picture is allowed."""
     shown = {item: digest for line in read_journal(run) for item, digest in line.pictures.items()}
     for item in items:
         if item.id in shown and item.picture_digest() not in (None, shown[item.id]):

@@ -1,6 +1,8 @@
-"""A run's folder: what the run is of, and whether a command may continue it."""
+"""A run's folder: the files that describe the run, and whether a command may resume it."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,14 +16,14 @@ from vlmcd.evaluate.datasets.dataset import Dataset, digest
 from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.metrics.scoring import Benchmark
 from vlmcd.evaluate.runs.arms import Arm, unique
-from vlmcd.evaluate.runs.fingerprints import first_changed
-from vlmcd.evaluate.runs.migration import from_format_1, items_as_asked
+from vlmcd.evaluate.runs.migration import FORMAT_1_TABLES, FORMAT_VERSION, items_as_asked, migrated
 from vlmcd.files import write_atomically
-from vlmcd.outputs import claimed_folder
+from vlmcd.outputs import check_output, claimed_folder, write_output
 from vlmcd.settings import Settings, Style
 
-FORMAT_VERSION = 2
-RUN, SOURCES, REPORT, ROWS = "run.json", "sources.json", "report.json", "rows.csv"
+RUN, SOURCES = "run.json", "sources.json"
+OUTPUTS = REPORT, SCORES, PAGE, ROWS = "report.json", "report.csv", "report.html", "rows.csv"
+RECEIPTS = ".receipts"  # see vlmcd.outputs
 
 
 class RunRecord(BaseModel):
@@ -29,26 +31,26 @@ class RunRecord(BaseModel):
 
 
 class RunVersion(RunRecord):
-    format_version: int = FORMAT_VERSION
+    format_version: int = Field(default=FORMAT_VERSION, ge=1)
 
 
 class Setup(RunRecord):
-    """All that a resumed run must share with the one that it continues."""
+    """Everything that must stay the same when a run is resumed."""
 
     benchmark: str
     limit: int | None
-    questions: str  # their digest
+    questions: str  # a digest of all questions and true answers
     settings: Settings
     seeds: tuple[int, ...]
     style: Style | None
     prompt: str | None = None  # for captions
     adapter: AdapterIdentity | None = None
     model: ModelInfo
-    model_digest: str | None = None  # of its content; format 1 had none
+    model_digest: str | None = None  # of its weights and configuration; format 1 had none
 
     @property
     def is_format_1(self) -> bool:
-        """Its random views, its ICD and its arithmetic were not today's."""
+        """Format 1 had other random views, another ICD and other arithmetic, so its answers differ."""
         return self.model_digest is None
 
     @property
@@ -61,7 +63,7 @@ class Setup(RunRecord):
 
 
 class Cost(RunRecord):
-    seconds: float = Field(gt=0)  # a question
+    seconds: float = Field(gt=0)  # for one question
     peak_bytes: int = Field(gt=0, lt=2**63)
 
 
@@ -92,14 +94,15 @@ def parse(kind: type[Document], text: bytes, name: str) -> Document:
         version = RunVersion.model_validate_json(text).format_version
         if version > FORMAT_VERSION:
             raise VlmcdError(f"{name} was written by a newer vlmcd: upgrade to open it.")
-        return kind.model_validate(from_format_1(from_json(text)) if version == 1 else from_json(text))
+        return kind.model_validate(migrated(from_json(text), version))
     except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError):
         raise VlmcdError(f"{name} is damaged, or was not written by `vlmcd eval`.") from None
 
 
+@dataclass(frozen=True)
 class RunFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    path: Path
+    force: bool = False  # whether to replace outputs that the user has edited
 
     def _read(self, kind: type[Document], name: str) -> Document:
         if not (self.path / name).is_file():
@@ -113,23 +116,30 @@ class RunFolder:
         return self._read(Sources, SOURCES)
 
     def read_dataset(self) -> tuple[Benchmark, list[Item]]:
-        """The run's benchmark and items, from where they were when it was made."""
+        """The run's benchmark and items, read again from the paths in sources.json."""
         dataset = self.sources().dataset
         benchmark, items = dataset.read()
         if digest(items) == (setup := self.run().setup).questions:
             return benchmark, items
-        if setup.is_format_1 and setup.benchmark in ("pope", "custom", "captions"):
+        if setup.is_format_1 and setup.benchmark in FORMAT_1_TABLES:
             return benchmark, items_as_asked(self.path / ROWS, items)
         raise VlmcdError(f"The questions in {dataset.data} have changed since this run.")
 
     def save(self, run: Run) -> None:
         write_atomically(self.path / RUN, run.model_dump_json(indent=1).encode())
 
-    def locked(self) -> AbstractContextManager[None]:
-        return claimed_folder(self.path, RUN)
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Claims the folder for writing. An edited output is refused now, and not after a long run."""
+        with claimed_folder(self.path, RUN):
+            for name in OUTPUTS:
+                check_output(self.path / name, name, force=self.force, receipts=self.path / RECEIPTS)
+            yield
+
+    def write_output(self, name: str, data: bytes | Iterable[bytes]) -> None:
+        write_output(self.path / name, data, name, force=self.force, receipts=self.path / RECEIPTS)
 
     def check_resumable(self) -> None:
-        """As far as can be told before the model is loaded."""
         if (self.path / RUN).exists() and self.run().setup.is_format_1:
             raise VlmcdError(
                 f"The run in {self.path} is from an earlier vlmcd, whose random views, ICD and arithmetic "
@@ -137,19 +147,20 @@ class RunFolder:
             )
 
     def continued(self, run: Run) -> Run:
-        """The run that is here, if there is one, with this run's further arms."""
+        """The stored run with this run's arms added, or this run if the folder is new."""
         if not (self.path / RUN).exists():
             return run
         old = self.run()
         before, now = old.setup.identity(), run.setup.identity()
+        changed = [name for name, new in run.fingerprints.items() if old.fingerprints.get(name, new) != new]
         if old.setup.model_digest != run.setup.model_digest:
             change = f"another model (called {old.setup.model.id})"
         elif name := next((name for name in now if now[name] != before[name]), None):
             change = "other questions" if name == "questions" else f"{name} {before[name]}, not {now[name]}"
         elif bool(old.setup.adapter) != bool(run.setup.adapter):
             change = "an adapter" if old.setup.adapter else "no adapter"
-        elif name := first_changed(old.fingerprints, run.fingerprints):
-            change = f"another {name}"
+        elif changed:
+            change = f"another {changed[0]}"
         else:
             update = {
                 "arms": unique([*old.arms, *run.arms]),

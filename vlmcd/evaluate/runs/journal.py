@@ -1,4 +1,4 @@
-"""A run's answers on disk. They are appended a picture at a time, so a kill costs at most the one in hand."""
+"""A run's answers on disk. They are appended batch by batch, so a killed run loses at most one batch."""
 
 import os
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from vlmcd.errors import VlmcdError
 JOURNALS = "journal"  # a folder in the run's, with a file for each process
 
 
-@dataclass(frozen=True, slots=True)  # and no pydantic model, as a run may have a million
+@dataclass(frozen=True, slots=True)  # lighter than a pydantic model, as a run may have a million
 class Completion:
     """One arm's answer to one item under one seed."""
 
@@ -23,7 +23,7 @@ class Completion:
     ended: bool
     selected: str | None = None
     distance: float | None = None  # of the selected view
-    margin: float | None = None  # yes over no, before the cutoff
+    margin: float | None = None  # how far the first token favours yes over no, before the cutoff
     applied: bool = True  # False if the method left the answer alone, as CRG does without a box
     views: dict[str, tuple[float, float | None]] | None = None  # for VSCoDe: each view's distance and Gain
 
@@ -43,7 +43,7 @@ def read_journal(run: Path) -> Iterator[JournalLine]:
                 try:
                     yield JournalLine.model_validate_json(line)
                 except ValidationError:
-                    continue  # cut short by a kill or a full disk, so its picture is asked again
+                    continue  # a kill or a full disk cut this line short, so its batch is asked again
 
 
 def append(run: Path, process: int, line: JournalLine) -> None:

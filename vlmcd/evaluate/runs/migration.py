@@ -1,53 +1,40 @@
-"""Brings a run or a report of format 1 up to date, as it is read. Such a run opens, but is not resumed."""
+"""Brings the JSON files of an earlier run up to date as they are read.
+
+Nothing here reads today's tables of methods or benchmarks, so old runs still open after a rename.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from vlmcd.cases.migration import format_1_method
+from vlmcd.cases.migration import FORMAT_1_VARIANTS, format_1_method, model_from_format_2
 from vlmcd.evaluate.datasets.records import read_records
 from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.metrics.bootstrap import bears_interval
-from vlmcd.methods.table import METHODS
-from vlmcd.settings import Settings
+
+Json = dict[str, Any]
+
+# Format 1 read the tables of these benchmarks by other rules than today's.
+FORMAT_1_TABLES = ("pope", "custom", "captions")
 
 
-def from_format_1(document: dict[str, Any]) -> dict[str, Any]:
-    """A run has arms, and a report has results."""
-    for arm in document.get("arms", ()):
-        _describe(arm, document)
-    for result in document.get("results", ()):
-        _describe(result["arm"], document)
-        result["title"] = result["arm"].get("about", result)["title"]
+def _from_format_1(document: Json) -> Json:
+    """Format 1 only named each arm's method, and gave intervals at any sample size."""
+    results = document.get("results", [])
+    for arm in [*document.get("arms", []), *(result["arm"] for result in results)]:
+        variant = FORMAT_1_VARIANTS.get(arm["method"])
+        method = variant.get("method", "plain") if variant else arm["method"]
+        arm |= {"variant": variant, "about": format_1_method(method, document["setup"]["settings"])}
+    for result in results:
+        result["title"] = (result["arm"]["variant"] or result["arm"]["about"])["title"]
         for change in result.get("against", {}).values():
             _drop_unfounded_intervals(change, result, document)
     return document
 
 
-def items_as_asked(rows: Path, items: Sequence[Item]) -> list[Item]:
-    """Format 1 read some tables otherwise, and its rows.csv says how. `items` give the pictures."""
-    pictures = {Path(item.picture).name: item for item in items} | {item.picture: item for item in items}
-    asked = {}
-    for record in read_records(rows, dict.fromkeys(("item", "picture", "category", "question", "truth"), ())):
-        key, picture, category, prompt, truth = (
-            str(record.values[name]).removeprefix("'")  # which keeps a spreadsheet from running it
-            for name in ("item", "picture", "category", "question", "truth")
-        )
-        if not (item := pictures.get(picture) or pictures.get(Path(picture).name)):
-            raise record.fault(f"the run's questions no longer name {picture}")
-        facts: dict[str, Any] = {"prompt": prompt, "category": category, "truth": tuple(truth.split(" | "))}
-        asked[key] = replace(item, id=key, options=(), **facts)
-    return list(asked.values())
-
-
-def _describe(arm: dict[str, Any], document: dict[str, Any]) -> None:
-    if arm["method"] in METHODS:  # and not a caption variant
-        arm["about"] = format_1_method(arm["method"], Settings.model_validate(document["setup"]["settings"]))
-
-
-def _drop_unfounded_intervals(change: dict[str, Any], result: dict[str, Any], report: dict[str, Any]) -> None:
-    """Format 1 gave them at any size. It kept no count of each category's pictures, so these are bounds."""
+def _drop_unfounded_intervals(change: Json, result: Json, report: Json) -> None:
+    """Format 1 did not count each category's pictures, so an upper bound on that count is used."""
     is_mme = report["setup"]["benchmark"] == "mme"
     per_picture = len(report["setup"]["seeds"]) * (2 if is_mme else 1)
     sizes = {
@@ -58,3 +45,37 @@ def _drop_unfounded_intervals(change: dict[str, Any], result: dict[str, Any], re
     for intervals, own in parts + [(each, [sizes[name]]) for name, each in change["categories"].items()]:
         if not bears_interval(own):
             intervals |= {metric: (value, None, None) for metric, (value, *_) in intervals.items()}
+
+
+def _from_format_2(document: Json) -> Json:
+    if setup := document.get("setup"):
+        setup["model"] = model_from_format_2(setup["model"])
+    if "results" in document and setup and setup["benchmark"] == "pope":
+        document["unparsable_rule"] = "as a yes, by POPE's own rule"
+    return document
+
+
+_MIGRATIONS = (_from_format_1, _from_format_2)
+FORMAT_VERSION = len(_MIGRATIONS) + 1
+
+
+def migrated(document: Json, version: int) -> Json:
+    """Any JSON file of a run in this format version, in the current format."""
+    for migrate in _MIGRATIONS[version - 1 :]:
+        document = migrate(document)
+    return document | {"format_version": FORMAT_VERSION}
+
+
+def items_as_asked(rows: Path, items: Sequence[Item]) -> list[Item]:
+    """The questions of a format-1 run, read back from its rows.csv. `items` supply their pictures."""
+    pictures = {Path(item.picture).name: item for item in items} | {item.picture: item for item in items}
+    columns = ("item", "picture", "category", "question", "truth")
+    asked = {}
+    for record in read_records(rows, dict.fromkeys(columns, ())):
+        # A leading apostrophe was added to keep a spreadsheet from running the cell as a formula.
+        key, picture, category, prompt, truth = (str(record.values[c]).removeprefix("'") for c in columns)
+        if not (item := pictures.get(picture) or pictures.get(Path(picture).name)):
+            raise record.fault(f"the run's questions no longer name {picture}")
+        truths = tuple(truth.split(" | "))
+        asked[key] = replace(item, id=key, options=(), prompt=prompt, category=category, truth=truths)
+    return list(asked.values())

@@ -9,8 +9,8 @@ from vlmcd.adapters.format import Adapter
 from vlmcd.cases.types import AskCase, CaptionCase
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.items import Item
-from vlmcd.evaluate.runs.arms import Arm
-from vlmcd.evaluate.runs.finished_rows import Answers
+from vlmcd.evaluate.runs.arms import CAPTION_CONTROLS, Arm
+from vlmcd.evaluate.runs.finished import FinishedRun
 from vlmcd.evaluate.runs.folder import RunFolder, Setup, Sources
 from vlmcd.evaluate.runs.journal import Completion
 from vlmcd.settings import look_up
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from vlmcd.model import Model
 
 KINDS = {"fixed": "Fixed", "broken": "Broken", "distance": "Largest distance"}
-_USUAL_METHODS = ("vscode", "debiased")
+DEFAULT_ARMS = ("vscode", "debiased")  # a run that has neither is mined for its last arm
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Pick:
     row: Completion
     before: str  # the answer without the method
     outcome: str  # fixed, broken or unchanged
-    picture_digest: str | None  # of what the run saw
+    picture_digest: str | None  # of the picture as the run saw it
 
     @property
     def truth(self) -> str:
@@ -37,28 +37,30 @@ class Pick:
 
 
 class Mine:
-    """A run's folder, with the benchmark's files that it was made from."""
+    """A finished run, opened together with the benchmark's files so that its rows can be searched."""
 
     def __init__(self, path: Path) -> None:
         folder = RunFolder(path)
         self.sources = folder.sources()
-        self.answers = Answers.read(folder, *folder.read_dataset())
+        self.answers = FinishedRun.read(folder, *folder.read_dataset())
 
     def arm(self, name: str | None = None) -> Arm:
         arms = {arm.name: arm for arm in self.answers.arms}
-        usual = next((method for method in _USUAL_METHODS if method in arms), list(arms)[-1])
-        return look_up("method in this run", name or usual, arms)
+        name = name or next(filter(arms.__contains__, DEFAULT_ARMS), list(arms)[-1])
+        return arms.get(name) or look_up("method in this run", name, arms)  # an opening keeps its capitals
 
     def _picks(self, arm: Arm) -> Iterator[Pick]:
-        answers, control = self.answers, self.answers.control(arm)
+        answers = self.answers
+        control = answers.control(arm)
         shown = {answers.items[i].picture: d for i, d in answers.pictures.items() if i in answers.items}
         moves = answers.moves(arm.name, control).tolist()
         for row, before, move in zip(answers.rows[arm.name], answers.rows[control], moves, strict=True):
-            item, outcome = answers.items[row.item], ("broken", "unchanged", "fixed")[move + 1]
+            item = answers.items[row.item]
+            outcome = ("broken", "unchanged", "fixed")[move + 1]
             yield Pick(item, arm, row, before.text, outcome, shown.get(item.picture))
 
     def find(self, kind: str, arm: str | None = None) -> list[Pick]:
-        """The largest distance first. A question that the benchmark repeats is listed once."""
+        """Rows of this kind, largest distance first. A question that is repeated is listed once."""
         kind = look_up("kind of row", kind, {name: name for name in KINDS})
         found: dict[tuple[str, str], Pick] = {}
         for pick in sorted(self._picks(self.arm(arm)), key=lambda pick: -(pick.row.distance or 0)):
@@ -75,8 +77,8 @@ class Mine:
 
 
 def as_case(model: "Model", setup: Setup, sources: Sources, pick: Pick) -> Iterator[AskCase | CaptionCase]:
-    """Asks again, as a row keeps no pictures or steps. `model` is the run's. Yields once, as a page's job."""
-    from vlmcd.evaluate.runs.generation import Answerer  # here, so that listing rows does not wait for torch
+    """Asks the run's model again, as a row keeps no views or steps. It yields once, like a page's job."""
+    from vlmcd.evaluate.runs.answerer import Answerer  # here, so that listing rows does not wait for torch
 
     adapter = Adapter.open(sources.adapter) if sources.adapter else model.adapter if setup.adapter else None
     same = {
@@ -86,24 +88,21 @@ def as_case(model: "Model", setup: Setup, sources: Sources, pick: Pick) -> Itera
     }
     if changed := [name for name, is_same in same.items() if not is_same]:
         raise VlmcdError(f"The {changed[0]} has changed since this run, so its answer cannot be made again.")
-    answerer, picture = Answerer(model, setup, adapter, candidates=True), pick.item.open_picture()
+    answerer = Answerer(model.backend, setup, adapter, candidates=True)
+    picture = pick.item.open_picture()
     case: AskCase | CaptionCase
     facts: dict[str, object]
     if setup.captions:
-        (case,) = answerer.caption(
-            [picture], [pick.arm.model_copy(update={"method": "base"}), pick.arm], pick.row.seed
-        )
-        objects = pick.item.objects
-        text, facts = (
-            case.captions[pick.arm.method].text,
-            {"objects": None if objects is None else tuple(sorted(objects))},
-        )
+        base = pick.arm.model_copy(update={"method": CAPTION_CONTROLS[0]})
+        (case,) = answerer.caption([picture], [base, pick.arm], pick.row.seed)
+        text = case.captions[pick.arm.method].text
+        facts = {"objects": None if pick.item.objects is None else tuple(sorted(pick.item.objects))}
     else:
         (case,) = answerer.ask([(pick.item, picture)], [(pick.arm, pick.row.seed)])
-        text, facts = case.answer, {"truth": pick.truth}
-    notes = (
-        f"Picked from a {setup.benchmark} run: item {pick.item.id}, {pick.arm.name}, seed {pick.row.seed}."
-    )
+        text = case.answer
+        facts = {"truth": pick.truth}
+    origin = f"item {pick.item.id}, {pick.arm.name}, seed {pick.row.seed}"
+    notes = f"Picked from a {setup.benchmark} run: {origin}."
     if setup.is_format_1:
         notes += " That run is from an earlier vlmcd, whose random views, ICD and arithmetic differ."
     if text != pick.row.text:

@@ -1,4 +1,4 @@
-"""What further measures, such as retrieval, have found of a run's captions, and how a report counts it."""
+"""Stores the scores that other models gave a run's captions, and adds them to its metrics."""
 
 import hashlib
 import json
@@ -17,13 +17,13 @@ MEASURES = "measures"  # a folder in the run's
 class MeasureNote(RunRecord):
     name: str
     metrics: tuple[str, ...]
-    by: str = ""  # the models, without which its figures cannot be compared
-    note: str  # what did the measuring, and what it left out
+    by: str = ""  # the models that did the scoring
+    note: str  # tells the reader how the scores were made, and what they leave out
 
 
-class Measured(RunVersion):
+class ModelScores(RunVersion):
     about: MeasureNote
-    captions: str  # their digest
+    captions: str  # a digest of the captions that were scored
     values: dict[str, list[dict[str, float]]]  # by arm, and then in the order of its rows
 
 
@@ -32,10 +32,10 @@ def captions_digest(rows: Mapping[str, Sequence[Completion]]) -> str:
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
 
 
-def read_measured(run: Path, rows: Mapping[str, Sequence[Completion]]) -> Iterator[Measured]:
-    """A measure that has not seen just these captions comes without values."""
+def read_model_scores(run: Path, rows: Mapping[str, Sequence[Completion]]) -> Iterator[ModelScores]:
+    """The stored scores. If the run's captions have changed since, only a note to measure again is kept."""
     for file in sorted((run / MEASURES).glob("[!.]*.json")):
-        found = parse(Measured, file.read_bytes(), file.name)
+        found = parse(ModelScores, file.read_bytes(), file.name)
         if found.captions != captions_digest(rows):
             name = found.about.name
             note = f"There are captions that {name} has not measured: run `vlmcd measure RUN {name}`."
@@ -45,7 +45,7 @@ def read_measured(run: Path, rows: Mapping[str, Sequence[Completion]]) -> Iterat
 
 
 def with_means(benchmark: Benchmark, names: Sequence[str]) -> Benchmark:
-    """The benchmark with the mean of each measured value among its metrics, so that these get intervals."""
+    """Adds the mean of each named score to the metrics, so that it gets an interval like any other."""
 
     def tally(answers: Sequence[Answer]) -> Iterator[Tally]:
         yield from benchmark.tally(answers)

@@ -1,4 +1,4 @@
-"""From benchmark items to rows, through the same functions as `model.ask` and `model.caption`."""
+"""Answers benchmark items with the same functions as `model.ask` and `model.caption`."""
 
 import itertools
 from collections import defaultdict
@@ -17,10 +17,11 @@ from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.runs.arms import Arm
 from vlmcd.evaluate.runs.folder import Setup
 from vlmcd.evaluate.runs.journal import Completion
-from vlmcd.model import Model, last
+from vlmcd.models.running.backend import Backend
 from vlmcd.models.running.feature_store import FeatureStore
 from vlmcd.models.running.guard import as_memory_allows
 from vlmcd.settings import checked_text
+from vlmcd.tasks import last
 from vlmcd.tasks.ask import Question, answer
 from vlmcd.tasks.caption import CaptionRequest, caption
 
@@ -30,7 +31,7 @@ Opened = list[tuple[Item, Image.Image]]
 
 
 def units(items: Sequence[Item], captions: bool) -> list[list[Item]]:
-    """The pieces of work. They depend on the items alone, so sharding and resuming change no batch."""
+    """Splits the items into batches. The split is the same however the run is sharded or resumed."""
     if captions:
         return [list(items[n : n + PICTURES_PER_BATCH]) for n in range(0, len(items), PICTURES_PER_BATCH)]
     return by_picture(items)
@@ -51,6 +52,7 @@ def open_unit(unit: Sequence[Item]) -> tuple[Opened, dict[str, str]]:
 
 
 def view_figures(case: AskCase, item: Item) -> dict[str, tuple[float, float | None]]:
+    """Each view's distance, and its Gain if the true answer is among the likely first tokens."""
     truth = max(item.truth, key=item.truth.count)
     gains = replay.gains(case, truth) if replay.true_tokens(case, truth) else {}
     return {v.name: (v.distance, round(gains[v.name], 5) if gains else None) for v in case.views[1:]}
@@ -58,19 +60,19 @@ def view_figures(case: AskCase, item: Item) -> dict[str, tuple[float, float | No
 
 @dataclass(frozen=True)
 class Answerer:
-    model: Model
+    backend: Backend
     setup: Setup
     adapter: Adapter | None = None
-    candidates: bool = False  # a row has no use for them, and a case has
+    candidates: bool = False  # whether to record each step's rival tokens, which only a case needs
 
     @cached_property
     def store(self) -> FeatureStore:
-        """For rows only, so that what times `ask` or `caption` never finds features on disk."""
-        return FeatureStore(self.model.info, lambda: self.setup.model_digest or "")
+        """Vision features on disk. Only `rows` uses them, so that timings always include the encoder."""
+        return FeatureStore(self.backend.info, lambda: self.setup.model_digest or "")
 
     def rows(self, opened: Opened, arms: Sequence[Arm]) -> list[Completion]:
         answer_all = self._caption_rows if self.setup.captions else self._question_rows
-        with self.model.backend.storing(self.store):
+        with self.backend.storing(self.store):
             return answer_all(opened, arms) if opened else []
 
     def ask(self, opened: Opened, jobs: Sequence[tuple[Arm, int]]) -> list[AskCase]:
@@ -80,16 +82,16 @@ class Answerer:
             Question(picture, item.prompt, method, self.setup.style, chosen)
             for (item, picture), (method, chosen) in itertools.product(opened, settings)
         ]
-        return last(answer(self.model.backend, questions, live=False, candidates=self.candidates))
+        return last(answer(self.backend, questions, live=False, candidates=self.candidates))
 
     def caption(self, pictures: Sequence[Image.Image], arms: Sequence[Arm], seed: int) -> list[CaptionCase]:
-        """The arms differ in their variant only."""
+        """A case for each picture. The arms must have the same settings and stage."""
         adapter = self.adapter
         if adapter and arms[0].stage is not None:
             adapter = next(stage for stage in adapter.stages() if stage.info.step == arms[0].stage)
         settings = arms[0].settings(self.setup.settings, seed)
         request = CaptionRequest([arm.method for arm in arms], adapter, self.setup.prompt, settings)
-        return last(caption(self.model.backend, pictures, request, False, self.candidates))
+        return last(caption(self.backend, pictures, request, False, self.candidates))
 
     def _question_rows(self, opened: Opened, arms: Sequence[Arm]) -> list[Completion]:
         jobs = list(itertools.product(arms, self.setup.seeds))
@@ -101,9 +103,8 @@ class Answerer:
         for turn in itertools.zip_longest(*(questions.values() for questions in alike.values())):
             asked = [items for items in turn if items]  # one question on each picture
             cases = self.ask([(items[0], pictures[items[0].picture]) for items in asked], jobs)
-            for ((item, *repeats), (arm, seed)), case in zip(
-                itertools.product(asked, jobs), cases, strict=True
-            ):
+            pairs = itertools.product(asked, jobs)
+            for ((item, *repeats), (arm, seed)), case in zip(pairs, cases, strict=True):
                 row = Completion(
                     item=item.id,
                     arm=arm.name,
@@ -120,30 +121,21 @@ class Answerer:
         return rows
 
     def _caption_rows(self, opened: Opened, arms: Sequence[Arm]) -> list[Completion]:
+        pictures = [picture for _, picture in opened]
         together = defaultdict(list)
         for arm in arms:
             together[arm.variation].append(arm)
         rows = []
         for batch, seed in itertools.product(together.values(), self.setup.seeds):
-            caption_some, pictures = partial(self.caption, arms=batch, seed=seed), [one for _, one in opened]
+            caption_some = partial(self.caption, arms=batch, seed=seed)
             cases = itertools.chain(*as_memory_allows(caption_some, pictures, len(pictures)))
             for ((item, _), case), arm in itertools.product(zip(opened, cases, strict=True), batch):
                 text = case.captions[arm.method]
-                view, applied = text.steps[0].view, not text.left_alone
-                rows.append(
-                    Completion(
-                        item=item.id,
-                        arm=arm.name,
-                        seed=seed,
-                        text=text.text,
-                        ended=text.ended,
-                        selected=view,
-                        applied=applied,
-                    )
-                )
+                facts = text.text, text.ended, text.steps[0].view
+                rows.append(Completion(item.id, arm.name, seed, *facts, applied=not text.left_alone))
         return rows
 
 
 def _weighs_every_view(arm: Arm) -> bool:
-    """Distances and Gain come before the sampler, so these arms all have the same."""
+    """Whether the arm chooses among the run's own views. Sampling changes neither distance nor Gain."""
     return arm.about.chooses and "views" in arm.about.reads and arm.changes.keys() <= {"sample"}

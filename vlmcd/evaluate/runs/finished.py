@@ -1,4 +1,4 @@
-"""What a run has finished, joined with its questions."""
+"""The answers that a run has finished, joined with their questions."""
 
 from collections import ChainMap
 from collections.abc import Sequence
@@ -14,22 +14,22 @@ from vlmcd.evaluate.metrics.scoring import Benchmark
 from vlmcd.evaluate.runs.arms import Arm
 from vlmcd.evaluate.runs.folder import Run, RunFolder
 from vlmcd.evaluate.runs.journal import Completion, read_journal
-from vlmcd.evaluate.runs.model_scores import Measured, read_measured, with_means
+from vlmcd.evaluate.runs.model_scores import ModelScores, read_model_scores, with_means
 from vlmcd.text.judging import Verdict
 
 
 @dataclass(frozen=True)
-class Answers:
-    """Every arm's rows are in one order: by item, and then by seed."""
+class FinishedRun:
+    """Only complete arms are kept. Their rows are all in the same order: by item, and then by seed."""
 
     run: Run
     benchmark: Benchmark
     items: dict[str, Item]
     arms: list[Arm]
     rows: dict[str, list[Completion]]  # by arm
-    skipped: dict[str, str]
-    pictures: dict[str, str]  # as in the journal
-    measured: Sequence[Measured] = ()
+    skipped: dict[str, str]  # item -> why it has no answer
+    pictures: dict[str, str]  # digests, as in the journal
+    model_scores: Sequence[ModelScores] = ()
 
     @classmethod
     def read(cls, folder: RunFolder, benchmark: Benchmark, items: Sequence[Item]) -> Self:
@@ -37,7 +37,9 @@ class Answers:
         seeds = {seed: number for number, seed in enumerate(run.setup.seeds)}
         starts = {item.id: number * len(seeds) for number, item in enumerate(items)}
         found = {arm.name: list[Completion | None]([None]) * len(items) * len(seeds) for arm in run.arms}
-        answered, reasons, pictures = set[str](), dict[str, str](), dict[str, str]()
+        answered = set[str]()
+        reasons: dict[str, str] = {}
+        pictures: dict[str, str] = {}
         for line in read_journal(folder.path):
             for row in line.rows:
                 if row.arm in found and row.item in starts and row.seed in seeds:
@@ -45,6 +47,7 @@ class Answers:
                     answered.add(row.item)
             reasons |= line.skipped
             pictures |= line.pictures
+        # Items that are scored as a group are left out together.
         lost = {
             item.group or item.id: reasons.get(item.id, "It has not been asked yet.")
             for item in items
@@ -57,7 +60,7 @@ class Answers:
         places = [starts[item] + number for item in kept for number in seeds.values()]
         found = {arm: [own[place] for place in places] for arm, own in found.items()}
         rows = {arm: cast(list[Completion], own) for arm, own in found.items() if all(own)}
-        measured = list(read_measured(folder.path, rows))
+        measured = list(read_model_scores(folder.path, rows))
         benchmark = with_means(benchmark, [name for each in measured for name in each.about.metrics])
         arms = [arm for arm in run.arms if arm.name in rows]
         return cls(run, benchmark, kept, arms, rows, skipped, pictures, measured)
@@ -69,7 +72,7 @@ class Answers:
 
     @cached_property
     def verdicts(self) -> dict[str, list[Verdict]]:
-        """By arm. Most arms give most items one answer, which is judged once."""
+        """Each arm's verdicts. Arms often give the same answer, so each distinct text is judged once."""
         verdicts: dict[str, list[Verdict]] = {arm: [] for arm in self.rows}
         for item, *rows in zip(self.asked, *self.rows.values(), strict=True):
             judged = {text: self.benchmark.judge(item, text) for text in {row.text for row in rows}}
@@ -82,20 +85,18 @@ class Answers:
         return {arm: np.array([verdict.score for verdict in own]) for arm, own in self.verdicts.items()}
 
     def of(self, arm: str) -> list[Answer]:
-        answers = [
-            Answer(i, r.text, r.margin, r.seed) for i, r in zip(self.asked, self.rows[arm], strict=True)
+        rows = self.rows[arm]
+        scored = [scores.values[arm] for scores in self.model_scores if scores.values]
+        return [
+            Answer(item, row.text, row.margin, row.seed, dict(ChainMap(*values)) if values else {})
+            for item, row, *values in zip(self.asked, rows, *scored, strict=True)
         ]
-        if values := [each.values[arm] for each in self.measured if each.values]:
-            return [
-                a._replace(measured=dict(ChainMap(*own))) for a, *own in zip(answers, *values, strict=True)
-            ]
-        return answers
 
     def control(self, arm: Arm) -> str:
-        """The arm that chooses tokens as this one does, but has no contrast and no adapter."""
-        name = arm.control(self.arms[0].method).name
+        """The name of the arm that chooses tokens as this one does, without a method or an adapter."""
+        name = self.arms[0].decoding_like(arm).name
         return name if name in self.rows else self.arms[0].name
 
     def moves(self, arm: str, baseline: str) -> np.ndarray:
-        """For each row: 1 if fixed, -1 if broken, or else 0."""
+        """For each row: 1 if fixed, -1 if broken, and 0 if its score is the same."""
         return np.sign(self._scores[arm] - self._scores[baseline]).astype(int)
