@@ -52,7 +52,7 @@ class Vocabulary:
     """Object classes and the words for them. The longest phrase wins, so a hot dog is no dog."""
 
     def __init__(self, synonyms: Mapping[str, Iterable[str]], *, careful: bool = False) -> None:
-        """`careful` also passes over false matches that standard CHAIR counts, such as the colour orange."""
+        """If `careful`, false matches that standard CHAIR counts are skipped, such as the colour orange."""
         self.classes = tuple(synonyms)
         self._careful = careful
         names: dict[str, str | None] = {
@@ -82,7 +82,7 @@ class Vocabulary:
         return self._objects.get(_key(name))
 
     def mentions(self, text: str) -> list[Mention]:
-        """Every naming of an object, in order, repeats included."""
+        """Every mention of an object class, in order and with repeats."""
         words = list(_WORD.finditer(text))
         found: list[Mention] = []
         taken_up_to = 0

@@ -20,7 +20,7 @@ def is_unfinished(text: str) -> bool:
 
 
 def find_span(text: str, words: str | tuple[int, int]) -> tuple[int, int]:
-    """Where these words first stand in the text. A span is checked and returned."""
+    """The span where `words` first occur in the text. If a span is given, it is checked and returned."""
     if isinstance(words, str):
         found = words.strip() and re.search(rf"(?<!\w){re.escape(words.strip())}(?!\w)", text, re.IGNORECASE)
         if not found:
@@ -33,7 +33,7 @@ def find_span(text: str, words: str | tuple[int, int]) -> tuple[int, int]:
 
 
 def token_ranges(pieces: Sequence[str], spans: Sequence[tuple[int, int]]) -> list[range]:
-    """The tokens of each span of the stripped text. A token that adds nothing begins the next character."""
+    """The tokens that wrote each span of the stripped text. An empty piece belongs to the next character."""
     whole = "".join(pieces)
     edges = list(accumulate(map(len, pieces), initial=len(whole.lstrip()) - len(whole)))
     ranges = []

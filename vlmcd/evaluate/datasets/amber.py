@@ -11,13 +11,13 @@ from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets.files import json_document
 from vlmcd.evaluate.datasets.pictures import locate
 from vlmcd.evaluate.datasets.records import IMAGE_NAMES, read_records
+from vlmcd.evaluate.datasets.truths import judge_short_answer
 from vlmcd.evaluate.items import Answer, Item, checked
 from vlmcd.evaluate.metrics import english
 from vlmcd.evaluate.metrics.amber import AmberCounts, ObjectWords
 from vlmcd.evaluate.metrics.binary import binary_metrics, without_prefix
 from vlmcd.evaluate.metrics.scoring import Figures, Tally, percent, percent_or_zero
 from vlmcd.files import read_text
-from vlmcd.text import judging
 from vlmcd.text.judging import Verdict
 
 PROMPT = "Describe this image."
@@ -48,11 +48,13 @@ def read_questions(data: Path, images: Path | None = None) -> list[Item]:
 
 
 def read_scenes(data: Path, images: Path | None = None) -> list[Item]:
-    items, folder = _read(data, images, "amber", lambda item: item.category == "all"), _data_folder(data)
+    items = _read(data, images, "amber", lambda item: item.category == "all")
+    folder = _data_folder(data)
     with json_document(folder / "relation.json", "valid AMBER") as document:
         related = {name: tuple(others) for name, others in document.items()}
     words = ObjectWords(related, frozenset(read_text(folder / "safe_words.txt").split()), english.similarity)
-    english.english(), english.similarity("cat", "dog")  # what is not installed shows before the run
+    english.english()  # Load both now, so that missing data is reported before the run and not after it.
+    english.similarity("cat", "dog")
     return [
         AmberPicture(**{f.name: getattr(item, f.name) for f in fields(item)}, words=words) for item in items
     ]
@@ -84,14 +86,9 @@ def _read(data: Path, images: Path | None, other_part: str, in_part: Callable[[I
     return checked(list(filter(in_part, items)), data)
 
 
-def judge_question(item: Item, text: str) -> Verdict:
-    """The authors leave it to each user to reduce an answer to yes or no."""
-    return judging.judge(text, item.truth, item.prompt)
-
-
 def tally_questions(answers: Sequence[Answer]) -> Iterator[Tally]:
     for answer in answers:
-        item, verdict = answer.item, judge_question(answer.item, answer.text)
+        item, verdict = answer.item, judge_short_answer(answer.item, answer.text)
         counts = {
             "questions": 1,
             "right": verdict.score,

@@ -1,4 +1,4 @@
-"""The table of benchmarks. A new one is a module with a reader and a scorer, and a row here."""
+"""The table of benchmarks. To add one, write a module that reads and scores it, and list it here."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,6 +17,7 @@ from vlmcd.evaluate.datasets import (
     pope,
     vqa,
 )
+from vlmcd.evaluate.datasets.truths import judge_short_answer
 from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.metrics.scoring import Benchmark
 from vlmcd.settings import CAPTION_PRESETS, MAX_NEW_TOKENS
@@ -24,7 +25,7 @@ from vlmcd.text.vocabulary import Vocabulary
 
 
 def captions_benchmark(vocabulary: Vocabulary | None = None) -> Benchmark:
-    """The captions row, for our own object vocabulary or for another."""
+    """The benchmark of captions, which finds objects by our own vocabulary unless another is given."""
     return Benchmark(
         title="Captions",
         about="The model describes each picture. Its captions are checked against the objects that people "
@@ -77,7 +78,7 @@ BENCHMARKS: dict[str, Benchmark] = {
         read=mme.read,
         style="yes-no",
         max_new_tokens=4,
-        judge=mme.judge,
+        judge=judge_short_answer,
         tally=mme.tally,
         metrics=mme.metrics,
         headline=("score",),
@@ -112,7 +113,7 @@ BENCHMARKS: dict[str, Benchmark] = {
         read=hallusionbench.read,
         style="yes-no",
         max_new_tokens=4,
-        judge=hallusionbench.judge,
+        judge=judge_short_answer,
         tally=hallusionbench.tally,
         metrics=hallusionbench.metrics,
         headline=("pair_accuracy", "figure_accuracy", "accuracy"),
@@ -136,7 +137,7 @@ BENCHMARKS: dict[str, Benchmark] = {
         read=amber.read_questions,
         style="yes-no",
         max_new_tokens=4,
-        judge=amber.judge_question,
+        judge=judge_short_answer,
         tally=amber.tally_questions,
         metrics=amber.question_metrics,
         headline=("accuracy", "f1"),

@@ -1,4 +1,4 @@
-"""Captions against people's captions and the picture's objects: COCO's own files, or a JSON Lines file."""
+"""Scores captions against reference captions and labelled objects, from COCO's files or from a table."""
 
 import re
 from collections import defaultdict
@@ -8,14 +8,8 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.datasets.files import (
-    choose_file,
-    json_document,
-    picture_folder,
-    read_table,
-    visible_files,
-)
-from vlmcd.evaluate.datasets.pictures import locate
+from vlmcd.evaluate.datasets.files import choose_file, json_document, read_table, visible_files
+from vlmcd.evaluate.datasets.pictures import find_folder, locate
 from vlmcd.evaluate.datasets.records import IMAGE_NAMES, TABLE_PATTERNS, TRUTH_NAMES, Exclusive, TableRow
 from vlmcd.evaluate.items import Answer, Item, checked
 from vlmcd.evaluate.metrics.chair import chair_counts, chair_metrics
@@ -33,20 +27,8 @@ from vlmcd.text.vocabulary import Vocabulary
 
 PROMPT = "(caption)"  # only a label: the run's own prompt is what the model gets
 OBJECT_NAMES = Exclusive(("gt_objects", "mscoco_gt_words", "labels"))
-_REFERENCE_NAMES = Exclusive(
-    (
-        "references",
-        "caption",
-        "reference",
-        "sentences",
-        "gt_caption",
-        *TRUTH_NAMES,
-        "caption_1",
-        "reference_1",
-        "answer",
-        "text",
-    )
-)
+_CAPTION_NAMES = ("references", "caption", "reference", "sentences", "gt_caption")
+_REFERENCE_NAMES = Exclusive((*_CAPTION_NAMES, *TRUTH_NAMES, "caption_1", "reference_1", "answer", "text"))
 _PATTERNS = ("*.jsonl", "captions_*.json", "annotations/captions_*.json")
 
 
@@ -56,7 +38,7 @@ def read(data: Path, images: Path | None = None, vocabulary: Vocabulary | None =
     if not (file := coco_file(data)):
         return checked(_read_rows(data, images, vocabulary), data)
     references, objects = _read_coco(file, vocabulary)
-    folder = picture_folder(file, references, images)
+    folder, _ = find_folder(file, references, images)
     items = [
         Item(name, name, folder / name, PROMPT, "all", tuple(texts), objects=objects.get(name))
         for name, texts in sorted(references.items())
@@ -65,7 +47,7 @@ def read(data: Path, images: Path | None = None, vocabulary: Vocabulary | None =
 
 
 def coco_file(data: Path) -> Path | None:
-    """COCO's captions file, if `data` is that, the instances file beside it, or their folder."""
+    """Finds COCO's captions file, given that file, the instances file beside it, or their folder."""
     if data.is_dir():
         return choose_file(data, "captions", *_PATTERNS[1:]) if visible_files(data, *_PATTERNS[1:]) else None
     file = data.with_name(re.sub("^instances_", "captions_", data.name))
@@ -73,7 +55,7 @@ def coco_file(data: Path) -> Path | None:
 
 
 def read_objects(truth: Path, vocabulary: Vocabulary) -> dict[str, frozenset[str]]:
-    """By `picture_id`: from COCO's annotations, or from rows of `image` and `objects`."""
+    """Each picture's objects by `picture_id`, from COCO's annotations or a table of `image` and `objects`."""
     if not (file := coco_file(truth)):
         _, records = read_table(truth, "objects", _PATTERNS, {"image": IMAGE_NAMES, "objects": OBJECT_NAMES})
         listed = ((picture_id(record.picture()), objects_of(record, vocabulary)) for record in records)
@@ -90,7 +72,7 @@ def read_objects(truth: Path, vocabulary: Vocabulary) -> dict[str, frozenset[str
 
 
 def picture_id(name: str) -> str:
-    """The same for COCO's number of a picture, and for its file's name in any year and folder."""
+    """Reduces a COCO picture's file name, of any year and in any folder, to its number."""
     return re.sub(r"^(coco_[a-z]+\d{4}_)?0*(?=\d+$)", "", PurePosixPath(name).stem.lower())
 
 
@@ -162,7 +144,7 @@ def judge(item: Item, text: str, vocabulary: Vocabulary | None = None) -> Verdic
 
 def tally(answers: Sequence[Answer], vocabulary: Vocabulary | None = None) -> Iterator[Tally]:
     references = {answer.item.picture: [tokenize(text) for text in answer.item.truth] for answer in answers}
-    cider = Cider(references.values())  # its word weights stay those of the whole set under resampling
+    cider = Cider(references.values())  # the bootstrap keeps the whole set's word weights
     for answer in answers:
         item, tokens = answer.item, tokenize(answer.text)
         counts: dict[str, float] = {

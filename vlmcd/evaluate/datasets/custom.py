@@ -30,18 +30,11 @@ def read(data: Path, images: Path | None = None) -> list[Item]:
     file, records = read_table(data, "questions", TABLE_PATTERNS, _COLUMNS, _OPTIONAL)
     options = [read_options(record) for record in records]
     rows = zip(records, options, read_truths(records, options), locate(file, records, images), strict=True)
-    return [
-        Item(
-            str(number),
-            *picture,
-            mmbench.with_options(record, own) if own else record.text("question"),
-            record.category(),
-            truth,
-            group=_group(record),
-            options=own,
-        )
-        for number, (record, own, truth, picture) in enumerate(rows, 1)
-    ]
+    items = []
+    for number, (record, own, truth, picture) in enumerate(rows, 1):
+        prompt = mmbench.with_options(record, own) if own else record.text("question")
+        items.append(Item(str(number), *picture, prompt, record.category(), truth, _group(record), own))
+    return items
 
 
 def _group(record: TableRow) -> str | None:

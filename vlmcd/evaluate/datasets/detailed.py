@@ -6,11 +6,7 @@ from pathlib import Path
 
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets.captions import PROMPT
-from vlmcd.evaluate.datasets.files import (
-    choose_file,
-    json_document,
-    visible_files,
-)
+from vlmcd.evaluate.datasets.files import choose_file, json_document, visible_files
 from vlmcd.evaluate.datasets.pictures import find_files
 from vlmcd.evaluate.datasets.records import IMAGE_NAMES, read_records
 from vlmcd.evaluate.items import Item, checked
@@ -67,7 +63,7 @@ def _first_folder(root: Path, *names: str) -> Path | None:
 
 
 def _items(source: Path, pairs: Iterable[tuple[str, str]], images: Path | None, *usual: Path) -> list[Item]:
-    """From pairs of a picture's name and one of its references."""
+    """Makes one item for each picture, from pairs of a picture's name and a reference caption."""
     references = defaultdict(list)
     for name, text in pairs:
         if text:

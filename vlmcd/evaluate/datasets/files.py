@@ -1,15 +1,14 @@
-"""Find and read a benchmark's files, with faults that name the file."""
+"""Finds and opens a benchmark's files. Every error message names the file."""
 
 import json
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.datasets.pictures import find_folder
 from vlmcd.evaluate.datasets.records import Columns, TableRow, read_records
 from vlmcd.files import read_text
 from vlmcd.images import is_hidden
@@ -19,7 +18,7 @@ _SHARD = re.compile(r"(.*)-\d{5}-of-(\d{5})(-\w+)?")
 
 @contextmanager
 def json_document(path: Path, kind: str) -> Iterator[Any]:
-    """A JSON file's value. If the block does not find what it looks up there, the file is not of `kind`."""
+    """Parses a JSON file. A failed lookup inside the block is reported as a file of the wrong kind."""
     try:
         yield json.loads(read_text(path))
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
@@ -34,7 +33,7 @@ def visible_files(folder: Path, *patterns: str) -> list[Path]:
 
 
 def choose_file(data: Path, kind: str, *patterns: str) -> Path:
-    """`data` itself, or the one file in that folder that matches; of several splits, the validation one."""
+    """Returns `data` if it is a file, or else the folder's matching file. A validation split is preferred."""
     if not data.is_dir():
         return data
     found = visible_files(data, *patterns)
@@ -48,7 +47,7 @@ def choose_file(data: Path, kind: str, *patterns: str) -> Path:
 
 
 def hub_shards(data: Path) -> list[Path]:
-    """In a folder from the Hugging Face Hub, the Parquet files of the split that has answers."""
+    """The Parquet files of the split that has answers, if `data` is a folder from the Hugging Face Hub."""
     splits = defaultdict(list)
     for file in visible_files(data, "*.parquet", "*/*.parquet") if data.is_dir() else ():
         if shard := _SHARD.fullmatch(file.stem):
@@ -71,8 +70,3 @@ def read_table(
     """A table's file and rows. `data` is the file, a folder with one such file, or a folder from the Hub."""
     files = hub_shards(data) or [choose_file(data, kind, *patterns)]
     return files[0], [record for file in files for record in read_records(file, required, optional)]
-
-
-def picture_folder(file: Path, names: Collection[str], images: Path | None) -> Path:
-    """Where the pictures that `file` names are: in `images` if given, or else in a usual place nearby."""
-    return find_folder(file, names, images)[0]

@@ -1,4 +1,4 @@
-"""The rows of each kind of table file, before any column has a meaning."""
+"""Reads the raw rows of each table format. `records.py` gives the columns their meaning."""
 
 import csv
 import functools

@@ -11,11 +11,9 @@ from pathlib import Path
 from vlmcd.evaluate.datasets.files import read_table, visible_files
 from vlmcd.evaluate.datasets.pictures import locate
 from vlmcd.evaluate.datasets.records import IMAGE_NAMES, LABEL_NAMES, TableRow
-from vlmcd.evaluate.datasets.truths import yes_or_no
+from vlmcd.evaluate.datasets.truths import judge_short_answer, yes_or_no
 from vlmcd.evaluate.items import Answer, Item, checked
 from vlmcd.evaluate.metrics.scoring import Figures, Tally, groups, percent
-from vlmcd.text import judging
-from vlmcd.text.judging import Verdict
 
 _COLUMNS = {"image": IMAGE_NAMES, "question": (), "answer": LABEL_NAMES, "category": ()}
 _OPTIONAL = {"subcategory": ("l2_category",)}
@@ -47,13 +45,9 @@ def _numbers(record: TableRow) -> list[str]:
     return in_index if len(in_index) == len(_NUMBERS) else [record.text(name) for name in _NUMBERS]
 
 
-def judge(item: Item, text: str) -> Verdict:
-    return judging.judge(text, item.truth, item.prompt)
-
-
 def tally(answers: Sequence[Answer]) -> Iterator[Tally]:
     for in_set in groups(answers):
-        verdicts = [judge(answer.item, answer.text) for answer in in_set]
+        verdicts = [judge_short_answer(answer.item, answer.text) for answer in in_set]
         by_figure = defaultdict(list)
         by_question = defaultdict(list)
         for answer, verdict in zip(in_set, verdicts, strict=True):

@@ -52,7 +52,8 @@ def with_options(record: TableRow, options: Sequence[str]) -> str:
 
 
 def _item(record: TableRow, picture: Embedded, turn: int) -> Item:
-    options, answer = read_options(record), record.optional("answer").upper()
+    options = read_options(record)
+    answer = record.optional("answer").upper()
     if answer in ("", "NAN"):
         raise record.fault("there is no answer; only MMBench's dev split has them")
     if answer not in list(LETTERS[: len(options)]):
@@ -90,10 +91,8 @@ def tally(answers: Sequence[Answer]) -> Iterator[Tally]:
     for rotations in groups(answers):
         scores = [judge(answer.item, answer.text).score for answer in rotations]
         first = min((answer.item for answer in rotations), key=lambda item: int(item.id))
-        yield (
-            first,
-            {"questions": 1, "always_right": all(scores), "passes": len(scores), "right": sum(scores)},
-        )
+        counts = {"questions": 1, "always_right": all(scores), "passes": len(scores), "right": sum(scores)}
+        yield first, counts
 
 
 def metrics(counts: Figures) -> Figures:

@@ -11,13 +11,11 @@ from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets.files import hub_shards, read_table, visible_files
 from vlmcd.evaluate.datasets.pictures import locate
 from vlmcd.evaluate.datasets.records import IMAGE_NAMES, LABEL_NAMES
-from vlmcd.evaluate.datasets.truths import yes_or_no
+from vlmcd.evaluate.datasets.truths import judge_short_answer, yes_or_no
 from vlmcd.evaluate.items import Answer, Item, checked
 from vlmcd.evaluate.metrics.scoring import Figures, Tally, groups, percent
 from vlmcd.files import read_text
 from vlmcd.images import find_images, is_hidden
-from vlmcd.text import judging
-from vlmcd.text.judging import Verdict
 
 PERCEPTION = (
     "existence", "count", "position", "color", "posters", "celebrity", "scene", "landmark", "artwork", "OCR",
@@ -91,10 +89,6 @@ def _read_pair(file: Path) -> list[tuple[str, str]]:
     return pair
 
 
-def judge(item: Item, text: str) -> Verdict:
-    return judging.judge(text, item.truth, item.prompt)
-
-
 def official_reading(text: str) -> str | None:
     """The official scorer looks for yes, and then for no, in the first four characters."""
     return next((word for word in ("yes", "no") if word in text.strip().lower()[:4]), None)
@@ -102,7 +96,7 @@ def official_reading(text: str) -> str | None:
 
 def tally(answers: Sequence[Answer]) -> Iterator[Tally]:
     for pair in groups(answers):
-        verdicts = [judge(answer.item, answer.text) for answer in pair]
+        verdicts = [judge_short_answer(answer.item, answer.text) for answer in pair]
         right = sum(verdict.score for verdict in verdicts)
         official_right = sum(official_reading(answer.text) in answer.item.truth for answer in pair)
         counts = {

@@ -28,18 +28,11 @@ def read(data: Path, images: Path | None = None) -> list[Item]:
     options = [read_options(record) for record in records]
     truths = read_truths(records, options)
     pictures = locate(file, records, images, also_near=[file.parent / "MMVP Images"])
-    items = [
-        Item(
-            str(indices[n]),
-            *pictures[n],
-            mmbench.with_options(record, options[n]),
-            record.category(),
-            truths[n],
-            group=str(n // 2),
-            options=options[n],
-        )
-        for n, record in enumerate(records)
-    ]
+    items = []
+    for n, record in enumerate(records):
+        prompt = mmbench.with_options(record, options[n])
+        item = Item(str(indices[n]), *pictures[n], prompt, record.category(), truths[n])
+        items.append(replace(item, group=str(n // 2), options=options[n]))
     return checked(items, data)
 
 

@@ -28,13 +28,13 @@ _COCO_NAME = re.compile(r"(?:coco_[a-z]+\d{4}_)?(\d{12})")
 
 
 class NoPictures(VlmcdError):
-    """Not one picture of a file is where pictures are looked for."""
+    """None of the pictures that a table names could be found."""
 
 
 def locate(
     file: Path, records: Sequence[TableRow], images: Path | None, also_near: Sequence[Path] = ()
 ) -> list[Located]:
-    """For each record, from its `image`. A file that is missing keeps its place, so that a run reports it."""
+    """Finds each record's `image`. A missing file still gets a path, so that the run can report it."""
     held = embedded(records)
     names = [None if picture else record.picture() for record, picture in zip(records, held, strict=True)]
     files = find_files(file, set(filter(None, names)), images, also_near) if any(names) else {}
@@ -45,7 +45,7 @@ def locate(
 
 
 def embedded(records: Sequence[TableRow]) -> list[Embedded | None]:
-    """To save space, a cell of VLMEvalKit's may hold the `index` of the row that has the picture."""
+    """The pictures stored in the table. VLMEvalKit stores each once, and other rows give its `index`."""
     decode = functools.cache(from_base64)
     own = [
         decode(cell) if isinstance(cell, str) and _is_picture(cell) else cell
@@ -73,7 +73,7 @@ def from_base64(text: str) -> Embedded:
 def find_files(
     file: Path, names: Collection[str], images: Path | None, also_near: Sequence[Path] = ()
 ) -> Mapping[str, tuple[str, Path]]:
-    """Each name's key and file. A path from another machine is found by its last parts."""
+    """Maps each name to a key and a file. A path from another machine is matched by its last parts."""
     folder, shorten = find_folder(file, names, images, also_near)
     find = functools.partial(_alike, functools.cache(_listing))
     return _keyed(file, folder, {name: _found(folder, name, find, shorten) for name in sorted(names)})
@@ -82,14 +82,14 @@ def find_files(
 def find_folder(
     file: Path, names: Collection[str], images: Path | None, also_near: Sequence[Path] = ()
 ) -> tuple[Path, bool]:
-    """The pictures' folder, and whether their names have leading parts that it lacks."""
+    """Returns the pictures' folder, and whether leading folders must be dropped from their names."""
     if not names:
         raise VlmcdError(f"{file} holds no questions.")
     own = file.absolute().parent
     roots = [images] if images else [own, own / "images", own.parent, own.parent / "images", *also_near]
     places = [place for root in roots for name in _USUAL_FOLDERS if (place := root / name).is_dir()]
     alike = functools.partial(_alike, functools.cache(_listing))
-    # A relative name is shortened only if none is found whole, lest a missing a/1.jpg become another 1.jpg.
+    # Shortening names is a last resort, because it could match a missing a/1.jpg with some other 1.jpg.
     relative = [name for name in names if not _is_absolute(name)] or names
     tries: list[tuple[Callable[[Path], Path | None], Collection[str], bool]] = [
         (_exact, relative, False),
@@ -132,7 +132,7 @@ def _found(place: Path, name: str, find: Callable[[Path], Path | None], shorten:
 
 
 def _keyed(file: Path, place: Path, found: Mapping[str, Path | None]) -> dict[str, tuple[str, Path]]:
-    """Two spellings of one file get one key. Two files that were taken for one are refused."""
+    """Gives two spellings of a path the same key, and refuses different paths that matched one file."""
     first_names: dict[Path, str] = {}
     keyed = {}
     for name, path in found.items():
@@ -149,7 +149,7 @@ def _folded(name: str) -> str:
 
 
 def _listing(folder: Path) -> dict[str, list[Path]]:
-    """A folder's pictures by name in any case, by name without its suffix, and by COCO's number."""
+    """Indexes a folder's pictures by lower-case name, by name without the suffix, and by COCO's number."""
     files = defaultdict(list)
     if os.path.isdir(folder):  # noqa: PTH112
         for path in folder.iterdir():

@@ -30,7 +30,8 @@ _SPLIT_FILE = re.compile(rf".*pope.*({'|'.join(SPLITS)})", re.IGNORECASE)  # and
 
 def read(data: Path, images: Path | None = None) -> list[Item]:
     """Read one file, a folder of them, or a repository that has them. Each split is a category."""
-    items, faults = list[Item](), []
+    items: list[Item] = []
+    faults = []
     for file, split in (files := _files(data)).items():
         records = read_records(file, _COLUMNS)
         above = [folder for folder in file.parents[:4] if folder.is_relative_to(data.parent)]
@@ -46,7 +47,7 @@ def read(data: Path, images: Path | None = None) -> list[Item]:
 
 
 def read_questions(data: Path) -> list[Item]:
-    """`read`, for when no picture is needed."""
+    """Reads the questions without looking for their pictures."""
     items: list[Item] = []
     for file, split in _files(data).items():
         records = read_records(file, _COLUMNS)
@@ -55,7 +56,7 @@ def read_questions(data: Path) -> list[Item]:
 
 
 def _files(data: Path) -> dict[Path, str]:
-    """Each file, with the split of those of its rows that name none."""
+    """Maps each question file to its split, which applies to rows that name no split of their own."""
     if shards := hub_shards(data):
         return {file: _split_name(file) for file in shards}
     files = [data]

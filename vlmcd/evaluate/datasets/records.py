@@ -1,4 +1,4 @@
-"""The one reader of tables: CSV, TSV, Excel, JSON and Parquet, as people and programs save them."""
+"""Reads every kind of table (CSV, TSV, Excel, JSON and Parquet) into rows with known column names."""
 
 import ast
 import csv
@@ -45,7 +45,7 @@ _QUOTED_LIST = re.compile(rf"[\[({{]\s*(?:(?:{_QUOTED})\s*(?:,\s*)?)+[\])}}]")  
 
 @dataclass(frozen=True, slots=True)
 class TableRow:
-    """One row, which can say where it is when a value is wrong. A cell that the row lacks is None."""
+    """One row of a table, with its place in the file for error messages. A missing cell is None."""
 
     place: str
     values: Mapping[str, object]
@@ -84,7 +84,7 @@ class TableRow:
         return self.text(name).replace("\\", "/")
 
     def category(self) -> str:
-        """One spelling for a name that people type in several."""
+        """The row's category in lower case, so that "Animals" and "animals." are the same one."""
         return unicodedata.normalize("NFKC", self.optional("category")).lower().rstrip(".") or "all"
 
     def _as_text(self, name: str, value: object) -> str:
@@ -114,7 +114,8 @@ def _written_list(text: str) -> list[Any] | None:
 
 def read_records(path: Path, required: Columns, optional: Columns | None = None) -> list[TableRow]:
     """Every row. Column names come back in lower case, with underscores for spaces."""
-    header, suffix = _Header(required, optional or {}), path.suffix.lower()
+    header = _Header(required, optional or {})
+    suffix = path.suffix.lower()
     if suffix in (".json", ".jsonl", ".ndjson", ".jsonlines"):
         records = _from_objects(formats.json_rows(path), header)
     elif suffix == ".parquet":

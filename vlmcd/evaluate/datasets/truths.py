@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from string import ascii_uppercase as LETTERS
 
 from vlmcd.evaluate.datasets.records import TableRow
+from vlmcd.evaluate.items import Item
+from vlmcd.text.judging import Verdict, judge
 from vlmcd.text.normalising import normalise
 from vlmcd.text.typed_truths import SHORT_YES_NO, asks_yes_no, bare_truth, spelled_out_truth, typed_yes_no
 
@@ -18,8 +20,12 @@ _NO_OPTIONS = ("image", "question", "answer", "category", "id", "index", "questi
 _LETTERED = re.compile(r"(?:option )?\(?([A-Z])(?:[.):]\s*(.*))?", re.IGNORECASE | re.DOTALL)
 
 
+def judge_short_answer(item: Item, text: str) -> Verdict:
+    return judge(text, item.truth, item.prompt)
+
+
 def yes_or_no(record: TableRow, column: str) -> str:
-    """For a benchmark that has no other answers."""
+    """Reads the label of a benchmark whose only answers are yes and no."""
     label = record.text(column)
     if found := typed_yes_no(label):
         return found
@@ -27,7 +33,7 @@ def yes_or_no(record: TableRow, column: str) -> str:
 
 
 def read_options(record: TableRow) -> tuple[str, ...]:
-    """From columns such as A and B or option_1 and option_2, or from a list in `options`."""
+    """Reads options from columns such as A and B or option_1 and option_2, or from a list in `options`."""
     if isinstance(by_letter := record.values.get("options"), dict):
         options = [TableRow(record.place, by_letter).optional(letter) for letter in sorted(by_letter)]
     elif record.listed("options") is None and record.optional("options"):
@@ -82,7 +88,7 @@ def _accepted(record: TableRow, has_options: bool) -> list[str]:
 
 
 def _check_for_unread_options(records: Sequence[TableRow], truths: set[str]) -> None:
-    """Letters as truths, in a table with further columns, mean that those hold the options."""
+    """Refuses a table whose answers are letters and whose options seem to be in unknown columns."""
     unread = [name for name in records[0].values if name and name not in _NO_OPTIONS]
     has_own = any(re.search(r"\bletter|\bB\b", record.text("question")) for record in records)
     if truths and truths <= set("ABCDE") and len(unread) > 1 and not has_own:

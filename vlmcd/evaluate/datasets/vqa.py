@@ -6,15 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.datasets.files import (
-    choose_file,
-    hub_shards,
-    json_document,
-    picture_folder,
-    read_table,
-    visible_files,
-)
-from vlmcd.evaluate.datasets.pictures import locate
+from vlmcd.evaluate.datasets.files import choose_file, hub_shards, json_document, read_table, visible_files
+from vlmcd.evaluate.datasets.pictures import find_folder, locate
 from vlmcd.evaluate.items import Answer, Item, checked
 from vlmcd.evaluate.metrics.scoring import Figures, Tally, percent
 from vlmcd.text.judging import Verdict
@@ -48,11 +41,9 @@ def read(data: Path, images: Path | None = None) -> list[Item]:
     given = choose_file(data, "VQA questions", "*questions.json")
     questions_file, annotations_file = _sibling(given, "questions"), _sibling(given, "annotations")
     with json_document(annotations_file, "VQA annotations") as document:
+        types = {row["question_id"]: str(row["answer_type"]) for row in document["annotations"]}
         truths = {
-            row["question_id"]: (
-                str(row["answer_type"]),
-                tuple(str(each["answer"]) for each in row["answers"]),
-            )
+            row["question_id"]: tuple(str(each["answer"]) for each in row["answers"])
             for row in document["annotations"]
         }
     with json_document(questions_file, "VQA questions") as document:
@@ -60,17 +51,13 @@ def read(data: Path, images: Path | None = None) -> list[Item]:
         names = [f"COCO_{document['data_subtype']}_{row['image_id']:012d}.jpg" for row in rows]
         if unanswered := [row["question_id"] for row in rows if row["question_id"] not in truths]:
             raise VlmcdError(f"{annotations_file.name} has no answers to question {unanswered[0]}.")
-        folder = picture_folder(questions_file, set(names), images)
-        items = [
-            Item(
-                str(row["question_id"]),
-                name,
-                folder / name,
-                row["question"].strip(),
-                *truths[row["question_id"]],
+        folder, _ = find_folder(questions_file, set(names), images)
+        items = []
+        for row, name in zip(rows, names, strict=True):
+            key = row["question_id"]
+            items.append(
+                Item(str(key), name, folder / name, row["question"].strip(), types[key], truths[key])
             )
-            for row, name in zip(rows, names, strict=True)
-        ]
     return checked(items, data)
 
 

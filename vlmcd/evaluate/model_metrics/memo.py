@@ -1,4 +1,4 @@
-"""Keeps what a parser or a judge has said of each text, so that nothing is paid for twice."""
+"""Caches the replies of a parser or a judge in a run's folder, so that a resumed run asks nothing twice."""
 
 import hashlib
 import json
@@ -8,10 +8,11 @@ from pathlib import Path
 
 
 class Memo:
-    """A file of [digest, reply] lines. It holds neither what was asked nor whom."""
+    """A file of [digest, reply] lines. The prompt and the model's address are stored only as the digest."""
 
     def __init__(self, file: Path) -> None:
-        self._file, self._lock = file, threading.Lock()
+        self._file = file
+        self._lock = threading.Lock()
         self.replies: dict[str, str] = {}
         for line in file.read_bytes().splitlines() if file.exists() else ():
             with suppress(ValueError, TypeError):  # blank, or cut short by a kill
@@ -29,7 +30,7 @@ class Memo:
 
 
 class Replies:
-    """One model's part of a memo, by the text that it was given."""
+    """The replies of one model in a memo, looked up by prompt."""
 
     def __init__(self, memo: Memo, source: tuple[str, ...]) -> None:
         self._memo, self._source = memo, source

@@ -1,4 +1,4 @@
-"""The local models that measures use."""
+"""The local models that score captions: an image-text retriever, a text embedder and a scene-graph parser."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -35,10 +35,11 @@ def _without_path(name: str) -> str:
 
 class Retriever:
     def __init__(self, name: str) -> None:
-        self.matcher, self.name = Matcher(name, device=devices.kind()), _without_path(name)
+        self.matcher = Matcher(name, device=devices.kind())
+        self.name = _without_path(name)
 
     def texts(self, texts: Sequence[str]) -> np.ndarray:
-        """Equal texts get equal rows."""
+        """Embeds each distinct text once, so that equal captions tie exactly."""
         distinct, place = np.unique(np.array(texts, dtype=object), return_inverse=True)
         batches = _batches(distinct.tolist(), "Embedding captions")
         return np.concatenate([self.matcher.texts(batch).numpy() for batch in batches])[place]
@@ -51,7 +52,8 @@ class Retriever:
 class _TextModel:
     def __init__(self, name: str, auto_class: Any) -> None:
         model, self._tokenizer = load_auxiliary(name, lambda _: (auto_class, {}))
-        self._model, self.name = model.to(devices.kind()), _without_path(name)
+        self._model = model.to(devices.kind())
+        self.name = _without_path(name)
 
 
 class Embedder(_TextModel):
@@ -81,7 +83,8 @@ class Parser(_TextModel):
         self._source = str([float(weights.double().sum()) for weights in self._model.parameters()])
 
     def parse(self, sentences: Iterable[str], memo: Memo) -> dict[str, str]:
-        graphs, distinct = memo.of(self._source), dict.fromkeys(sentences)
+        graphs = memo.of(self._source)
+        distinct = dict.fromkeys(sentences)
         for batch in _batches(sorted((s for s in distinct if s not in graphs), key=len), "Parsing sentences"):
             prompts = [f"Generate Scene Graph: {sentence.strip()}" for sentence in batch]
             inputs = self._tokenizer(

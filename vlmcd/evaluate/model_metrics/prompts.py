@@ -71,6 +71,6 @@ def read_objects(reply: str) -> list[Thing]:
 
 
 def _json_part(reply: str) -> str:
-    """Without the reasoning, code fence or courtesies that models put around it."""
+    """The JSON object in a reply, without any reasoning, code fence or other text around it."""
     answer = reply.rpartition("</think>")[2]
     return answer[answer.find("{") : answer.rfind("}") + 1]

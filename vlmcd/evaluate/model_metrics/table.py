@@ -1,4 +1,4 @@
-"""The further measures. Each is a class that checks and loads what it needs, and then scores captions."""
+"""The metrics that need another model. Each class loads what it needs when made, and then scores captions."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -39,10 +39,11 @@ class Measure(Protocol):
 
 
 class MeasureInputs:
-    """What several measures share."""
+    """The settings, and the models that several measures share, which are loaded on first use."""
 
     def __init__(self, settings: MeasureSettings, items: Sequence[Item]) -> None:
-        self.settings, self._items = settings, items
+        self.settings = settings
+        self._items = items
 
     def require_references(self, title: str) -> None:
         if not all(item.references for item in self._items):
@@ -85,9 +86,11 @@ class Retrieval:
 class Capture:
     def __init__(self, tools: MeasureInputs) -> None:
         tools.require_references("CAPTURE")
-        self.english, self.word_list = english.english(), tools.settings.stop_words
+        self.english = english.english()
+        self.word_list = tools.settings.stop_words
         self.abstract = _stop_words(self.word_list or ABSTRACT_NOUNS)
-        self.parser, self.embedder = Parser(tools.settings.parser), tools.embedder
+        self.parser = Parser(tools.settings.parser)
+        self.embedder = tools.embedder
 
     def score(self, items: Sequence[Item], captions: Captions, memo: Memo) -> Scores:
         texts = {text for own in (*captions, *(item.references for item in items)) for text in own}
@@ -116,7 +119,7 @@ class Capture:
 
 
 def _stop_words(file: Path) -> frozenset[str]:
-    """From the authors' stop_words.py, which is read and never run, or from plain words."""
+    """Reads a plain list of words, or the strings in the authors' stop_words.py, which is never run."""
     text = read_text(file)
     if file.suffix == ".py":
         return frozenset(word for _, word in re.findall(r"""(['"])(.+?)\1""", text))
@@ -127,13 +130,12 @@ class Aloha:
     def __init__(self, tools: MeasureInputs) -> None:
         tools.require_references("ALOHa")
         extra_module("scipy.optimize")
-        self.judge, self.embedder = tools.judge, tools.embedder
+        self.judge = tools.judge
+        self.embedder = tools.embedder
 
     def score(self, items: Sequence[Item], captions: Captions, memo: Memo) -> Scores:
-        sources = [item.references for item in items] + [
-            (t,) for texts in captions for t in texts if t.strip()
-        ]
-        asked = [prompts.objects_prompt(texts) for texts in sources]
+        asked = [prompts.objects_prompt(item.references) for item in items]
+        asked += [prompts.objects_prompt([text]) for texts in captions for text in texts if text.strip()]
         things, failures = self.judge.ask_all(asked, prompts.read_objects, memo, "Listing objects")
         values: list[list[float | None]] = [[] for _ in captions]
         for done, (item, *own) in enumerate(zip(items, *captions, strict=True)):
@@ -158,9 +160,8 @@ class Aloha:
 def _objects_in_picture(item: Item) -> frozenset[str]:
     if item.objects is not None:
         return item.objects
-    return frozenset(
-        label for label, _ in detector.detections(detector.DEFAULT_DETECTOR, item.open_picture(), ())
-    )
+    found = detector.detections(detector.DEFAULT_DETECTOR, item.open_picture(), ())
+    return frozenset(label for label, _ in found)
 
 
 class Coherence:
