@@ -1,7 +1,10 @@
 """The page's panels and actions, called in this process as a browser would call them."""
 
+import re
 import threading
+from pathlib import Path
 
+import gradio as gr
 import pytest
 
 import vlmcd
@@ -14,6 +17,7 @@ from vlmcd.serving.config import ServerConfig
 from vlmcd.serving.queue import Client
 from vlmcd.serving.recent import JobResult
 from vlmcd.settings import Settings
+from vlmcd.ui import macros
 from vlmcd.ui.page import build_page
 from vlmcd.ui.routes import Call, answer
 from vlmcd.ui.site import Site
@@ -22,7 +26,7 @@ from vlmcd.ui.site import Site
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     site = Site(ServerConfig(host="0.0.0.0", precision="fast", data_dir=tmp_path_factory.mktemp("data")))
-    build_page(site)  # and never launched
+    site.blocks = build_page(site)  # and never launched
     return site
 
 
@@ -98,3 +102,15 @@ def test_one_methods_fault_leaves_the_others_answers(tiny, photo, monkeypatch):
 def test_zerogpu_finds_a_questions_length_in_its_job(photo):
     question = jobs.AskInputs(photo, "Why?", None, Settings(max_new_tokens=2))
     assert zerogpu.seconds_needed(0, (question, "vcd")) < zerogpu.MOST_SECONDS
+
+
+def test_every_field_action_panel_and_macro_that_the_page_names_exists(site):
+    placed = [block.value for block in site.blocks.blocks.values() if isinstance(block, gr.HTML)]
+    drawn = [html for name in site.panels for html in call(site, f"draw/{name}")["parts"].values()]
+    html = "".join([*placed, *drawn])
+    for attribute, known in (("field", site.fields), ("action", site.actions), ("run", site.panels)):
+        named = set(re.findall(f'data-{attribute}="([^"]+)"', html))
+        assert named and named <= known.keys()
+    for path in Path(macros.__file__).parent.glob("*.py"):
+        for name in re.findall(r"\bmacros\.(\w+)\(", path.read_text("utf-8")):
+            assert callable(getattr(macros, name))

@@ -5,7 +5,6 @@ import tempfile
 import weakref
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
 
 from cachetools.func import ttl_cache
 
@@ -13,6 +12,8 @@ from vlmcd.adapters.format import INFO_FILE, WEIGHTS_FILE, Adapter, shipped_adap
 from vlmcd.cases.types import CaptionCase
 from vlmcd.errors import VlmcdError
 from vlmcd.serving.queue import Client
+from vlmcd.serving.recent import JobResult
+from vlmcd.ui.fields import ADAPTER_FILES, ADAPTER_FOLDER
 from vlmcd.ui.guard import uploaded_path
 
 NEEDS_BOTH = f"An adapter is two files: choose both {INFO_FILE} and {WEIGHTS_FILE}."
@@ -20,14 +21,19 @@ NEEDS_BOTH = f"An adapter is two files: choose both {INFO_FILE} and {WEIGHTS_FIL
 Stages = tuple[Adapter, ...]
 
 
-def own_stages(client: Client, uploads: Any, folder: Any) -> Stages:
-    """From two uploaded files, or else from a typed folder. Empty if neither was given."""
-    folder = str(folder or "").strip()
+def own_stages(client: Client, uploads: list[str], folder: str) -> Stages:
+    """The stages of an uploaded adapter, or else of the one in a folder. Empty if neither is given."""
+    folder = folder.strip()
     if not client.is_owner and (uploads or folder):
         raise VlmcdError("This server offers only its own adapters: run vlmcd yourself to use another.")
     if uploads:
         return _from_uploads(tuple(map(uploaded_path, uploads)))
     return _from_folder(folder) if folder else ()
+
+
+def stages_used(client: Client, result: JobResult) -> Stages:
+    """The visitor's own stages that a result was made with."""
+    return own_stages(client, ADAPTER_FILES.among(result.inputs), ADAPTER_FOLDER.among(result.inputs))
 
 
 @ttl_cache(maxsize=4, ttl=5)  # a caption is drawn ten times a second, and training may still add stages
@@ -37,7 +43,7 @@ def _from_folder(folder: str) -> Stages:
 
 @lru_cache(maxsize=4)
 def _from_uploads(paths: tuple[Path, ...]) -> Stages:
-    """Its files move to a folder of their own, which goes when the adapter does."""
+    """Copies the two files to a temporary folder, which is deleted with the adapter."""
     by_suffix = {path.suffix.lower(): path for path in paths}
     if len(paths) != 2 or by_suffix.keys() != {".json", ".safetensors"}:
         raise VlmcdError(NEEDS_BOTH)

@@ -15,16 +15,17 @@ from vlmcd.render import verdict
 from vlmcd.render.export import export_bytes
 from vlmcd.render.macros import saved_note
 from vlmcd.render.saved import render_list, render_pair, render_saved
+from vlmcd.serving.jobs import Job
 from vlmcd.serving.recent import JobResult
+from vlmcd.ui import macros
 from vlmcd.ui.case_actions import DOWNLOADS, CaseActions, download
 from vlmcd.ui.drafts import Drafts
 from vlmcd.ui.figure_builder import FigureBuilder
-from vlmcd.ui.macros import cases_buttons, cases_filter, cases_notes_form
 from vlmcd.ui.marker import Marker
 from vlmcd.ui.routes import picture_url
 from vlmcd.ui.runs import RunPanel
 from vlmcd.ui.screen import Reply, Screen
-from vlmcd.ui.site import Site, place
+from vlmcd.ui.site import ElementData, Site, place
 from vlmcd.ui.uploads import chosen_files
 
 if TYPE_CHECKING:
@@ -50,27 +51,24 @@ def build(site: Site) -> None:
 
 
 class CasesTab:
-    """`cases.chosen` is the file that was clicked, and `cases.shown` the one that is drawn and acted on."""
-
     def __init__(self, site: Site) -> None:
         self.site = site
-        for name, first in (("query", ""), ("kind", "all"), ("chosen", "")):
-            site.field(f"cases.{name}", first)
-        site.field("cases.shown", label="case")
-        self.drafts = Drafts(site, "cases", "cases.shown")
-        self.actions = CaseActions(site, "cases", "cases.shown", self.edited)
-        self.listing, self.detail = site.panel("cases", self.draw_list), site.panel("case", self.draw_case)
-        self.reruns = RunPanel(site, "rerun", "Re-run", lambda s: (rerun_job, self.saved(s)), self.draw_rerun)
-        self.figure, self.marker = (
-            FigureBuilder(site, self.edited),
-            Marker(site, "cases", self.saved, self.mark),
-        )
-        for action in (self.receive, self.save, self.delete, self.open, self.handout):
-            site.actions[f"cases.{action.__name__}"] = action
+        self.query = site.field("cases.query", "")
+        self.kind = site.field("cases.kind", "all")
+        self.chosen = site.field("cases.chosen", "")  # the file that was clicked
+        self.shown = site.field("cases.shown", "", "case")  # the file that is drawn and acted on
+        self.drafts = Drafts(site, "cases", self.shown)
+        self.actions = CaseActions(site, "cases", self.shown, self.edited)
+        self.listing = site.panel("cases", self.draw_list)
+        self.detail = site.panel("case", self.draw_case)
+        self.reruns = RunPanel(site, "rerun", "Re-run", self.rerun, self.draw_rerun)
+        self.figure = FigureBuilder(site, self.edited)
+        self.marker = Marker(site, "cases", self.saved, self.mark)
+        site.add_actions("cases", self.receive, self.save, self.delete, self.open, self.handout)
 
     def lay_out(self) -> None:
         with gr.Column(elem_classes="sheet"):
-            place(cases_filter())
+            place(macros.cases_filter())
             self.listing.place("list")
         self.figure.place()
         with gr.Column(elem_id="case"):
@@ -81,75 +79,77 @@ class CasesTab:
             self.detail.place("shown")
             self.marker.place()
             with gr.Accordion("Edit the title, tags and notes", open=False):
-                place(cases_notes_form())
+                place(macros.cases_notes_form())
 
     def saved(self, screen: Screen) -> AnyCase:
-        if not screen["cases.shown"]:
+        if not screen[self.shown]:
             raise VlmcdError("Choose a case first.")
-        return self.site.cases(screen).open(screen["cases.shown"])
+        return self.site.cases(screen).open(screen[self.shown])
+
+    def rerun(self, screen: Screen) -> Job:
+        return Job(rerun_job, self.saved(screen))
 
     def edited(self, screen: Screen, name: str = "") -> AnyCase:
         """The case in this file, or else the one that is shown, with its unsaved edits."""
         case = self.site.cases(screen).open(name) if name else self.saved(screen)
-        return retyped(case, self.drafts.unsaved(screen).get(name or screen["cases.shown"], {}))
+        return retyped(case, self.drafts.unsaved(screen).get(name or screen[self.shown], {}))
 
     def mark(self, screen: Screen, marked: AnyCase) -> None:
-        self.site.cases(screen).save(marked, screen["cases.shown"], typed(marked))
+        self.site.cases(screen).save(marked, screen[self.shown], typed(marked))
 
     def listed(self, screen: Screen) -> tuple[list[ListedCase], list[str]]:
-        return self.site.cases(screen).listed(screen["cases.query"], screen["cases.kind"], outcome)
+        return self.site.cases(screen).listed(screen[self.query], screen[self.kind], outcome)
 
     def draw_list(self, screen: Screen) -> Reply:
         cases, faults = self.listed(screen)
-        empty = (
-            "No case matches." if screen["cases.query"].strip() or screen["cases.kind"] != "all" else NONE_YET
-        )
+        empty = "No case matches." if screen[self.query].strip() or screen[self.kind] != "all" else NONE_YET
         where = f"They are kept in {self.site.cases(screen).folder}" if screen.client.is_owner else SHARED
         notes = [*((fault, "bad") for fault in faults[:3]), (where, "quiet")]
-        listing = render_list(cases, screen["cases.chosen"], self.drafts.unsaved(screen), empty, picture_url)
+        listing = render_list(cases, screen[self.chosen], self.drafts.unsaved(screen), empty, picture_url)
         return Reply({"list": listing + "".join(saved_note(*note) for note in notes)})
 
     def draw_case(self, screen: Screen) -> Reply:
         """Texts that are not being edited follow the file, which another tab may have changed."""
-        store, name = self.site.cases(screen), screen["cases.chosen"]
+        store, name = self.site.cases(screen), screen[self.chosen]
         if not store.has(name):
-            return Reply({"shown": "", "pair": ""}, {"cases.shown": ""})
+            return Reply({"shown": "", "pair": ""}, self.shown.to(""))
         case, edits = store.open(name), self.drafts.unsaved(screen)
         drafts = self.drafts.forgotten(*(screen.by_subject(self.drafts.start).keys() - edits.keys()))
         for field, values in ({} if name in edits else self.drafts.begun(name, case, name)).items():
             drafts[field] |= values
-        pair = self.actions.pair(screen) if screen["cases.shown"] == name else ""
-        parts = {"buttons": cases_buttons(case.kind, DOWNLOADS), "pair": pair}
-        return Reply(parts | {"shown": render_saved(case, picture_url)}, {"cases.shown": name}, drafts)
+        pair = self.actions.pair(screen) if screen[self.shown] == name else ""
+        parts = {"buttons": macros.cases_buttons(case.kind, DOWNLOADS), "pair": pair}
+        return Reply(parts | {"shown": render_saved(case, picture_url)}, self.shown.to(name), drafts)
 
     def draw_rerun(self, screen: Screen, result: JobResult) -> Reply:
-        name, store = result.inputs["cases.shown"], self.site.cases(screen)
-        if result.state != "done" or name != screen["cases.shown"] or not store.has(name):
+        name, store = self.shown.among(result.inputs), self.site.cases(screen)
+        if result.state != "done" or name != screen[self.shown] or not store.has(name):
             return Reply({"pair": ""})
         return Reply({"pair": render_pair(store.open(name), result.value, ("Saved", "Now"), picture_url)})
 
-    def receive(self, screen: Screen, data: dict[str, str]) -> Reply:
+    def receive(self, screen: Screen, data: ElementData) -> Reply:
         """A bad file among several costs the others nothing."""
         reply = Reply()
         for path in chosen_files(data.get("files", "")):
             try:
-                reply.fields["cases.chosen"], _ = self.site.cases(screen).save(open_case(path))
+                name, _ = self.site.cases(screen).save(open_case(path))
+                reply.fields |= self.chosen.to(name)
             except VlmcdError as error:
                 reply.warnings.append(str(error))
         return reply
 
-    def save(self, screen: Screen, data: dict[str, str]) -> Reply:
+    def save(self, screen: Screen, data: ElementData) -> Reply:
         return Reply(by_subject=self.drafts.save(screen, self.saved(screen))[1], message="Saved.")
 
-    def delete(self, screen: Screen, data: dict[str, str]) -> Reply:
-        self.site.cases(screen).delete(screen["cases.shown"])
-        return Reply(by_subject=self.drafts.forgotten(screen["cases.shown"]))
+    def delete(self, screen: Screen, data: ElementData) -> Reply:
+        self.site.cases(screen).delete(screen[self.shown])
+        return Reply(by_subject=self.drafts.forgotten(screen[self.shown]))
 
-    def open(self, screen: Screen, data: dict[str, str]) -> Reply:
+    def open(self, screen: Screen, data: ElementData) -> Reply:
         case = self.saved(screen)
-        return self.site.openers[case.kind](screen, case, screen["cases.shown"], self.edited(screen))
+        return self.site.openers[case.kind](screen, case, screen[self.shown], self.edited(screen))
 
-    def handout(self, screen: Screen, data: dict[str, str]) -> Reply:
+    def handout(self, screen: Screen, data: ElementData) -> Reply:
         cases, _ = self.listed(screen)
         if len(cases) > MOST_IN_HANDOUT:
             raise VlmcdError(f"One file takes {MOST_IN_HANDOUT} cases at most: filter the list first.")

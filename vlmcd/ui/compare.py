@@ -13,58 +13,47 @@ from vlmcd.render.macros import compare_methods
 from vlmcd.serving import jobs
 from vlmcd.serving.recent import JobResult
 from vlmcd.settings import Settings
-from vlmcd.ui.macros import (
-    ask_boxes_and_coreset,
-    ask_compared_methods,
-    controls_start_and_stop,
-    page_exact_again,
-)
+from vlmcd.ui import fields, macros
 from vlmcd.ui.marks import marked_answer
 from vlmcd.ui.routes import picture_url
 from vlmcd.ui.runs import RunPanel
 from vlmcd.ui.screen import Reply, Screen
 from vlmcd.ui.settings_form import SettingsForm, particular_to
-from vlmcd.ui.site import Job, Site, place
-from vlmcd.ui.theme import STATIC
+from vlmcd.ui.site import ElementData, Site, place, static_text
 from vlmcd.ui.uploads import chosen_files
-
-FIRST_TICKED = ["plain", "cutoff", "vscode", "vcd", "icd", "zoom"]
-BOX_PAD = (STATIC / "boxes.js").read_text("utf-8")
 
 
 def marked(screen: Screen, result: JobResult, answers: list[Any]) -> list[Any]:
     return [marked_answer(screen, result, each) if isinstance(each, AskCase) else each for each in answers]
 
 
-def load_coreset(screen: Screen, data: dict[str, str]) -> Reply:
-    views = [view for path in chosen_files(data.get("files", "")) for view in read_coreset(path)]
-    return Reply(fields={"ask.coreset": views})
-
-
 class ComparePanel:
     def __init__(
         self, site: Site, form: SettingsForm, question: Callable[[Screen, set[str]], jobs.AskInputs]
     ) -> None:
-        self.site, self.form, self.question = site, form, question
-        site.field("compare.methods", FIRST_TICKED, "methods")
-        site.actions["compare.coreset"] = load_coreset
+        self.site = site
+        self.form = form
+        self.question = question
         self.runs = RunPanel(site, "compare", "Compare", self.job, self.draw)
         self.runs.annotators.append(marked)
+        site.add_actions("compare", self.load_coreset)
 
     def lay_out(self) -> None:
         with gr.Accordion("Compare methods", open=False, elem_id="compare"):
-            place(ask_compared_methods({name: each.title for name, each in METHODS.items()}))
+            place(macros.ask_compared_methods({name: each.title for name, each in METHODS.items()}))
             with gr.Accordion("CRG's boxes and the coreset", open=False):
-                controls = self.form.control("boxes"), self.form.control("coreset")
-                place(ask_boxes_and_coreset(*controls, PRESETS), script=BOX_PAD)
+                html = macros.ask_boxes_and_coreset(
+                    self.form.control("boxes"), self.form.control("coreset"), PRESETS
+                )
+                place(html, script=static_text("boxes.js"))
             with gr.Row(elem_classes="actions"):
-                place(controls_start_and_stop("compare", "Compare"))
+                place(macros.controls_start_and_stop("compare", "Compare"))
                 self.runs.place_status()
             self.runs.place("cards")
 
-    def job(self, screen: Screen) -> Job:
-        """A slip in a setting that only some methods read fails only those."""
-        if not (methods := [name for name in METHODS if name in screen["compare.methods"]]):
+    def job(self, screen: Screen) -> jobs.Job:
+        """An invalid setting that only some methods read fails only those methods."""
+        if not (methods := [name for name in METHODS if name in screen[fields.COMPARED_METHODS]]):
             raise VlmcdError("Tick at least one method.")
         methods.sort(key=lambda name: not describe(name, Settings()).is_plain)
         faults = {}
@@ -74,11 +63,16 @@ class ComparePanel:
             except VlmcdError as error:
                 faults[name] = str(error)
         question = self.question(screen, particular_to(set(methods) - faults.keys()))
-        return jobs.compare, question, methods, faults
+        return jobs.Job(jobs.compare, question, methods, faults)
 
     def draw(self, screen: Screen, result: JobResult) -> Reply:
         cases = [each for each in result.value if isinstance(each, AskCase)]
         faults = [each for each in result.value if not isinstance(each, AskCase)]
-        offered = self.site.rights(screen).precisions
-        caveat = page_exact_again(cases[0], "compare", offered) if cases else ""
+        caveat = (
+            macros.page_exact_again(cases[0], "compare", self.site.rights(screen).precisions) if cases else ""
+        )
         return Reply({"cards": compare_methods(cases, faults, picture_url, caveat)})
+
+    def load_coreset(self, screen: Screen, data: ElementData) -> Reply:
+        views = [view for path in chosen_files(data.get("files", "")) for view in read_coreset(path)]
+        return Reply(fields=self.form.fields["coreset"].to(views))

@@ -1,12 +1,13 @@
-"""A Space gets an empty disk when it restarts. So there, static/copies.js keeps a copy of each saved case in
-the browser, and puts them back when the disk is another."""
+"""Keeps saved cases across a Space's restart, which empties its disk.
+
+static/copies.js holds a copy of each case in the browser, and uploads them again when the disk's id changes.
+"""
 
 import secrets
 
 from vlmcd.files import write_atomically
 from vlmcd.ui.screen import Reply, Screen
-from vlmcd.ui.site import Site, place
-from vlmcd.ui.theme import STATIC
+from vlmcd.ui.site import ElementData, Site, place, static_text
 from vlmcd.ui.uploads import chosen_files
 
 
@@ -16,16 +17,16 @@ def build(site: Site) -> None:
             write_atomically(file, secrets.token_hex(16).encode())
         return file.read_text()
 
-    def listing(screen: Screen, data: dict[str, str]) -> Reply:
+    def listing(screen: Screen, data: ElementData) -> Reply:
         return Reply(data={"disk": disk(), "versions": site.cases(screen).versions()})
 
-    def fetch(screen: Screen, data: dict[str, str]) -> Reply:
+    def fetch(screen: Screen, data: ElementData) -> Reply:
         return Reply(download=("", site.cases(screen).path(data.get("name", "")).read_bytes()))
 
-    def restore(screen: Screen, data: dict[str, str]) -> Reply:
+    def restore(screen: Screen, data: ElementData) -> Reply:
         for path in chosen_files(data.get("files", "")):
             site.cases(screen).restore(path)
         return Reply()
 
-    site.actions |= {f"copies.{action.__name__}": action for action in (listing, fetch, restore)}
-    place(script=(STATIC / "copies.js").read_text("utf-8"), elem_classes="unseen")
+    site.add_actions("copies", listing, fetch, restore)
+    place(script=static_text("copies.js"), elem_classes="unseen")

@@ -1,25 +1,21 @@
 """A title, tags and notes while they are being typed. Each result and each saved case has its own."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from vlmcd.cases.document import AnyCase
 from vlmcd.cases.edits import TYPED, retyped, typed
-from vlmcd.ui.screen import Screen
+from vlmcd.ui.screen import BySubject, Field, Screen
 from vlmcd.ui.site import Site
-
-BySubject = dict[str, dict[str, Any]]
 
 
 class Drafts:
-    """The fields `PREFIX.title` and so on, about the field `owner`. `PREFIX.start` has them as last saved."""
+    """The fields `PREFIX.title` and so on, about the field `owner`. `start` holds them as last saved."""
 
-    def __init__(self, site: Site, prefix: str, owner: str, names: Sequence[str] = TYPED) -> None:
-        self.site, self.owner = site, owner
-        self.fields, self.start = {name: f"{prefix}.{name}" for name in names}, f"{prefix}.start"
-        for field in self.fields.values():
-            site.field(field, about=(owner,))
-        site.field(self.start, {}, about=(owner,))
+    def __init__(self, site: Site, prefix: str, owner: Field[str], names: Sequence[str] = TYPED) -> None:
+        self.site = site
+        self.owner = owner
+        self.fields = {name: site.field(f"{prefix}.{name}", "", about=(owner,)) for name in names}
+        self.start: Field[dict[str, str]] = site.field(f"{prefix}.start", {}, about=(owner,))
 
     def applied(self, screen: Screen, case: AnyCase) -> AnyCase:
         return retyped(case, {name: screen[field] for name, field in self.fields.items()})
@@ -36,11 +32,11 @@ class Drafts:
     def begun(self, subject: str, case: AnyCase, file: str = "") -> BySubject:
         """Drafts that start from the case, as it is in `file`."""
         values = typed(case)
-        texts = {field: {subject: values[name]} for name, field in self.fields.items()}
-        return texts | {self.start: {subject: values | {"file": file}}}
+        texts = {field.name: {subject: values[name]} for name, field in self.fields.items()}
+        return texts | self.start.to_for(subject, values | {"file": file})
 
     def forgotten(self, *subjects: str) -> BySubject:
-        return {field: dict.fromkeys(subjects) for field in (*self.fields.values(), self.start)}
+        return {str(field): dict.fromkeys(subjects) for field in (*self.fields.values(), self.start)}
 
     def save(self, screen: Screen, case: AnyCase) -> tuple[str, BySubject]:
         """Returns the file's name, and the drafts as they are saved."""

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from PIL import Image
 
 from vlmcd.examples import Example
 from vlmcd.images import load_image
-from vlmcd.ui.macros import page_examples
+from vlmcd.ui import macros
 from vlmcd.ui.routes import picture_url
+from vlmcd.ui.screen import Field, FieldValues
 from vlmcd.ui.site import Site, place
 
 
@@ -20,12 +20,15 @@ def example_picture(path: Path) -> Image.Image:
 
 
 def place_examples(
-    site: Site, examples: Sequence[Example], fields: Callable[[Example], dict[str, Any]] = lambda example: {}
+    site: Site,
+    field: Field[str],
+    examples: Sequence[Example],
+    inputs: Callable[[Example], FieldValues] = lambda example: {},
 ) -> None:
-    """A click sets the tab's picture and these fields, and runs."""
+    """A click sets the picture field and the example's other inputs, and starts the tab's run."""
     buttons = []
     for example in examples:
         picture = example_picture(example.picture)
-        named = {f"{site.tab}.picture": site.recent.add_picture(picture, lasting=True)}
-        buttons.append((example, picture_url(picture), named | fields(example)))
-    place(page_examples(buttons, site.tab))
+        named = field.to(site.recent.add_picture(picture, lasting=True))
+        buttons.append((example, picture_url(picture), named | inputs(example)))
+    place(macros.page_examples(buttons, site.tab))

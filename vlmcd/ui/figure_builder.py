@@ -19,10 +19,10 @@ from vlmcd.render.macros import saved_note
 from vlmcd.render.study import ONE_COLUMN, PANELS, TWO_COLUMNS, study
 from vlmcd.serving.recent import picture_name
 from vlmcd.settings import MAX_CHARACTERS
+from vlmcd.ui import macros
 from vlmcd.ui.case_actions import download
-from vlmcd.ui.macros import figure_controls, figure_preview, figure_untick
 from vlmcd.ui.screen import Reply, Screen
-from vlmcd.ui.site import Site
+from vlmcd.ui.site import ElementData, Site
 
 MOST_CASES, PREVIEW_DPI = 12, 200
 WIDTHS = {"one": ONE_COLUMN, "two": TWO_COLUMNS}
@@ -49,27 +49,24 @@ def preview(cases: Sequence[AnyCase], layout: dict[str, Any]) -> str:
 
     figure, _ = draw(study(cases, **layout))
     png = base64.b64encode(file_bytes(figure, "png", dpi=PREVIEW_DPI)).decode()
-    return figure_preview(f"data:image/png;base64,{png}", *figure.get_size_inches())
+    return macros.figure_preview(f"data:image/png;base64,{png}", *figure.get_size_inches())
 
 
 class FigureBuilder:
     """`open_case(screen, name)` gives a saved case with its unsaved edits."""
 
     def __init__(self, site: Site, open_case: Callable[[Screen, str], AnyCase]) -> None:
-        self.site, self.open_case = site, open_case
-        first = {
-            "cases": [],
-            "width": "two",
-            "panels": list(PANELS),
-            "title": "",
-            "section": "",
-            "hidden": [],
-        }
-        for name, value in first.items():
-            site.field(f"figure.{name}", value)
-        site.field("figure.reference", about=("figure.section",))
+        self.site = site
+        self.open_case = open_case
+        self.cases = site.field("figure.cases", list[str]())
+        self.width = site.field("figure.width", "two")
+        self.panels = site.field("figure.panels", list(PANELS))
+        self.title = site.field("figure.title", "")
+        self.hidden = site.field("figure.hidden", list[str]())
+        self.section = site.field("figure.section", "")
+        self.reference = site.field("figure.reference", "", about=(self.section,))
         self.panel = site.panel("figure", self.draw)
-        site.actions["figure.download"] = self.download
+        site.add_actions("figure", self.download)
 
     def place(self) -> None:
         self.panel.place("controls")
@@ -78,37 +75,37 @@ class FigureBuilder:
     def ticked(self, screen: Screen) -> list[AnyCase]:
         """In the order in which they were ticked."""
         store = self.site.cases(screen)
-        names = [name for name in dict.fromkeys(map(str, screen["figure.cases"][:1000])) if store.has(name)]
+        names = [name for name in dict.fromkeys(map(str, screen[self.cases][:1000])) if store.has(name)]
         if len(names) > MOST_CASES:
             raise VlmcdError(f"A figure here takes {MOST_CASES} cases at most, and {len(names)} are ticked.")
         return [self.open_case(screen, name) for name in names]
 
     def layout(self, screen: Screen, cases: Sequence[AnyCase]) -> dict[str, Any]:
-        variants = [name for name in _variants(cases) if name not in screen["figure.hidden"]]
+        variants = [name for name in _variants(cases) if name not in screen[self.hidden]]
         return {
-            "width": WIDTHS.get(screen["figure.width"], TWO_COLUMNS),
-            "panels": screen["figure.panels"],
-            "title": screen["figure.title"],
-            "reference": [screen.of("figure.reference", _section_key(group[0])) for group in grouped(cases)],
+            "width": WIDTHS.get(screen[self.width], TWO_COLUMNS),
+            "panels": screen[self.panels],
+            "title": screen[self.title],
+            "reference": [screen.of(self.reference, _section_key(group[0])) for group in grouped(cases)],
             "variants": variants if len(variants) < len(_variants(cases)) else None,
         }
 
     def draw(self, screen: Screen) -> Reply:
-        reply = Reply({"controls": figure_untick(), "preview": ""})
+        reply = Reply({"controls": macros.figure_untick(), "preview": ""})
         try:
             if not (cases := self.ticked(screen)):
                 return Reply({"controls": "", "preview": ""})
             sections = {_section_key(group[0]): group[0] for group in grouped(cases)}
-            if screen["figure.section"] not in sections:
-                reply.fields["figure.section"] = next(iter(sections))
+            if screen[self.section] not in sections:
+                reply.fields |= self.section.to(next(iter(sections)))
             choices = sections, PANELS, _variants(cases), DOWNLOADS, LIMITS
-            reply.parts["controls"] = figure_controls(len(cases), *choices)
+            reply.parts["controls"] = macros.figure_controls(len(cases), *choices)
             reply.parts["preview"] = preview(cases, self.layout(screen, cases))
         except VlmcdError as error:
             reply.parts["preview"] = saved_note(str(error), "bad")
         return reply
 
-    def download(self, screen: Screen, data: dict[str, str]) -> Reply:
+    def download(self, screen: Screen, data: ElementData) -> Reply:
         cases, kind = self.ticked(screen), data.get("kindOfFile", "")
         exported = export_bytes(cases, kind, **self.layout(screen, cases))
         if not exported.beside:

@@ -9,11 +9,11 @@ from vlmcd.cases.annotate import mark
 from vlmcd.cases.document import AnyCase
 from vlmcd.errors import VlmcdError
 from vlmcd.render.macros import saved_note
-from vlmcd.ui.macros import cases_markable_texts, cases_marking
-from vlmcd.ui.marks import SPANS, spans_of
+from vlmcd.ui import macros
+from vlmcd.ui.fields import SPANS
+from vlmcd.ui.marks import spans_of
 from vlmcd.ui.screen import Reply, Screen
-from vlmcd.ui.site import Site, place
-from vlmcd.ui.theme import STATIC
+from vlmcd.ui.site import ElementData, Site, place, static_text
 
 SAID = {"true": True, "false": False}
 
@@ -36,23 +36,25 @@ class Marker:
         find: Callable[[Screen], AnyCase],
         save: Callable[[Screen, AnyCase], object] = lambda screen, case: None,
     ) -> None:
-        self.name, self.find, self.save = f"{name}-marker", find, save
-        site.field(f"{self.name}.words")
+        self.name = f"{name}-marker"
+        self.find = find
+        self.save = save
+        self.words = site.field(f"{self.name}.words", "")
         self.panel = site.panel(self.name, self.draw)
-        site.actions[f"{self.name}.mark"] = self.mark
+        site.add_actions(self.name, self.mark)
 
     def place(self) -> None:
         with gr.Accordion("Mark words true or false", open=False, elem_id=self.name):
             self.panel.place("texts")
-            place(cases_marking(self.name), script=(STATIC / "marker.js").read_text("utf-8"))
+            place(macros.cases_marking(self.name), script=static_text("marker.js"))
 
     def draw(self, screen: Screen) -> Reply:
         try:
-            return Reply({"texts": cases_markable_texts(self.find(screen))})
+            return Reply({"texts": macros.cases_markable_texts(self.find(screen))})
         except VlmcdError as error:
             return Reply({"texts": saved_note(str(error), "quiet")})
 
-    def mark(self, screen: Screen, data: dict[str, str]) -> Reply:
+    def mark(self, screen: Screen, data: ElementData) -> Reply:
         """Marks the selected words, or else the typed ones wherever they stand."""
         case, true = self.find(screen), SAID.get(data.get("said", ""))
         if words := data.get("words"):
@@ -63,11 +65,11 @@ class Marker:
             case = mark(
                 case, whole_words(case.texts[name].text, start, start + len(words.strip())), true, name
             )
-        elif typed := screen[f"{self.name}.words"].strip():
+        elif typed := screen[self.words].strip():
             case = mark(case, typed, true)
         else:
             raise VlmcdError("Select some words in one text first, or type them.")
         self.save(screen, case)
         # An empty list, unlike none, also takes away the marks that the case was opened with.
-        spans = {about: marks or [] for about, marks in spans_of(case)[SPANS].items()}
-        return Reply(fields={f"{self.name}.words": ""}, by_subject={SPANS: spans})
+        spans = {about: marks or [] for about, marks in spans_of(case)[SPANS.name].items()}
+        return Reply(fields=self.words.to(""), by_subject={SPANS.name: spans})

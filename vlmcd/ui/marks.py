@@ -5,7 +5,6 @@ So it marks any result about that subject, earlier or later, and no other.
 
 from contextlib import suppress
 from functools import cache
-from typing import Any
 
 from vlmcd.cases.annotate import annotate, mark
 from vlmcd.cases.document import MAX_TRUTH, AnyCase
@@ -16,23 +15,16 @@ from vlmcd.render.captions import is_there, named_objects
 from vlmcd.serving.recent import JobResult, picture_name
 from vlmcd.text.vocabulary import Vocabulary
 from vlmcd.ui.examples import example_picture
-from vlmcd.ui.screen import Screen, subject
-from vlmcd.ui.site import Site
+from vlmcd.ui.fields import ASK_PICTURE, CAPTION_PICTURE, OBJECTS, QUESTION, SPANS, TRUTH
+from vlmcd.ui.screen import BySubject, Screen, subject
 
-SPANS = "spans"  # a list of [start, end, true] for each `text_subject`
-OBJECTS = "caption.objects"  # "yes", "no" or "unjudged" for each picture and object
 VERDICTS = {True: "yes", False: "no", None: "unjudged"}
-MOST_OBJECTS, LONGEST_OBJECT = 200, 50
-
-
-def add_fields(site: Site) -> None:
-    """No control shows these, so they are only read and set by subject."""
-    site.field(SPANS, [], about=("tab",))
-    site.field(OBJECTS, about=("tab",))
+MOST_OBJECTS = 200
+LONGEST_OBJECT = 50
 
 
 def text_subject(case: AnyCase, text: Text) -> str:
-    return subject(picture_name(case.image), case.prompt, text.text)
+    return subject(picture_name(case.image), case.conversation, text.text)
 
 
 def with_spans(screen: Screen, case: AnyCase) -> AnyCase:
@@ -47,16 +39,18 @@ def with_spans(screen: Screen, case: AnyCase) -> AnyCase:
     return case
 
 
-def spans_of(case: AnyCase) -> dict[str, dict[str, Any]]:
+def spans_of(case: AnyCase) -> BySubject:
     """The case's own marks, for a `Reply`."""
     texts = case.texts.values()
     return {
-        SPANS: {text_subject(case, t): [[m.start, m.end, m.true] for m in t.marks] or None for t in texts}
+        SPANS.name: {
+            text_subject(case, t): [[m.start, m.end, m.true] for m in t.marks] or None for t in texts
+        }
     }
 
 
 def marked_answer(screen: Screen, result: JobResult, case: AskCase) -> AnyCase:
-    truth = screen.of("ask.truth", subject(result.inputs["ask.picture"], result.inputs["ask.question"]))
+    truth = screen.of(TRUTH, subject(ASK_PICTURE.among(result.inputs), QUESTION.among(result.inputs)))
     return with_spans(screen, annotate(case, truth=truth[:MAX_TRUTH]))
 
 
@@ -79,14 +73,16 @@ def offered_objects(case: CaptionCase) -> dict[str, str]:
     return {name: VERDICTS[is_there(case, name)] for name in sorted(named | added | set(case.objects or ()))}
 
 
-def objects_of(case: CaptionCase) -> dict[str, dict[str, Any]]:
+def objects_of(case: CaptionCase) -> BySubject:
     """The case's own verdicts, for a `Reply`."""
     said = dict.fromkeys(case.absent or (), "no") | offered_objects(case)
-    return {OBJECTS: {subject(picture_name(case.image), name): verdict for name, verdict in said.items()}}
+    return {
+        OBJECTS.name: {subject(picture_name(case.image), name): verdict for name, verdict in said.items()}
+    }
 
 
 def marked_captions(screen: Screen, result: JobResult, case: CaptionCase) -> AnyCase:
-    picture = result.inputs["caption.picture"]
+    picture = CAPTION_PICTURE.among(result.inputs)
     said = dict(_example_objects().get(picture, {}))
     for about, verdict in screen.by_subject(OBJECTS).items():
         if about.startswith(subject(picture, "")) and len(said) < MOST_OBJECTS:

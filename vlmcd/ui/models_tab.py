@@ -9,9 +9,10 @@ from vlmcd.serving import overview
 from vlmcd.serving.queue import WAITING_POLL_SECONDS
 from vlmcd.serving.recent import JobResult
 from vlmcd.settings import look_up
-from vlmcd.ui.macros import models_catalogue, models_choice, models_fault, models_memory, models_progress
+from vlmcd.ui import macros
+from vlmcd.ui.fields import MODEL, PRECISION
 from vlmcd.ui.screen import Reply, Screen
-from vlmcd.ui.site import Site, model_key
+from vlmcd.ui.site import ElementData, Site, model_key
 
 SECONDS_BETWEEN_READINGS = 2
 WITHDRAWN = "This server no longer offers what you chose, so you have its default model again."
@@ -23,28 +24,28 @@ def build(site: Site) -> None:
 
 
 class ModelsTab:
-    """It edits the fields `model` and `precision`, which every run reads. `models.run` is a load."""
+    """It edits the fields `MODEL` and `PRECISION`, which every run reads."""
 
     def __init__(self, site: Site) -> None:
-        self.site, self.config, self.panel = site, site.config, site.panel("models", self.draw)
-        site.field("models.other")
-        site.field("models.run")
-        for action in (self.use, self.unload, self.stop):
-            site.actions[f"models.{action.__name__}"] = action
+        self.site = site
+        self.panel = site.panel("models", self.draw)
+        self.other = site.field("models.other", "")
+        self.load_id = site.field("models.run", "")
+        site.add_actions("models", self.use, self.unload, self.stop)
 
     def lay_out(self) -> None:
-        self.panel.place("memory", models_progress("Looking at this machine's memory", None))
+        self.panel.place("memory", macros.models_progress("Looking at this machine's memory", None))
         self.panel.place("choice")
         self.panel.place("progress")
         self.panel.place("catalogue")
 
     def listed(self, screen: Screen) -> list[overview.ListedModel]:
-        precision = look_up("precision", screen["precision"], PRECISIONS)
+        precision = look_up("precision", self.site.precision(screen), PRECISIONS)
         return overview.listed_models(
             self.site.rights(screen), self.site.manager.status(), self.site.model(screen), precision
         )
 
-    def named(self, screen: Screen, data: dict[str, str]) -> str:
+    def named(self, screen: Screen, data: ElementData) -> str:
         for model in self.listed(screen):
             if model_key(model.name) == data["key"]:
                 return model.name
@@ -54,54 +55,55 @@ class ModelsTab:
         """The choice changes only once the model has loaded, so a failure leaves the visitor with theirs."""
         rights = self.site.rights(screen)
         try:
-            rights.check_precision(screen["precision"])
+            self.site.precision(screen)
             self.site.model(screen)
         except VlmcdError:  # the server has restarted with another list
-            return Reply(fields={"model": "", "precision": self.config.precision}, message=WITHDRAWN)
-        load = self.site.results.find(screen.client.visitor, screen["models.run"])
+            return Reply(fields=MODEL.to("") | PRECISION.to(self.site.config.precision), message=WITHDRAWN)
+        load = self.site.results.find(screen.client.visitor, screen[self.load_id])
         reply = Reply({"progress": ""}, again=SECONDS_BETWEEN_READINGS)
-        reply.progress = {"id": screen["models.run"], "state": load.state if load else ""}
+        reply.progress = {"id": screen[self.load_id], "state": load.state if load else ""}
         if load and load.state == "done":
-            reply.fields, reply.message = {"model": load.inputs["model"], "models.run": ""}, load.value
+            reply.fields = load.inputs | self.load_id.to("")
+            reply.message = load.value
         elif load and load.state == "failed":
-            reply.parts["progress"] = models_fault(load.status)
+            reply.parts["progress"] = macros.models_fault(load.status)
         elif load and load.state == "stopped":
-            reply.parts["progress"] = models_progress(STOPPED, None)
+            reply.parts["progress"] = macros.models_progress(STOPPED, None)
         elif load:
-            reply.parts["progress"] = models_progress(load.status or "Loading", load.share, True)
+            reply.parts["progress"] = macros.models_progress(load.status or "Loading", load.share, True)
             reply.again = WAITING_POLL_SECONDS
         listed = self.listed(screen)
-        reply.parts["choice"] = models_choice(rights.precisions, rights.is_owner)
-        reply.parts["memory"] = models_memory(self.site.manager.status(), gigabytes)
-        reply.parts["catalogue"] = models_catalogue(
+        reply.parts["choice"] = macros.models_choice(rights.precisions, rights.is_owner)
+        reply.parts["memory"] = macros.models_memory(self.site.manager.status(), gigabytes)
+        reply.parts["catalogue"] = macros.models_catalogue(
             listed,
             self.site.model(screen),
-            screen["precision"],
+            self.site.precision(screen),
             model_key,
             rights.is_owner,
         )
         return reply
 
-    def use(self, screen: Screen, data: dict[str, str]) -> Reply:
-        if not (name := self.named(screen, data) if "key" in data else screen["models.other"].strip()):
+    def use(self, screen: Screen, data: ElementData) -> Reply:
+        if not (name := self.named(screen, data) if "key" in data else screen[self.other].strip()):
             raise VlmcdError("Type a Hub id or a folder first.")
         rights = self.site.rights(screen)
         rights.check_model(name)
-        precision = rights.check_precision(screen["precision"])
+        precision = self.site.precision(screen)
 
         def load() -> Generator[str, None, None]:
             info = self.site.manager.get(name, precision).info
             yield f"Your model is now {info.id} ({info.label})."
 
-        first = JobResult(secrets.token_hex(8), {"model": self.site.model_field(screen, name)})
-        self.site.results.start(screen.client, first, load, screen["models.run"], public=True)
-        return Reply(fields={"models.run": first.id})
+        first = JobResult(secrets.token_hex(8), MODEL.to(self.site.model_field(screen, name)))
+        self.site.results.start(screen.client, first, load, screen[self.load_id], public=True)
+        return Reply(fields=self.load_id.to(first.id))
 
-    def stop(self, screen: Screen, data: dict[str, str]) -> Reply:
-        self.site.results.stop(screen.client.visitor, screen["models.run"])
+    def stop(self, screen: Screen, data: ElementData) -> Reply:
+        self.site.results.stop(screen.client.visitor, screen[self.load_id])
         return Reply()
 
-    def unload(self, screen: Screen, data: dict[str, str]) -> Reply:
+    def unload(self, screen: Screen, data: ElementData) -> Reply:
         if not screen.client.is_owner:
             raise VlmcdError("Only the host can unload a model on this server.")
         name = self.named(screen, data)

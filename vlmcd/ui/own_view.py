@@ -6,17 +6,15 @@ from pydantic import BaseModel, Field, ValidationError
 
 from vlmcd.errors import VlmcdError
 from vlmcd.settings import OWN_VIEW, Fraction
-from vlmcd.ui.macros import ask_painter, ask_second_picture
+from vlmcd.ui import macros
+from vlmcd.ui.fields import SECOND_PICTURE, STROKES
 from vlmcd.ui.screen import Screen
-from vlmcd.ui.site import Site, place
-from vlmcd.ui.theme import STATIC
-from vlmcd.ui.uploads import PictureInput
-
-SECOND, STROKES = "ask.contrast", "ask.strokes"
+from vlmcd.ui.site import Site, place, static_text
+from vlmcd.ui.uploads import place_picture
 
 
 class Stroke(BaseModel):
-    """As static/paint.js records it, in shares of the picture. The width is a share of its longer side."""
+    """A stroke from static/paint.js. Its width is a share of the picture's longer side."""
 
     width: float = Field(gt=0, le=1)
     points: list[tuple[Fraction, Fraction]] = Field(min_length=1, max_length=500)
@@ -38,26 +36,20 @@ def painted(picture: Image.Image, strokes: list[Stroke]) -> Image.Image:
     return picture
 
 
-class OwnView:
-    """Both its fields belong to the picture, so another picture starts with no own view."""
+def lay_out(site: Site) -> None:
+    with gr.Accordion("Your own view", open=False, elem_id="own-view"), gr.Row():
+        with gr.Column(scale=3, min_width=280):
+            place(macros.ask_painter(OWN_VIEW), script=static_text("paint.js"))
+        with gr.Column(scale=2, min_width=240):
+            place(macros.ask_second_picture())
+            place_picture(site, SECOND_PICTURE, height=200)
 
-    def __init__(self, site: Site) -> None:
-        self.site, self.second = site, PictureInput(site, SECOND, "own view", about=("ask.picture",))
-        site.field(STROKES, [], "own view", about=("ask.picture",))
-        site.field("ask.brush", 0.12)
 
-    def lay_out(self) -> None:
-        with gr.Accordion("Your own view", open=False, elem_id="own-view"), gr.Row():
-            with gr.Column(scale=3, min_width=280):
-                place(ask_painter(OWN_VIEW), script=(STATIC / "paint.js").read_text("utf-8"))
-            with gr.Column(scale=2, min_width=240):
-                place(ask_second_picture())
-                self.second.place(height=200)
-
-    def read(self, screen: Screen, picture: Image.Image) -> Image.Image | None:
-        second = self.site.picture(screen, SECOND) if screen[SECOND] else None
-        try:
-            strokes = Painting(strokes=screen[STROKES]).strokes
-        except ValidationError:
-            raise VlmcdError("The painting has too many strokes: clear it, and use a wider brush.") from None
-        return painted(second or picture, strokes) if strokes else second
+def read(site: Site, screen: Screen, picture: Image.Image) -> Image.Image | None:
+    """The visitor's own view of this picture, if they have made one."""
+    second = site.picture(screen, SECOND_PICTURE) if screen[SECOND_PICTURE] else None
+    try:
+        strokes = Painting(strokes=screen[STROKES]).strokes
+    except ValidationError:
+        raise VlmcdError("The painting has too many strokes: clear it, and use a wider brush.") from None
+    return painted(second or picture, strokes) if strokes else second

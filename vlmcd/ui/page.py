@@ -4,9 +4,8 @@ import gradio as gr
 
 from vlmcd.examples import ask_examples, caption_examples
 from vlmcd.serving.config import on_space
-from vlmcd.ui import api, ask, caption, cases_tab, copies, learn_tab, marks, models_tab, results_tab
+from vlmcd.ui import api, ask, caption, cases_tab, copies, learn_tab, macros, models_tab, results_tab
 from vlmcd.ui.guard import UPLOAD_SECONDS, GuardedBlocks
-from vlmcd.ui.macros import page_credits, page_masthead, page_messages
 from vlmcd.ui.site import Site, place
 
 TABS = [
@@ -18,7 +17,7 @@ TABS = [
     ("Models", models_tab),
 ]
 SWEEP_SECONDS = 600  # how often old uploads, results and cases are looked for
-SWITCH_THEME = "element.querySelector('button').onclick = () => document.body.classList.toggle('dark');"
+SWITCH_THEME = "element.querySelector('button').onclick = () => vlmcd.switchTheme();"
 
 
 def build_page(site: Site) -> gr.Blocks:
@@ -26,10 +25,8 @@ def build_page(site: Site) -> gr.Blocks:
     with GuardedBlocks(
         title="vlmcd", analytics_enabled=False, fill_width=True, delete_cache=expiry
     ) as blocks:
-        place(page_masthead(), script=SWITCH_THEME, elem_id="masthead")
+        place(macros.page_masthead(), script=SWITCH_THEME, elem_id="masthead")
         api.build(site)
-        site.field("tab", "ask")
-        marks.add_fields(site)
         with gr.Tabs(elem_id="tabs"):
             for title, module in TABS:
                 site.tab = title.lower()
@@ -37,8 +34,8 @@ def build_page(site: Site) -> gr.Blocks:
                     module.build(site)
                 tab.select(None, js=f"() => vlmcd.set({{tab: '{site.tab}'}})", trigger_mode="multiple")
         examples = (*ask_examples(), *caption_examples())
-        place(page_credits({example.title: example.credit for example in examples}))
-        place(page_messages())
+        place(macros.page_credits({example.title: example.credit for example in examples}))
+        place(macros.page_messages())
         if on_space():
             copies.build(site)
         blocks.load(None, js="() => vlmcd.start()")

@@ -11,10 +11,10 @@ from vlmcd.evaluate.runs.folder import REPORT, SOURCES
 from vlmcd.evaluate.runs.mining import KINDS, Mine, as_case
 from vlmcd.render.macros import report_empty, saved_note
 from vlmcd.settings import look_up
+from vlmcd.ui import macros
 from vlmcd.ui.guard import uploaded_path
-from vlmcd.ui.macros import results_choice, results_mined
 from vlmcd.ui.screen import Reply, Screen
-from vlmcd.ui.site import Site, place
+from vlmcd.ui.site import ElementData, Site, place
 from vlmcd.ui.uploads import chosen_files
 
 MOST_ROWS = 20
@@ -40,21 +40,21 @@ def build(site: Site) -> None:
 
 
 class ResultsTab:
-    """`results.open` is "ours:", "upload:" or "folder:", and then a name or a path."""
-
     def __init__(self, site: Site) -> None:
-        self.site, self.shipped, self.panel = site, shipped_reports(), site.panel("results", self.draw)
+        self.site = site
+        self.shipped = shipped_reports()
+        self.panel = site.panel("results", self.draw)
         first = "pope" if "pope" in self.shipped else min(self.shipped, default="")
-        site.field("results.open", f"ours:{first}" if first else "")
-        site.field("results.folder")
-        site.field("results.kind", "fixed")
-        site.field("results.arm", about=("results.open",))
-        for action in (self.receive, self.browse, self.remake):
-            site.actions[f"results.{action.__name__}"] = action
+        # "ours:", "upload:" or "folder:", followed by a name or a path.
+        self.source = site.field("results.open", f"ours:{first}" if first else "")
+        self.folder = site.field("results.folder", "")
+        self.kind = site.field("results.kind", "fixed")
+        self.arm = site.field("results.arm", "", about=(self.source,))
+        site.add_actions("results", self.receive, self.browse, self.remake)
 
     def lay_out(self) -> None:
         ours = {f"ours:{name}": open_report(path).heading for name, path in self.shipped.items()}
-        place(results_choice(ours, not self.site.config.shared), elem_id="results-choice")
+        place(macros.results_choice(ours, not self.site.config.shared), elem_id="results-choice")
         self.panel.place("mine")
         self.panel.place("report", report_empty())
 
@@ -71,37 +71,38 @@ class ResultsTab:
         return Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises for a user who does not exist)
 
     def mine(self, screen: Screen) -> Mine | None:
-        if not screen["results.open"].startswith("folder:"):
+        if not screen[self.source].startswith("folder:"):
             return None
-        given = self.path(screen, screen["results.open"])
+        given = self.path(screen, screen[self.source])
         run = given if given.is_dir() else given.parent
         return _mine(run, (run / REPORT).stat().st_mtime_ns) if (run / SOURCES).is_file() else None
 
     def draw(self, screen: Screen) -> Reply:
-        if not screen["results.open"]:
+        if not screen[self.source]:
             return Reply()
         try:
-            reply = Reply({"report": drawn(self.path(screen, screen["results.open"])), "mine": ""})
+            reply = Reply({"report": drawn(self.path(screen, screen[self.source])), "mine": ""})
         except VlmcdError as error:
             return Reply({"report": saved_note(str(error), "bad"), "mine": ""})
         if mine := self.mine(screen):
-            arm = reply.fields["results.arm"] = mine.arm(screen["results.arm"] or None).name
-            found = mine.find(screen["results.kind"], arm)
+            arm = mine.arm(screen[self.arm] or None).name
+            reply.fields |= self.arm.to(arm)
+            found = mine.find(screen[self.kind], arm)
             arms = {each.name: each.name for each in mine.answers.arms[1:]}
-            reply.parts["mine"] = results_mined(KINDS, arms, found[:MOST_ROWS], len(found))
+            reply.parts["mine"] = macros.results_mined(KINDS, arms, found[:MOST_ROWS], len(found))
         return reply
 
     def opened(self, screen: Screen, source: str) -> Reply:
         drawn(self.path(screen, source))
-        return Reply(fields={"results.open": source})
+        return Reply(fields=self.source.to(source))
 
-    def receive(self, screen: Screen, data: dict[str, str]) -> Reply:
+    def receive(self, screen: Screen, data: ElementData) -> Reply:
         return self.opened(screen, "upload:" + "".join(map(str, chosen_files(data.get("files", ""))[:1])))
 
-    def browse(self, screen: Screen, data: dict[str, str]) -> Reply:
-        return self.opened(screen, f"folder:{screen['results.folder'].strip()}")
+    def browse(self, screen: Screen, data: ElementData) -> Reply:
+        return self.opened(screen, f"folder:{screen[self.folder].strip()}")
 
-    def remake(self, screen: Screen, data: dict[str, str]) -> Reply:
+    def remake(self, screen: Screen, data: ElementData) -> Reply:
         """Asks the run's model again, to record the views and steps."""
         if not (mine := self.mine(screen)):
             raise VlmcdError("Open a run's folder first.")

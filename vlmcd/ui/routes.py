@@ -7,8 +7,6 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-import gradio as gr
-from gradio.context import LocalContext
 from PIL import Image
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
@@ -20,6 +18,7 @@ from vlmcd.errors import VlmcdError
 from vlmcd.render import thumbnails
 from vlmcd.render.html import PLOTLY
 from vlmcd.serving.queue import UNEXPECTED, Client
+from vlmcd.ui.gradio_internals import is_logged_in, set_current_request
 from vlmcd.ui.guard import identify
 from vlmcd.ui.screen import Reply, Screen
 from vlmcd.ui.site import Site
@@ -71,7 +70,7 @@ def answer(site: Site, kind: str, name: str, call: Call, client: Client) -> dict
 
 def _behind_login(endpoint: RouteHandler) -> RouteHandler:
     async def checked(request: Request) -> Response:
-        return await endpoint(request) if await request.app.is_authenticated(request) else Response(None, 401)
+        return await endpoint(request) if await is_logged_in(request) else Response(None, 401)
 
     return checked
 
@@ -89,7 +88,7 @@ def routes(site: Site) -> list[Route]:
             sent = Call.model_validate_json(body)
         except ValueError:
             return Response(None, 400)
-        LocalContext.request.set(gr.Request(request))  # ZeroGPU reads the visitor's quota from it
+        set_current_request(request)
         kind, name = request.path_params["kind"], request.path_params["name"]
         reply = await run_in_threadpool(answer, site, kind, name, sent, identify(request, site.config))
         return Response(json.dumps(reply), media_type="application/json")

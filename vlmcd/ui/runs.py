@@ -1,7 +1,7 @@
-"""A panel whose result comes from the model, and knows the inputs that it was made from.
+"""A panel whose result comes from the model and knows the inputs that it was made from.
 
-Those are the fields that `job(screen)` read. The browser compares them with the fields on screen at every
-edit, and marks the panel as earlier if any differs. If only `live` fields differ, it runs the job again.
+The inputs are the fields that `job(screen)` read. At every edit the browser compares them with the fields on
+screen, and marks the result as earlier if any differs. If only `live` fields differ, it runs the job again.
 """
 
 import secrets
@@ -11,23 +11,25 @@ from typing import Any
 
 from vlmcd.cases.types import Case
 from vlmcd.errors import VlmcdError
-from vlmcd.serving.queue import POLL_SECONDS, WAITING_POLL_SECONDS, Client, Work
+from vlmcd.serving.jobs import Job
+from vlmcd.serving.queue import POLL_SECONDS, WAITING_POLL_SECONDS, Client
 from vlmcd.serving.recent import JobResult, picture_name
-from vlmcd.ui.macros import page_status
-from vlmcd.ui.screen import Reply, Screen
-from vlmcd.ui.site import UPLOADED, Job, Site
+from vlmcd.ui import macros
+from vlmcd.ui.screen import Field, FieldValues, Reply, Screen
+from vlmcd.ui.site import UPLOADED, ElementData, Site
 
 EXAMPLE = "A stored real run, picked as an example. Now try your own."
 LOST = "The server no longer has that run, but your inputs are kept: press {}."
 NOT_YET = "There is no result yet: run one first."
 
-Annotator = Callable[[Screen, JobResult, Any], Any]  # adds what the visitor has said of a result to its value
-# A value to show until the job gives one, from an earlier result and the names of the inputs that differ.
+# Returns a result's value with the visitor's marks and other additions.
+Annotator = Callable[[Screen, JobResult, Any], Any]
+# Returns a value to show until the job gives one, from an earlier result and the names of the changed inputs.
 Preview = Callable[[Screen, JobResult, set[str]], Any]
 
 
 class RunPanel:
-    """The field `NAME.run` has the newest run's id, and `NAME.result` that of the one that is drawn."""
+    """`button` is the label of the button that starts the job, for messages to name."""
 
     def __init__(
         self,
@@ -36,31 +38,31 @@ class RunPanel:
         button: str,
         job: Callable[[Screen], Job],
         draw: Callable[[Screen, JobResult], Reply],
-        live: Sequence[str] = (),
+        live: Sequence[Field[Any]] = (),
         preview: Preview | None = None,
     ) -> None:
-        self.site, self.name, self.button, self.job, self.draw = site, name, button, job, draw
+        self.site = site
+        self.name = name
+        self.button = button
+        self.job = job
+        self.draw = draw
         self.preview = preview
         self.annotators: list[Annotator] = []
-        self.panel = site.panel(name, self._draw)
-        self.panel.settings = {"button": button, "live": live}
-        site.runs[name] = self
         self.first_parts: dict[str, str] = {}
-        for kind in ("run", "result"):
-            site.field(f"{name}.{kind}")
-        site.actions |= {f"{name}.start": self._start, f"{name}.stop": self._stop}
+        self.run_id = site.field(f"{name}.run", "")  # the newest run, which may have no value yet
+        self.result_id = site.field(f"{name}.result", "", "result above")  # the run that is drawn
+        self.panel = site.panel(name, self._draw)
+        self.panel.settings = {"button": button, "live": list(map(str, live))}
+        site.add_actions(name, self.start, self.stop)
 
     def place(self, part: str, **options: Any) -> None:
         self.panel.place(part, self.first_parts.get(part, ""), **options)
 
     def place_status(self) -> None:
-        self.panel.place("status", page_status(EXAMPLE if self.first_parts else ""))
-
-    def work(self, screen: Screen) -> Work:
-        return self.site.work(screen, self.job(screen))
+        self.panel.place("status", macros.page_status(EXAMPLE if self.first_parts else ""))
 
     def find(self, screen: Screen, result_id: str) -> JobResult | None:
-        """With all that the visitor has said of it."""
+        """The result with this id, after the annotators."""
         result = self.site.results.find(screen.client.visitor, result_id)
         if result and result.value is not None:
             for annotate in self.annotators:
@@ -69,84 +71,92 @@ class RunPanel:
 
     def shown(self, screen: Screen) -> JobResult:
         """The result that was drawn when the visitor acted."""
-        result = self.find(screen, screen[f"{self.name}.result"])
+        result = self.find(screen, screen[self.result_id])
         if result is None or result.value is None:
-            raise VlmcdError(LOST.format(self.button) if screen[f"{self.name}.result"] else NOT_YET)
+            raise VlmcdError(LOST.format(self.button) if screen[self.result_id] else NOT_YET)
         return result
 
-    def open(self, screen: Screen, value: Any, fields: dict[str, Any], status: str) -> Reply:
-        """Shows a value that was made earlier, from these fields."""
-        self.site.results.stop(screen.client.visitor, screen[f"{self.name}.run"])
-        result = self._stored(secrets.token_hex(8), screen, value, fields, status)
+    def open(self, screen: Screen, value: Any, inputs: FieldValues, status: str) -> Reply:
+        """Shows a value that was made earlier, and sets the fields that it was made from."""
+        self.stop(screen, {})
+        result = self._stored(secrets.token_hex(8), screen, value, inputs, status)
         self.site.recent.add_result(screen.client.visitor, result)
-        return Reply(fields=fields | {f"{self.name}.run": result.id}, tab=self.panel.tab)
+        return Reply(fields=inputs | self.run_id.to(result.id), tab=self.panel.tab)
 
-    def begin_with(self, value: Any, fields: dict[str, Any]) -> JobResult:
-        """Every new visitor starts on this value and these fields."""
-        blank = Screen(self.site.fields, {}, Client())
-        result = self._stored(f"{self.name}-example", blank, value, fields, EXAMPLE)
+    def begin_with(self, value: Any, inputs: FieldValues) -> tuple[Screen, JobResult]:
+        """Makes every new visitor start on this value. Returns their first screen and its result."""
+        blank = Screen(self.site.fields, self.site.first, Client())
+        result = self._stored(f"{self.name}-example", blank, value, inputs, EXAMPLE)
         self.site.recent.add_result("", result, lasting=True)
         self.panel.settings["inputs"] = result.inputs
-        ids = {f"{self.name}.{kind}": result.id for kind in ("run", "result")}
-        self.site.first |= blank.changed(fields | ids).values
-        return result
+        first = blank.changed(inputs | self.run_id.to(result.id) | self.result_id.to(result.id))
+        self.site.first = first.values
+        return first, result
 
     def _stored(
-        self, result_id: str, screen: Screen, value: Any, fields: dict[str, Any], status: str
+        self, result_id: str, screen: Screen, value: Any, inputs: FieldValues, status: str
     ) -> JobResult:
-        filled = screen.changed(fields)
+        filled = screen.changed(inputs)
         try:
-            self.work(filled)
-        except VlmcdError:  # such as a plug-in that this server lacks
-            filled.read |= fields.keys()
+            self.site.work(filled, self.job(filled))  # never run: this only records which fields it reads
+        except VlmcdError:  # for example, the value needs a plug-in that this server lacks
+            filled.read |= inputs.keys()
         return JobResult(result_id, filled.inputs(), value, "stored", status)
 
-    def _start(self, screen: Screen, data: dict[str, str]) -> Reply:
-        """The browser has named the run, and shows a refusal as it shows any other failure."""
-        asked, run_id, earlier = screen.changed({}), screen[f"{self.name}.run"], data.get("instead", "")
+    def start(self, screen: Screen, data: ElementData) -> Reply:
+        """The browser has already chosen the run's id. Invalid inputs become a failed run with that id."""
+        asked = screen.unrecorded()
+        run_id = screen[self.run_id]
+        earlier_id = data.get("instead", "")
         try:
-            work = self.work(asked)
+            work = self.site.work(asked, self.job(asked))
         except VlmcdError as error:
-            self.site.results.stop(screen.client.visitor, earlier)
+            self.site.results.stop(screen.client.visitor, earlier_id)
             refused = JobResult(run_id, asked.inputs(), None, "failed", str(error))
             self.site.recent.add_result(screen.client.visitor, refused)
         else:
-            inputs = {name: self._named(screen, name, value) for name, value in asked.inputs().items()}
-            first = JobResult(run_id, inputs, self._previewed(screen, inputs, earlier))
-            self.site.results.start(screen.client, first, work, earlier)
+            inputs = self._with_uploads_named(screen, asked.inputs())
+            first = JobResult(run_id, inputs, self._previewed(screen, inputs, earlier_id))
+            self.site.results.start(screen.client, first, work, earlier_id)
         return Reply()
 
-    def _previewed(self, screen: Screen, inputs: dict[str, Any], earlier_id: str) -> Any:
+    def stop(self, screen: Screen, data: ElementData) -> Reply:
+        self.site.results.stop(screen.client.visitor, screen[self.run_id])
+        return Reply()
+
+    def _previewed(self, screen: Screen, inputs: FieldValues, earlier_id: str) -> Any:
         earlier = self.site.results.find(screen.client.visitor, earlier_id)
         if not (self.preview and earlier and earlier.value):
             return None
         changed = {name for name, value in inputs.items() if earlier.inputs.get(name) != value}
         return self.preview(screen, earlier, changed) if changed else None
 
-    def _named(self, screen: Screen, name: str, value: Any) -> Any:
-        """A picture that was only just uploaded gets the name that the browser is about to give it."""
-        is_upload = self.site.fields[name].is_picture and value.startswith(UPLOADED)
-        return picture_name(self.site.picture(screen, name)) if is_upload else value
-
-    def _stop(self, screen: Screen, data: dict[str, str]) -> Reply:
-        self.site.results.stop(screen.client.visitor, screen[f"{self.name}.run"])
-        return Reply()
+    def _with_uploads_named(self, screen: Screen, inputs: FieldValues) -> FieldValues:
+        """A picture that was only just uploaded gets the name that the browser is about to learn."""
+        for field in map(self.site.fields.__getitem__, list(inputs)):
+            if field.is_picture and screen[field].startswith(UPLOADED):
+                inputs |= field.to(picture_name(self.site.picture(screen, field)))
+        return inputs
 
     def _draw(self, screen: Screen) -> Reply:
-        run_id = screen[f"{self.name}.run"]
+        """Draws the newest run, or the previous result for as long as that run has no value."""
+        run_id = screen[self.run_id]
         lost = JobResult(run_id, {}, None, "failed", LOST.format(self.button))
         run = self.find(screen, run_id) or (lost if run_id else JobResult("", {}, state=""))
-        shown = run if run.value is not None else self.find(screen, screen[f"{self.name}.result"])
-        reply, progress = Reply(), {"id": run.id, "asked": run.inputs, "state": run.state, **_status(run)}
+        shown = run if run.value is not None else self.find(screen, screen[self.result_id])
+        progress = {"id": run.id, "asked": run.inputs, "state": run.state, **_status(run)}
+        reply = Reply()
         if shown and shown.value is not None:
-            reply, progress["inputs"] = self.draw(screen, shown), shown.inputs
-            reply.fields[f"{self.name}.result"] = shown.id
+            reply = self.draw(screen, shown)
+            reply.fields |= self.result_id.to(shown.id)
+            progress["inputs"] = shown.inputs
         reply.progress = progress
         reply.again = {"waiting": WAITING_POLL_SECONDS, "running": POLL_SECONDS}.get(run.state)
         return reply
 
 
 def _status(run: JobResult) -> dict[str, Any]:
+    """The text and the progress bar of a run's status line."""
     if run.status or not run.busy:
         return {"text": run.status, "share": run.share}
     values = run.value if isinstance(run.value, list) else [run.value]

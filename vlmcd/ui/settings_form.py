@@ -8,15 +8,8 @@ from vlmcd.methods.table import METHODS, RULES
 from vlmcd.methods.views import RECIPES
 from vlmcd.render.cards import DISTANCE_LABELS
 from vlmcd.settings import OWN_VIEW, Settings
-from vlmcd.ui.macros import (
-    controls_choices,
-    controls_number,
-    controls_row,
-    controls_select,
-    controls_switch,
-    controls_text,
-)
-from vlmcd.ui.screen import Screen
+from vlmcd.ui import macros
+from vlmcd.ui.screen import Field, FieldValues, Screen
 from vlmcd.ui.site import Site, place
 
 LABELS = {
@@ -31,7 +24,8 @@ LABELS = {
     "boxes": "Boxes for CRG to black out",
 }
 SLIDER_STEPS = {"alpha": 0.05, "sharpness": 0.5, "repetition_penalty": 0.05}
-PARTICULAR = ("boxes", "coreset")  # read only for a method that uses them, so a slip in one stops no other
+# These are read only for a method that uses them, so that a mistake in one does not stop other methods.
+PARTICULAR = ("boxes", "coreset")
 ABOUT_BOXES = "Left, top, right, bottom, as shares of the picture. Empty: detect them."
 
 
@@ -44,7 +38,7 @@ def _shown(name: str, settings: Settings) -> Any:
     if name == "boxes":
         return "; ".join(", ".join(map(str, box)) for box in value)
     if isinstance(value, tuple):
-        return [view for view in value if view != OWN_VIEW]  # that one has controls of its own
+        return [view for view in value if view != OWN_VIEW]  # the own view has its own controls
     return "" if value is None else value
 
 
@@ -58,42 +52,50 @@ def _parsed(name: str, value: Any) -> Any:
 
 
 class SettingsForm:
-    def __init__(self, site: Site, tab: str) -> None:
-        self.names = {name: f"{tab}.{name}" for name in Settings.model_fields}
-        for name, field in self.names.items():
-            site.field(field, _shown(name, Settings()), about=(f"{tab}.picture",) if name == "boxes" else ())
+    """The settings of the tab that has this picture field. Boxes belong to the picture."""
 
-    def fields(self, settings: Settings) -> dict[str, Any]:
-        return {field: _shown(name, settings) for name, field in self.names.items()}
+    def __init__(self, site: Site, picture: Field[str]) -> None:
+        self.fields: dict[str, Field[Any]] = {}
+        for name in Settings.model_fields:
+            default = _shown(name, Settings())
+            self.fields[name] = site.field(
+                f"{site.tab}.{name}",
+                default,
+                about=(picture,) if name == "boxes" else (),
+                is_number_box=type(default) in (int, float),
+            )
+
+    def to(self, settings: Settings) -> FieldValues:
+        """The changes that put these settings in the form."""
+        return {field.name: _shown(name, settings) for name, field in self.fields.items()}
 
     def read(self, screen: Screen, particular: Collection[str] = ()) -> Settings:
-        names = [name for name in self.names if name not in PARTICULAR or name in particular]
-        return Settings.checked(**{name: _parsed(name, screen[self.names[name]]) for name in names})
+        names = [name for name in self.fields if name not in PARTICULAR or name in particular]
+        return Settings.checked(**{name: _parsed(name, screen[self.fields[name]]) for name in names})
 
     def row(self, *names: str) -> None:
-        place(controls_row(*map(self.control, names)))
+        place(macros.controls_row(*map(self.control, names)))
 
     def control(self, name: str) -> str:
-        about, first = Settings.model_fields[name], getattr(Settings(), name)
-        named, info = (
-            (self.names[name], LABELS.get(name, name.replace("_", " ").capitalize())),
-            about.description,
-        )
+        about = Settings.model_fields[name]
+        first = getattr(Settings(), name)
+        named = self.fields[name], LABELS.get(name, name.replace("_", " ").capitalize())
+        info = about.description
         if name == "distance":
-            return controls_select(*named, DISTANCE_LABELS, info)
+            return macros.controls_select(*named, DISTANCE_LABELS, info)
         if name == "rule":
-            return controls_select(*named, {"": "The method's own"} | {r: r for r in RULES}, info)
+            return macros.controls_select(*named, {"": "The method's own"} | {r: r for r in RULES}, info)
         if name == "boxes":
-            return controls_text(*named, "0.1, 0.2, 0.6, 0.9; …", ABOUT_BOXES)
+            return macros.controls_text(*named, "0.1, 0.2, 0.6, 0.9; …", ABOUT_BOXES)
         if isinstance(first, str):
-            return controls_text(*named, info=info)
+            return macros.controls_text(*named, info=info)
         if isinstance(first, tuple):
             views = {view: view for view in RECIPES if view != OWN_VIEW}
-            return controls_choices(*named, views, "checkbox", info)
+            return macros.controls_choices(*named, views, "checkbox", info)
         if isinstance(first, bool):
-            return controls_switch(*named, info)
+            return macros.controls_switch(*named, info)
         limits = {
             key: getattr(rule, key) for rule in about.metadata for key in ("ge", "le") if hasattr(rule, key)
         }
         step = SLIDER_STEPS.get(name, 1 if about.annotation is int else 0.01)
-        return controls_number(*named, info, limits.get("ge", step), limits.get("le"), step)
+        return macros.controls_number(*named, info, limits.get("ge", step), limits.get("le"), step)

@@ -1,22 +1,23 @@
 """What the tabs are built on. A tab is a module with `build(site)`, listed in `vlmcd.ui.page.TABS`.
 
-The browser holds every field. A panel is a function from those fields to HTML, which is called again whenever
-one that it read changes. An action is a function from them to a `Reply`. Neither changes what another drew.
+The browser holds every field. A panel is a function from the fields to HTML, and it is called again whenever
+a field that it read changes. An action is a function from the fields to a `Reply`, called when a button is
+pressed. Neither changes what another panel drew.
 
-    site.field("greet.name", "world")
-    place(controls_text("greet.name", "Name"))
-    site.panel("greet", lambda screen: Reply({"line": escape(screen["greet.name"])})).place("line")
-    site.actions["greet.forget"] = lambda screen, data: Reply(fields={"greet.name": ""})
+    name = site.field("greet.name", "world")
+    place(macros.controls_text(name, "Name"))
+    site.panel("greet", lambda screen: Reply({"line": escape(screen[name])})).place("line")
+    site.add_actions("greet", forget=lambda screen, data: Reply(fields=name.to("")))
 
 templates/controls.html lists the attributes that tie any element to a field or an action.
 """
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gradio as gr
 from PIL import Image
@@ -26,29 +27,34 @@ from vlmcd.cases.store import CaseStore, VisitorStore
 from vlmcd.errors import VlmcdError
 from vlmcd.images import load_image
 from vlmcd.serving.config import ServerConfig
+from vlmcd.serving.jobs import Job
 from vlmcd.serving.manager import ModelManager
 from vlmcd.serving.queue import ModelQueue, Work
 from vlmcd.serving.recent import Recent
 from vlmcd.serving.results import Results
 from vlmcd.serving.rights import Rights
+from vlmcd.ui import fields
 from vlmcd.ui.guard import uploaded_path
-from vlmcd.ui.screen import Field, Reply, Screen
+from vlmcd.ui.screen import Field, FieldValues, Reply, Screen, ValueT
+from vlmcd.ui.theme import STATIC
 
-if TYPE_CHECKING:
-    from vlmcd.ui.runs import RunPanel
+UPLOADED = "upload:"  # a picture field holds this and the upload's path until the server names the picture
 
-UPLOADED = "upload:"  # and then its path: a picture field's value until the server has named the picture
-
-Action = Callable[[Screen, dict[str, str]], Reply]  # also given the element's data- attributes
-Job = tuple[Any, ...]  # a generator function of a model, and its other arguments
+ElementData = dict[str, str]  # the data- attributes of the element that was pressed
+Action = Callable[[Screen, ElementData], Reply]
 
 
 def model_key(name: str) -> str:
+    """What a visitor's browser holds in place of a model's name, which may be a path on the server."""
     return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:16]
 
 
+def static_text(file: str) -> str:
+    return (STATIC / file).read_text("utf-8")
+
+
 def place(html: str = "", part: str = "", script: str = "", **options: Any) -> gr.HTML:
-    """Puts HTML from `vlmcd.render` on the page, free of Gradio's own text styles."""
+    """Puts HTML on the page, without Gradio's text styles. `script` runs once it is there."""
     mount = f"vlmcd.mount(element, upload, {json.dumps(part)});\n{script}"
     return gr.HTML(html, apply_default_css=False, js_on_load=mount, **options)
 
@@ -61,6 +67,7 @@ class Panel:
     settings: dict[str, Any] = field(default_factory=dict)  # for static/panels.js
 
     def place(self, part: str, first: str = "", **options: Any) -> gr.HTML:
+        """Puts one part of the panel on the page. It shows `first` until the panel is drawn."""
         return place(first, f"{self.name}/{part}", elem_id=f"{self.name}-{part}", **options)
 
 
@@ -71,25 +78,29 @@ class Site:
         self.queue = ModelQueue(config.queue_size)
         self.recent = Recent(config.data_dir / "recent")
         self.results = Results(self.recent, self.queue)
-        self.fields: dict[str, Field] = {}
-        self.first: dict[str, Any] = {}  # a new visitor's values, where they are not the fields' own first
+        self.fields = {each.name: each for each in vars(fields).values() if isinstance(each, Field)}
+        self.first: FieldValues = fields.PRECISION.to(config.precision)  # what a new visitor starts with
         self.panels: dict[str, Panel] = {}
-        self.runs: dict[str, RunPanel] = {}
         self.actions: dict[str, Action] = {}
-        self.openers: dict[str, Callable[..., Reply]] = {}  # by a case's kind
-        self.tab = ""  # the one that is being built
-        self.field("model", label="model")  # empty for the default
-        self.field("precision", config.precision, "precision")
+        self.openers: dict[str, Callable[..., Reply]] = {}  # for each kind of case
+        self.tab = ""  # the tab that is being built
 
-    def field(self, name: str, first: Any = "", label: str = "", about: tuple[str, ...] = ()) -> None:
-        self.fields[name] = Field(first, label, about)
+    def field(self, name: str, default: ValueT, label: str = "", **options: Any) -> Field[ValueT]:
+        """Makes and registers a field. `options` are those of `Field`."""
+        self.fields[name] = Field(name, default, label, **options)
+        return self.fields[name]
 
     def panel(self, name: str, draw: Callable[[Screen], Reply]) -> Panel:
         self.panels[name] = Panel(name, self.tab, draw)
         return self.panels[name]
 
-    def picture(self, screen: Screen, name: str) -> Image.Image:
-        value = screen[name]
+    def add_actions(self, prefix: str, *actions: Action, **named: Action) -> None:
+        """Registers each as "PREFIX.NAME", by its function's name or its keyword."""
+        named |= {action.__name__: action for action in actions}
+        self.actions |= {f"{prefix}.{name}": action for name, action in named.items()}
+
+    def picture(self, screen: Screen, field: Field[str]) -> Image.Image:
+        value = screen[field]
         if not value:
             raise VlmcdError("There is no picture yet: upload one, or pick an example.")
         if value.startswith(UPLOADED):
@@ -97,20 +108,23 @@ class Site:
         return self.recent.picture(value)
 
     def work(self, screen: Screen, job: Job) -> Work:
-        """The job on the model and at the precision that are on screen."""
-        choice = self.model(screen), self.rights(screen).check_precision(screen["precision"])
-        function: Callable[..., Iterator[Any]] = job[0]
-        return lambda: self.manager.run(*choice, function, *job[1:])
+        """Binds the job to the model and the precision that are on screen."""
+        model = self.model(screen)
+        precision = self.precision(screen)
+        return lambda: self.manager.run(model, precision, job.function, *job.args)
 
     def rights(self, screen: Screen) -> Rights:
         return Rights(self.config, screen.client.is_owner)
 
+    def precision(self, screen: Screen) -> str:
+        return self.rights(screen).check_precision(screen[fields.PRECISION] or self.config.precision)
+
     def model(self, screen: Screen) -> str:
-        """The field holds the key of one that the host offers, as its folder is the host's business."""
         offered = {model_key(name): name for name in self.config.offered_models}
-        return self.rights(screen).check_model(offered.get(screen["model"], screen["model"]))
+        return self.rights(screen).check_model(offered.get(screen[fields.MODEL], screen[fields.MODEL]))
 
     def model_field(self, screen: Screen, name: str) -> str:
+        """The value of `fields.MODEL` that chooses this model."""
         return "" if name == self.config.model else name if screen.client.is_owner else model_key(name)
 
     @property
@@ -127,9 +141,10 @@ class Site:
         return self.openers[case.kind](screen, case)
 
     def description(self) -> dict[str, Any]:
-        """What the page's script needs to know."""
-        return {
-            "fields": {name: vars(each) for name, each in self.fields.items()},
-            "first": self.first,
-            "panels": {name: {"tab": each.tab, **each.settings} for name, each in self.panels.items()},
+        """What the page's scripts need to know. They call it `site`."""
+        described = {
+            name: {"default": each.default, "label": each.label, "about": list(map(str, each.about))}
+            for name, each in self.fields.items()
         }
+        panels = {name: {"tab": each.tab, **each.settings} for name, each in self.panels.items()}
+        return {"fields": described, "first": self.first, "panels": panels}

@@ -1,4 +1,4 @@
-"""Dresses Gradio's own controls in the design tokens, with fonts that Gradio serves itself."""
+"""The Gradio theme, which uses our CSS colour variables, and the styles and scripts in the page's head."""
 
 import json
 from pathlib import Path
@@ -12,6 +12,7 @@ from vlmcd.render.saved import saved_stylesheet
 STATIC = Path(__file__).with_name("static")
 ICON = STATIC / "icon.svg"
 
+# For each of our `--vl-*` colours, the theme variables that take it.
 TOKENS = {
     "page": "body_background_fill",
     "surface": "background_fill_primary block_background_fill input_background_fill panel_background_fill "
@@ -48,10 +49,10 @@ for token, variables in TOKENS.items():
 
 
 def head(site: dict[str, Any]) -> str:
-    """Not through Gradio's `css`, which rewrites selectors and drops container queries."""
-    styles = stylesheet() + saved_stylesheet() + _joined("page.css", "controls.css")
+    """The styles go here because Gradio's `css` option rewrites selectors and drops container queries."""
+    styles = stylesheet() + saved_stylesheet() + _joined("gradio.css", "page.css", "controls.css")
     description = json.dumps(site).replace("<", "\\u003c")
-    scripts = _joined("fields.js", "server.js", "panels.js", "controls.js", "pictures.js")
+    scripts = _joined("gradio.js", "fields.js", "server.js", "panels.js", "controls.js", "pictures.js")
     page = f"((site) => {{\n{scripts}}})({description});"
     return f"<style>{styles}</style><script>{script()}</script><script>{page}</script>"
 

@@ -2,7 +2,7 @@
 
 const lastTab = get("tab"); // before Gradio selects its first one
 let started = false;
-let upload; // Gradio's
+let upload; // the upload function that Gradio passes to each `gr.HTML`
 
 function controlValue(control) {
   const now = get(control.dataset.field);
@@ -35,7 +35,7 @@ function press({ dataset }, more = {}) {
   if (dataset.stop) panels[dataset.stop].stop();
   if (dataset.run) {
     panels[dataset.run].start();
-    // Where the result stands below the inputs, as on a phone, it is brought up.
+    // Where the result is below the inputs, as on a phone, scroll to it.
     const summary = panels[dataset.run].mounted.summary;
     if (summary?.getBoundingClientRect().top > 0.6 * innerHeight)
       summary.scrollIntoView({ behavior: "smooth", block: "center" });
@@ -47,7 +47,7 @@ async function sendFiles(chooser) {
     const sent = await Promise.all([...chooser.files].map((file) => upload(file)));
     press(chooser, { files: JSON.stringify(sent.map(({ path }) => path)) });
   } catch (error) {
-    tell(`The upload failed: ${error.message}`, "alert");
+    showMessage(`The upload failed: ${error.message}`, "alert");
   }
   chooser.value = "";
 }
@@ -76,6 +76,8 @@ window.vlmcd = {
   set,
   act,
   blobOf,
+  switchTheme: gradio.switchTheme,
+  unfold: gradio.unfold,
   run: (panel) => panels[panel].start(),
   watch: (watcher) => watchers.push(watcher),
 
@@ -88,7 +90,7 @@ window.vlmcd = {
 
   start() {
     started = true;
-    if (lastTab !== site.fields.tab.first) openTab(lastTab);
+    if (lastTab !== site.fields.tab.default) gradio.openTab(lastTab);
     for (const panel of Object.values(panels)) panel.refresh();
   },
 };

@@ -1,4 +1,4 @@
-// The page's state: every field's value. It is this browser tab's alone, and outlives a reload.
+// The page's state: every field's value. Each browser tab has its own, which survives a reload.
 // `site` comes from `Site.description`. The scripts that `theme.head` joins share one scope.
 
 // A browser that is set to block storage throws at any use of it. The page then works until it is closed.
@@ -29,7 +29,7 @@ function valuesBySubject(name) {
 
 function get(name) {
   const field = site.fields[name];
-  return (field?.about.length ? values[name]?.[subjectOf(name)] : values[name]) ?? field?.first;
+  return (field?.about.length ? values[name]?.[subjectOf(name)] : values[name]) ?? field?.default;
 }
 
 function same(a, b) {
@@ -37,8 +37,8 @@ function same(a, b) {
   return sorted(a) === sorted(b);
 }
 
-// `fields` are for the subjects on screen once they are set, and `bySubject` for any. A reply passes `since`,
-// the count of edits when it was asked for, so that it overwrites none that came later.
+// Sets `fields` for the subjects that are then on screen, and `bySubject` for the subjects that it names.
+// A server's reply passes `since`, the number of edits at its request, so that it does not undo later edits.
 function set(fields = {}, bySubject = {}, since = null) {
   const changed = new Set();
   const put = (name, holder, place, value) => {
@@ -63,7 +63,7 @@ function set(fields = {}, bySubject = {}, since = null) {
   for (const watch of watchers) watch(changed, since === null);
 }
 
-// What was typed about a picture while it had only its upload's name stays with it.
+// When the server names an uploaded picture, whatever was already typed about it moves to the new name.
 function renameSubjects(old, name) {
   for (const [field, { about }] of Object.entries(site.fields)) {
     if (!about.length || !values[field]) continue;

@@ -30,7 +30,7 @@ function morph(old, now) {
 }
 
 class Panel {
-  mounted = {}; // by part: Gradio builds a tab or an accordion when it is first opened
+  mounted = {}; // each part's element, which Gradio builds only when its tab or accordion is first opened
   html = {};
   hashes = {};
   read = [];
@@ -45,7 +45,7 @@ class Panel {
     return get(`${this.name}.run`);
   }
 
-  // A run is followed from any tab, or the server would take it for abandoned.
+  // Whether to keep drawing it. A run is polled from any tab, because the server stops one that nobody polls.
   get wanted() {
     return (
       this.tab === get("tab") || (this.run && (this.progress.id !== this.run || BUSY.includes(this.progress.state)))
@@ -72,10 +72,10 @@ class Panel {
 
   async refresh() {
     this.stale = true;
-    if (this.drawing || undone[this.name] || !this.wanted) return;
+    if (this.drawing || pendingActions[this.name] || !this.wanted) return;
     this.drawing = true;
     showActivity();
-    while (this.stale && !undone[this.name]) {
+    while (this.stale && !pendingActions[this.name]) {
       this.changed = new Set();
       this.stale = false;
       const reply = await call(`draw/${this.name}`, () => snapshot({ drawn: this.hashes }));
@@ -95,7 +95,7 @@ class Panel {
     for (const part in reply.parts) this.show(part);
     this.progress = reply.progress ?? {};
     this.inputs = this.progress.inputs ?? this.inputs;
-    obey(reply);
+    applyReply(reply);
     this.mark();
     clearTimeout(this.timer);
     if (reply.again) this.timer = setTimeout(() => this.refresh(), 1000 * reply.again);
@@ -106,20 +106,20 @@ class Panel {
     if (this.read.some((name) => changed.has(name))) this.refresh();
     if (edited && this.live?.some((name) => changed.has(name))) {
       clearTimeout(this.settling);
-      this.settling = setTimeout(() => this.follow(), SETTLE_MS);
+      this.settling = setTimeout(() => this.rerunIfLive(), SETTLE_MS);
     }
     this.mark();
   }
 
-  // A slider brings a result up to date only if nothing else has changed since it was asked for.
-  async follow() {
+  // After a live field has changed, runs the job again, unless another input has changed too.
+  async rerunIfLive() {
     while (this.run && this.progress.id !== this.run && this.settling) await sleep(50);
     const names = differing(this.progress.asked);
     if (this.settling && names.length && names.every((name) => this.live.includes(name))) this.start();
-    this.rest();
+    this.cancelRerun();
   }
 
-  rest() {
+  cancelRerun() {
     clearTimeout(this.settling);
     this.settling = null;
     this.mark();
@@ -128,15 +128,15 @@ class Panel {
 
   start() {
     const instead = this.run;
-    undone[this.name] = (undone[this.name] ?? 0) + 1; // no draw asks for the run before the server has it
+    pendingActions[this.name] = (pendingActions[this.name] ?? 0) + 1; // hold back drawing until the server has the run
     set({ [`${this.name}.run`]: randomName(8) });
-    undone[this.name] -= 1;
+    pendingActions[this.name] -= 1;
     act(`${this.name}.start`, { instead });
-    this.rest();
+    this.cancelRerun();
   }
 
   stop() {
-    this.rest();
+    this.cancelRerun();
     act(`${this.name}.stop`);
   }
 
@@ -179,8 +179,8 @@ function showStatus(line, state, text, share = null) {
   bar.firstElementChild.style.width = share ? `${100 * share}%` : "";
 }
 
-// The stylesheet floats progress and errors whose own place is out of view, or near enough to an edge to be cut.
-// A threshold would flicker instead, as floating shrinks that place.
+// When a status line is off screen or close to an edge, the stylesheet floats its progress or error into view.
+// This uses a margin and not a threshold, which would flicker because floating shrinks the line's own place.
 const inView = new IntersectionObserver(
   (entries) => {
     for (const { target, isIntersecting } of entries) target.toggleAttribute("data-unseen", !isIntersecting);
@@ -202,8 +202,3 @@ watchers.push((changed, edited) => {
 window.addEventListener("focus", () => {
   if (started) for (const panel of Object.values(panels)) panel.refresh();
 });
-
-function openTab(name) {
-  document.querySelector(`#tabs [role=tab][data-tab-id="${name}"]`)?.click();
-  window.scrollTo(0, 0);
-}

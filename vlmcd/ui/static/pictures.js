@@ -4,10 +4,10 @@ const UPLOADED = "upload:";
 const pictureUrl = (value) =>
   value && !value.startsWith(UPLOADED) ? new URL(`vlmcd/pictures/${value}`, location).href : null;
 
-// What Gradio's control is to hold. It shows an upload by itself.
+// The value for Gradio's picture control. It already shows a fresh upload, so that needs no change.
 function pictureOf(name) {
-  if (get(name).startsWith(UPLOADED)) return { __type__: "update" };
-  return get(name) ? { path: get(name), url: pictureUrl(get(name)), meta: { _type: "gradio.FileData" } } : null;
+  if (get(name).startsWith(UPLOADED)) return gradio.NO_CHANGE;
+  return get(name) ? gradio.fileData(get(name), pictureUrl(get(name))) : null;
 }
 
 function picked(name, file) {
@@ -21,7 +21,7 @@ function receive(name) {
   const value = get(name);
   act(`${name}.receive`, {}, (reply) => {
     if (reply.fields?.[name]) renameSubjects(value, reply.fields[name]);
-    if (get(name) === value) obey(reply);
+    if (get(name) === value) applyReply(reply);
   });
 }
 

@@ -11,17 +11,7 @@ function setOffline(now) {
   for (const panel of Object.values(panels)) panel.mark();
 }
 
-// On a ZeroGPU Space, the Hub's page around ours says whose quota a job uses. Gradio asks in the same way.
-function quotaHeaders() {
-  if (!window.supports_zerogpu_headers || window.parent === window) return {};
-  return new Promise((resolve) => {
-    const { port1, port2 } = new MessageChannel();
-    port1.onmessage = ({ data }) => resolve(data);
-    window.parent.postMessage("zerogpu-headers", "https://huggingface.co", [port2]);
-  });
-}
-
-// The fields as they are now, which is what an action acts on however late it arrives.
+// A copy of the fields as they are now. An action uses it, however late the request arrives.
 const snapshot = (more) => ({
   since: edits,
   body: JSON.stringify({ key, values, ...more }, (_, value) => value?.toWellFormed?.() ?? value),
@@ -30,7 +20,10 @@ const snapshot = (more) => ({
 async function call(path, take) {
   for (;;) {
     const { since, body } = take();
-    const headers = { "Content-Type": "application/json", ...(path.endsWith(".start") && (await quotaHeaders())) };
+    const headers = {
+      "Content-Type": "application/json",
+      ...(path.endsWith(".start") && (await gradio.quotaHeaders())),
+    };
     const response = await fetch(`vlmcd/${path}`, { method: "POST", headers, body }).catch(() => null);
     if (response?.status === 401) location.reload(); // to log in again
     const reply = [400, 413].includes(response?.status)
@@ -42,7 +35,7 @@ async function call(path, take) {
   }
 }
 
-function tell(text, kind) {
+function showMessage(text, kind) {
   const holder = document.querySelector(`.vl-messages [role=${kind}]`);
   if ([...holder.children].some((line) => line.textContent === text)) return;
   const line = holder.appendChild(Object.assign(document.createElement("p"), { textContent: text }));
@@ -52,12 +45,12 @@ function tell(text, kind) {
 
 const blobOf = ([, base64]) => new Blob([Uint8Array.from(atob(base64), (character) => character.charCodeAt(0))]);
 
-function obey({ fields, by_subject, since, tab, run, message, warnings, download }) {
+function applyReply({ fields, by_subject, since, tab, run, message, warnings, download }) {
   set(fields, by_subject, since);
-  if (tab) openTab(tab);
+  if (tab) gradio.openTab(tab);
   if (run) panels[run].start();
-  if (message) tell(message, "status");
-  for (const warning of warnings) tell(warning, "alert");
+  if (message) showMessage(message, "status");
+  for (const warning of warnings) showMessage(warning, "alert");
   if (download) {
     const href = URL.createObjectURL(blobOf(download));
     Object.assign(document.createElement("a"), { href, download: download[0] }).click();
@@ -65,30 +58,30 @@ function obey({ fields, by_subject, since, tab, run, message, warnings, download
   }
 }
 
-// Actions whose names begin alike are done in the order of their clicks.
-const lines = {};
-const undone = {};
+// Actions with the same prefix, such as "ask.start" and "ask.stop", are sent one by one in the order of the clicks.
+const queues = {};
+const pendingActions = {}; // how many there are of each prefix
 
-function act(name, data = {}, handle = obey) {
-  const [line] = name.split(".");
+function act(name, data = {}, handle = applyReply) {
+  const [prefix] = name.split(".");
   const taken = snapshot({ data });
-  undone[line] = (undone[line] ?? 0) + 1;
+  pendingActions[prefix] = (pendingActions[prefix] ?? 0) + 1;
   showActivity();
-  lines[line] = Promise.resolve(lines[line])
+  queues[prefix] = Promise.resolve(queues[prefix])
     .then(() => call(`do/${name}`, () => taken))
     .then(handle)
     .catch(reportError)
     .finally(() => {
-      undone[line] -= 1;
+      pendingActions[prefix] -= 1;
       document.dispatchEvent(new CustomEvent("vlmcd:acted", { detail: name }));
       for (const panel of Object.values(panels)) panel.refresh();
       showActivity();
     });
-  return lines[line];
+  return queues[prefix];
 }
 
 function showActivity() {
-  const acting = Object.values(undone).some(Boolean);
+  const acting = Object.values(pendingActions).some(Boolean);
   document.body.classList.toggle("vl-acting", acting);
   document.body.classList.toggle("vl-settled", !acting && Object.values(panels).every((panel) => panel.settled));
 }

@@ -32,6 +32,6 @@ document.addEventListener("click", ({ target, clientX, clientY }) => {
   vlmcd.set({ [`${name}.text`]: place, [`${name}.offset`]: offset, [`${name}.hide`]: false });
   vlmcd.run(`${name}-map`);
   const section = document.getElementById(name);
-  section.querySelector(":scope > button:not(.open)")?.click();
+  vlmcd.unfold(section);
   setTimeout(() => section.scrollIntoView({ behavior: "smooth", block: "start" }), 100);
 });
