@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import sys
 from pathlib import Path
 
 import pytest
@@ -19,8 +20,8 @@ from vlmcd.cases.file import case_bytes, read_case
 from vlmcd.cli import app
 from vlmcd.evaluate.runs.arms import caption_arms, question_arms
 from vlmcd.methods import Contrast, Fork, Method, Rule, Selection, fixed
-from vlmcd.methods.fingerprint import fingerprint
-from vlmcd.methods.plugins import load_plugin
+from vlmcd.methods.fingerprint import Fingerprint
+from vlmcd.methods.plugins import load_plugin, plugins_used
 from vlmcd.render.export import export_bytes
 from vlmcd.tasks import last
 from vlmcd.tasks.rerun import rerun
@@ -126,14 +127,54 @@ def test_registering_again_meets_no_stale_cache(tiny):
     assert distances[0] > 0.01 and distances[1] == pytest.approx(0, abs=1e-5)
 
 
+FILES = {
+    "mine.py": """import vlmcd
+class Config:
+    angle = 0
+def turn(picture, seed):
+    import near_helper
+    return picture.rotate(Config.angle + near_helper.more())
+vlmcd.register_view("turn", turn)
+""",
+    "near_helper.py": "from far_helper import EXTRA\ndef more(): return EXTRA + 1",
+    "far_helper/__init__.py": "from .values import EXTRA",
+    "far_helper/values.py": "EXTRA = 5",
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "old"), [("mine.py", "= 0"), ("near_helper.py", "+ 1"), ("far_helper/values.py", "= 5")]
+)
+def test_an_edit_to_any_file_of_a_plug_in_changes_its_fingerprint(tmp_path, monkeypatch, name, old):
+    def loaded(folder):
+        for file, text in FILES.items():
+            (folder / file).parent.mkdir(exist_ok=True)
+            (folder / file).write_text(text)
+        monkeypatch.syspath_prepend(folder)
+        load_plugin(folder / "mine.py")
+        return plugins_used("turn", Settings())
+
+    before = loaded(tmp_path / "first")
+    assert loaded(tmp_path / "moved") == before
+    (tmp_path / "moved" / name).write_text(FILES[name].replace(old, f"{old} + 9"))
+    assert plugins_used("turn", Settings()) == before  # the code that runs is still the old one
+    load_plugin(tmp_path / "moved" / "mine.py")
+    assert plugins_used("turn", Settings()) != before
+
+
 def test_a_fingerprint_follows_what_the_code_does_and_not_where_it_stands():
     def defined(source, place="cell"):
-        names = {}
+        names = {"__name__": "__main__"}
         exec(compile(source, place, "exec"), names)
-        return fingerprint(names["view"])
+        return Fingerprint(names["view"]).digest()
 
-    source = "import math, torch\nR = 2\nW = torch.ones(2)\n"
-    source += "def helper(x): return x + R\nview = lambda x, k=1: helper(x) * W * math.e"
+    source = "import functools, math, torch\nR = 2\nW = torch.ones(2)\n"
+    source += "class Base:\n  angle = 4\n  @staticmethod\n  def f(): return 5\n"
+    source += "  @property\n  def g(self): return 6\n"
+    source += "class Config(Base):\n  @classmethod\n  def h(cls): return 7\nC = Config()\nC.size = 8\n"
+    source += (
+        "@functools.cache\ndef helper(x): return x + R\nview = lambda x, k=1: helper(x) * W * math.e * C"
+    )
     assert defined(source) == defined(f"# moved\n\n{source}\nunused = 3", "other")
     changes = [
         ("R = 2", "R = 3"),
@@ -141,8 +182,9 @@ def test_a_fingerprint_follows_what_the_code_does_and_not_where_it_stands():
         ("k=1", "k=2"),
         ("ones", "zeros"),
         ("math.e", "math.pi"),
+        *((digit, "9") for digit in "45678"),
     ]
-    assert len({defined(source), *(defined(source.replace(*change)) for change in changes)}) == 6
+    assert len({defined(source), *(defined(source.replace(*change)) for change in changes)}) == 11
 
 
 def test_an_arm_names_only_the_plug_ins_that_have_a_say():
@@ -185,6 +227,10 @@ FAULTY = {
     "view's arguments": ("view", lambda picture: picture, "view 'mine' failed .TypeError"),
     "rule's shape": ("rule", lambda original, contrast, step: original[:3], "rule 'mine' failed .*shape"),
     "rule's NaN": ("rule", lambda original, contrast, step: original * math.nan, "rule 'mine' failed .*NaN"),
+    "rule's +inf": ("rule", lambda original, contrast, step: original.exp() / 0, "rule 'mine' failed .*inf"),
+    "rule's -inf": ("rule", lambda original, contrast, step: original - math.inf, "failed .*every token"),
+    "rule overflows": ("rule", lambda original, contrast, step: original.double() * 1e99, "failed .*inf"),
+    "view exits": ("view", lambda picture, seed: sys.exit(0), "view 'mine' failed .SystemExit"),
     "contrasts": (
         "method",
         Method("M", lambda scene: [Contrast("a", scene.picture)]),
@@ -257,6 +303,16 @@ def test_the_documented_plug_in_runs_through_the_commands(tiny, photo, tmp_path,
     run("eval", "custom", tmp_path / "q.jsonl", "--out", tmp_path / "run", *options)
     with (tmp_path / "run" / "rows.csv").open(encoding="utf-8-sig", newline="") as file:
         assert {row["arm"]: row["selected"] for row in csv.DictReader(file)}["spoiled"] == asked["selected"]
+
+
+def test_what_a_plug_in_prints_stays_out_of_the_json(tiny, photo, tmp_path, monkeypatch):
+    source = "import vlmcd\nprint('loading')\nvlmcd.register_view('loud', lambda p, s: print('drawing') or p)"
+    (tmp_path / "loud.py").write_text(source)
+    monkeypatch.setattr(vlmcd, "load", lambda *_: tiny)
+    options = ["--plugin", tmp_path / "loud.py", "--method", "loud", "--set", "max_new_tokens=1", "--json"]
+    result = CliRunner().invoke(app, ["ask", str(photo), QUESTION, *map(str, options)])
+    assert json.loads(result.stdout)["selected"] == "loud"
+    assert result.stderr.split() == ["loading", "drawing"]
 
 
 def test_its_cases_open_and_export_where_it_is_not_installed(tiny, plugins):

@@ -1,7 +1,10 @@
 """What the commands share: consoles, and the options that mean the same everywhere."""
 
+import io
 import json
 import re
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,6 +22,23 @@ output = Console(markup=False, emoji=False, highlight=False)
 errors = Console(markup=False, emoji=False, highlight=False, stderr=True, soft_wrap=True)
 
 
+class DivertedStdout(io.TextIOBase):
+    """Replaces standard output under `--json`, so that a plug-in's `print` goes to standard error."""
+
+    def __init__(self) -> None:
+        self.real_stdout = sys.stdout
+        self.stderr = sys.stderr
+
+    def write(self, text: str) -> int:
+        return self.stderr.write(text)
+
+
+def reserve_stdout(context: typer.Context, as_json: bool) -> bool:
+    if as_json:
+        context.with_resource(redirect_stdout(DivertedStdout()))
+    return as_json
+
+
 def load_plugins(files: list[Path] | None) -> list[Path] | None:
     for file in files or ():
         load_plugin(file)
@@ -27,7 +47,12 @@ def load_plugins(files: list[Path] | None) -> list[Path] | None:
 
 ModelOption = Annotated[str, typer.Option(envvar="VLMCD_MODEL", help="A Hub id or a folder.")]
 PrecisionOption = Annotated[str, typer.Option(envvar="VLMCD_PRECISION", help=PRECISION_HELP)]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+JsonOption = Annotated[
+    bool,
+    typer.Option(
+        "--json", callback=reserve_stdout, is_eager=True, help="Print one JSON object and nothing else."
+    ),
+]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace a file that vlmcd did not write.")]
 PluginOption = Annotated[
     list[Path] | None,
@@ -75,7 +100,8 @@ def printable(text: str) -> str:
 
 
 def print_json(value: Any) -> None:
-    print(value.model_dump_json() if isinstance(value, BaseModel) else json.dumps(value))
+    text = value.model_dump_json() if isinstance(value, BaseModel) else json.dumps(value)
+    print(text, file=getattr(sys.stdout, "real_stdout", sys.stdout))
 
 
 def progress_bar() -> Progress:

@@ -123,7 +123,7 @@ def evaluate(
     if result is None:
         return
     if as_json:
-        print(result.model_dump_json())
+        common.print_json(result)
     else:
         print_report(result, everything=False)
     errors.print(printable(f"The whole report is {out / 'report.html'}, and every answer is in rows.csv."))

@@ -71,6 +71,6 @@ def measure(
     settings = settings_of(measures, retriever, parser, embedder, stop_words, endpoint, judge)
     report = measure_run(run, settings, track, force)
     if as_json:
-        print(report.model_dump_json())
+        common.print_json(report)
     else:
         print_report(report, everything=False)

@@ -123,7 +123,7 @@ def report(
     if as_json and others:
         common.print_json({name: each.model_dump(mode="json") for name, each in reports.items()})
     elif as_json:
-        print(first.model_dump_json())
+        common.print_json(first)
     elif section:
         for name, each in reports.items():
             chosen = look_up(f"section of {name}", section, {part.key: part for part in sections(each)})

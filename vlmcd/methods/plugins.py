@@ -1,7 +1,8 @@
-"""A user's own views, rules and methods. Their faults come out as one sentence that names them."""
+"""Registers a user's own views, rules and methods. An error in one is reported with the plug-in's name."""
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import runpy
@@ -16,7 +17,7 @@ from PIL import Image
 
 from vlmcd.errors import VlmcdError
 from vlmcd.images import load_image
-from vlmcd.methods.fingerprint import fingerprint
+from vlmcd.methods.fingerprint import PLUGIN_MODULE, Fingerprint
 from vlmcd.methods.method import Contrast, Draft, Fork, LeftAlone, Method, Scene
 from vlmcd.methods.rules import Moment, Rule
 from vlmcd.methods.selection import ONLY
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
 _OURS = {"rule": {*RULES}, "view": {*METHODS, *RECIPES, *VARIANTS, "original", "all"}}
 _OURS["method"] = _OURS["view"]  # every view is a method too
-_registered: dict[tuple[str, str], object] = {}  # by kind and name, as the user gave it
+_registered: dict[tuple[str, str], Fingerprint] = {}  # by kind and name
 
 
 @contextmanager
@@ -41,7 +42,7 @@ def _blaming(culprit: str) -> Iterator[None]:
         yield
     except (VlmcdError, LeftAlone, MemoryError):
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         reason = " ".join(f"{type(error).__name__}: {error}".split()).rstrip(".: ")
         raise VlmcdError(f"The plug-in {culprit} failed ({reason[:300]}).") from error
 
@@ -56,7 +57,7 @@ def _claim(kind: str, name: str, given: object, is_valid: bool, expected: str) -
         raise VlmcdError(f"vlmcd has its own {spelled!r}: give your {kind} another name.")
     if not is_valid:
         raise VlmcdError(f"The plug-in {kind} {spelled!r} must be {expected}.")
-    _registered[kind, spelled] = given
+    _registered[kind, spelled] = Fingerprint(given)
     return spelled
 
 
@@ -79,15 +80,23 @@ def register_view(name: str, draw: Callable[[Image.Image, int], Image.Image]) ->
         METHODS[name] = single_view(name)
 
 
+def _checked_logits(logits: Tensor, original: Tensor) -> Tensor:
+    """Minus infinity rules a token out. Whatever is given for a banned token is ignored."""
+    if not isinstance(logits, type(original)) or logits.shape != original.shape:
+        raise TypeError("it must give a tensor of logits, of the shape that it was given")
+    logits = logits.detach().to(original).masked_fill(original.isinf(), -math.inf)
+    if logits.isnan().any() or logits.isposinf().any():
+        raise ValueError("it gave NaN or +inf for a token")
+    if logits.isneginf().all():
+        raise ValueError("it gave -inf for every token")
+    return logits
+
+
 def _guarded(rule: Rule, culprit: str) -> Rule:
     def logits(original: Tensor, contrast: Tensor, now: Moment) -> Tensor:
         with _blaming(culprit):
             result = rule.logits(original.clone(), contrast.clone(), now)  # the streams keep theirs
-            if not isinstance(result, type(original)) or result.shape != original.shape:
-                raise TypeError("it must give a tensor of logits, of the shape that it was given")
-            if (result.isnan() & original.isfinite()).any():
-                raise ValueError("it gave NaN")
-        return result.detach().to(original)
+            return _checked_logits(result, original)
 
     return replace(rule, logits=logits)
 
@@ -149,17 +158,17 @@ def load_plugin(file: str | os.PathLike[str]) -> None:
     if not path.is_file():
         raise VlmcdError(f"There is no plug-in file at {path}.")
     try:
-        runpy.run_path(str(path), run_name=f"vlmcd_plugin_{path.stem}")
+        runpy.run_path(str(path), run_name=PLUGIN_MODULE)
     except (Exception, SystemExit) as error:
         lines = [
             frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
         ]
         with _blaming(path.name + (f", at line {lines[-1]}," if lines else "")):
-            raise RuntimeError(error) if isinstance(error, SystemExit) else error from None
+            raise
 
 
 def plugins_used(method: str, settings: Settings) -> dict[str, str]:
-    """The fingerprint of each plug-in that has a say in this method's text, by "kind name"."""
+    """The fingerprint of each plug-in that can change this method's text, by "kind name"."""
     reads = METHODS[method].describe(settings).reads
     views = {
         method,
@@ -172,7 +181,7 @@ def plugins_used(method: str, settings: Settings) -> dict[str, str]:
         "view": RECIPES if whole else views,
     }
     return {
-        f"{kind} {name}": fingerprint(code)
-        for (kind, name), code in _registered.items()
+        f"{kind} {name}": fingerprint.digest()
+        for (kind, name), fingerprint in _registered.items()
         if name in used[kind]
     }
