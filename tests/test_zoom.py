@@ -3,8 +3,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+import vlmcd
 from vlmcd import Settings
 from vlmcd.cases import replay
+from vlmcd.examples.gallery import FOLDER
 from vlmcd.methods import Moment, zoom
 from vlmcd.methods.yes_no import YesNo
 from vlmcd.methods.zoom import CORNERS, ZOOM
@@ -109,3 +111,17 @@ def test_zoom_end_to_end(tiny, photo, monkeypatch):
     replayed = {candidate.id: candidate.final for candidate in replay.first_token(case).candidates}
     best = max(case.contrasted.steps[0].candidates, key=lambda candidate: candidate.final)
     assert replayed[best.id] == pytest.approx(best.final, abs=1e-3)
+
+
+@pytest.mark.real
+def test_the_real_model_finds_a_small_balloon_by_zoom_and_doubts_a_dog():
+    """One test for zoom and checking, as they encode the same corners."""
+    model, photo = vlmcd.load(), FOLDER / "balloons.png"
+    there, absent = (
+        model.ask(photo, f"Is there a {thing} in the image?", "zoom", style="yes-no")
+        for thing in ("blue balloon", "dog")
+    )
+    assert (there.plain_answer, there.answer, there.selected) == ("No.", "Yes.", "top-right")
+    assert (absent.plain_answer, absent.answer) == ("No.", "No.")
+    claims = {claim.text: claim for claim in model.check(photo, "There are balloons and a dog.")}
+    assert claims["dog"].doubtful and not claims["balloons"].doubtful
