@@ -1,7 +1,10 @@
 """Every setting of a request, with its default and range. The page, the command and Python share them."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar, get_args
 
 from pydantic import (
     BaseModel,
@@ -9,6 +12,7 @@ from pydantic import (
     Field,
     StringConstraints,
     ValidationError,
+    create_model,
     field_validator,
     model_validator,
 )
@@ -19,11 +23,18 @@ DistanceName = Literal["l2", "l1", "l3", "linf", "cosine", "kl", "emd"]
 Style = Literal["yes-no", "one-word", "letter", "free"]
 Precision = Literal["auto", "fast", "full", "half", "8bit", "4bit"]
 PRECISION_HELP = "auto, full or half; or fast, 8bit or 4bit, which are approximate."
-Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1, max_length=40)]
+MAX_NAME = 40
+# The underscore keeps a method's own setting apart from keywords such as `style` and `adapter`.
+OWN_SETTING_NAME = r"^[a-z][a-z0-9]*(_[a-z0-9]+)+$"
+Name = Annotated[
+    str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1, max_length=MAX_NAME)
+]
+OwnName = Annotated[str, StringConstraints(pattern=OWN_SETTING_NAME, max_length=MAX_NAME)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Box = tuple[Fraction, Fraction, Fraction, Fraction]  # left, top, right, bottom, as shares of the picture
 History = tuple[tuple[str, str], ...]  # the earlier turns of a conversation, as (question, answer)
 EntryT = TypeVar("EntryT")
+ValueT = TypeVar("ValueT", bool, int, float, str)
 
 VIEWS = ("color", "flip", "crop", "erase", "sharp", "edge", "noise")
 OWN_VIEW = "own"  # the picture that a user gives as the contrast
@@ -32,6 +43,7 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 MAX_CHARACTERS = 2000
 MAX_CHECKED_CHARACTERS = 10_000
 MAX_NEW_TOKENS = 512
+MAX_OPENING = 500
 MAX_TURNS = 20
 MAX_VIEWS = 32
 
@@ -62,6 +74,45 @@ class Checked(BaseModel):
 
     def changed(self, **values: Any) -> Self:
         return self.checked(**{**dict(self), **values})
+
+
+@dataclass(frozen=True)
+class Setting(Generic[ValueT]):
+    """A setting that a method declares for itself. Its code reads the value as `settings[SETTING]`.
+
+    The default's type is the setting's type, so write 1.0 for a number that need not be whole.
+    """
+
+    name: str  # two or more words, usually the method's name first, such as "pai_alpha"
+    default: ValueT
+    low: float | None = None
+    high: float | None = None
+    description: str = ""
+    choices: tuple[str, ...] = ()  # for a text that must be one of these
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(OWN_SETTING_NAME, str(self.name)) or len(self.name) > MAX_NAME:
+            raise VlmcdError(
+                f"{self.name!r} cannot name a setting: join lower-case words with _, as in my_gain."
+            )
+        if self.name in Settings.model_fields or hasattr(Settings, self.name):
+            raise VlmcdError(f"vlmcd has its own {self.name!r}: give your setting another name.")
+        if type(self.default) not in (bool, int, float, str):
+            raise VlmcdError(f"The default of {self.name} must be a number, a text, True or False.")
+        self.checked(self.default)
+
+    @cached_property
+    def _validator(self) -> type[Checked]:
+        kind: Any = Literal[self.choices] if self.choices else type(self.default)
+        limits = Field(max_length=MAX_OPENING) if kind is str else Field(ge=self.low, le=self.high)
+        fields: dict[str, Any] = {self.name: (kind, limits)}
+        return create_model("OwnSetting", __base__=Checked, **fields)
+
+    def checked(self, value: Any) -> ValueT:
+        return getattr(self._validator.checked(**{self.name: value}), self.name)
+
+
+OWN_SETTINGS: dict[str, Setting[Any]] = {}  # those of all installed methods; `methods.table` fills it
 
 
 class MethodSettings(Checked):
@@ -123,13 +174,19 @@ class MethodSettings(Checked):
 class Settings(MethodSettings):
     """All settings. Each is also a keyword of `ask`, `compare` and `caption`.
 
-    Those defined here apply to every method.
+    Those defined here apply to every method. Methods' own settings are extra fields, which are present only
+    if they differ from their defaults, or in a case of their method.
     """
+
+    model_config = ConfigDict(extra="allow")  # so that a case opens where its plug-in is not installed
+    __pydantic_extra__: dict[OwnName, bool | int | float | str] = Field(init=False)
 
     tiling: bool = Field(default=False, description="Use SmolVLM's own high-resolution tiles (much slower).")
 
     # Choosing each token
-    opening: str = Field(default="", max_length=500, description="Words that the text must begin with.")
+    opening: str = Field(
+        default="", max_length=MAX_OPENING, description="Words that the text must begin with."
+    )
     sample: bool = Field(default=False, description="Draw tokens at random instead of taking the likeliest.")
     temperature: float = Field(default=1.0, ge=0.01, le=10, description="Flattens or sharpens sampling.")
     top_k: int = Field(default=0, ge=0, description="Sample among this many tokens; 0 means all.")
@@ -153,6 +210,28 @@ class Settings(MethodSettings):
         if self.sample and self.beams > 1:
             raise ValueError("choose either sampling or beams")
         return self
+
+    @classmethod
+    def checked(cls, **values: Any) -> Self:
+        for name in values.keys() - cls.model_fields.keys():
+            if name not in OWN_SETTINGS:
+                raise VlmcdError(f"There is no setting called {name}.")
+            values[name] = OWN_SETTINGS[name].checked(values[name])
+            if values[name] == OWN_SETTINGS[name].default:
+                del values[name]
+        return super().checked(**values)
+
+    def changed(self, **values: Any) -> Self:
+        """A checked copy. It drops the settings of plug-ins that are not installed, which a case may hold."""
+        known = {name: value for name, value in self if name in Settings.model_fields or name in OWN_SETTINGS}
+        return self.checked(**known | values)
+
+    def __getitem__(self, setting: Setting[ValueT]) -> ValueT:
+        return getattr(self, setting.name, setting.default)
+
+    def with_defaults(self, own: Iterable[Setting[Any]]) -> Self:
+        """A copy that states these settings of a method, also where they have their defaults."""
+        return self.model_copy(update={setting.name: self[setting] for setting in own})
 
 
 COMMON_SETTINGS = tuple(name for name in Settings.model_fields if name not in MethodSettings.model_fields)
