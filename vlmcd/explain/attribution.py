@@ -48,7 +48,9 @@ def _read(backend: Backend, source: Source, vectors: Tensor, last: int = 1) -> t
         patches = replace(features, hidden=vectors.view_as(features.hidden))
         vectors = family.image_tokens(patches, source.prompt, backend.bridge(source.adapter))
     prompt = backend.prompt(source, features.layout, vectors)
-    return finite(family.decoder.logits(family.decoder.answer_states([prompt])[0][-last:])), prompt.is_image
+    return finite(
+        family.decoder.logits(family.decoder.answer_states([prompt])[0][-last:])
+    ), prompt.parts.picture
 
 
 def for_yes(backend: Backend, source: Source) -> Tensor:
@@ -72,7 +74,7 @@ def for_word(backend: Backend, source: Source, word: Sequence[int], grey: View) 
         with _recording(layers, lambda inputs, _: inputs[0]) as seen:
             logits, is_image = _read(backend, source, vectors, last)
         assert is_image is not None
-        return logits, seen or [vectors], (0, is_image.nonzero()[:, 0]) if layers else ...
+        return logits, seen or [vectors], (0, is_image) if layers else ...
 
     blank, vectors = replace(source, view=grey, opening=()), parts(backend, source).requires_grad_()
     with backend.running():
@@ -106,7 +108,7 @@ def attention(backend: Backend, source: Source) -> Tensor:
         finally:
             config._attn_implementation = usual
     assert is_image is not None
-    return torch.stack(weights).float().mean(0)[is_image.nonzero()[:, 0]]
+    return torch.stack(weights).float().mean(0)[is_image]
 
 
 def _predictions(backend: Backend, source: Source, tokens: Sequence[int], places: Sequence[int]) -> Tensor:

@@ -1,6 +1,7 @@
 """Generates answers and captions: prefills their streams, runs the decoding loop, and applies revisions."""
 
 import time
+from collections import ChainMap
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -66,14 +67,21 @@ class BatchWriter:
             raise VlmcdError(f"Beam search cannot be combined with {method.title}: set beams to 1.")
         # With the bare seed, every question of a benchmark would draw the same random numbers.
         seed = views.seed("\n".join([*chain.from_iterable(original.history), original.prompt]))
-        scene = Scene(views, question, settings, seed, self.tools(self.backend, views, original))
+        scene = Scene(
+            views,
+            question,
+            settings,
+            seed,
+            self.tools(self.backend, views, original),
+            self.backend.family.depth,
+        )
         contrasts = []
         left_alone = ""
         try:
             contrasts = list(method.contrasts(scene)) if method.contrasts else []
         except LeftAlone as reason:
             left_alone = str(reason)
-        others = {c.name: replace(original, view=c.view, system=c.system) for c in contrasts}
+        others = {c.name: replace(original, view=c.view, system=c.system, probe=c.probe) for c in contrasts}
         opening = settings.opening.strip() and checked_text(settings.opening.strip(), "opening")
         forced = tokenize_answer(self.backend.family, original.prompt, opening)[0] if opening else ()
         group = Group(
@@ -87,8 +95,8 @@ class BatchWriter:
     def seconds(self, texts: Sequence[Generation]) -> float:
         """The model time that these texts would need alone, with nothing cached."""
         sources = {source for text in texts for source in text.sources.values()}
-        prefill = sum(self.ready[source].seconds for source in sources if source in self.ready)
-        return prefill + max(text.seconds for text in texts)
+        stages = ChainMap(*(dict(self.ready[source].costs) for source in sources if source in self.ready))
+        return sum(stages.values()) + max(text.seconds for text in texts)
 
     def run(self, shown: Iterable[Source] = (), live: bool = True) -> Iterator[None]:
         """Yields after every view and token. `shown` are further sources to prefill, for display only.
@@ -121,14 +129,14 @@ class BatchWriter:
     def _decode(self, texts: Sequence[Generation], ready: Mapping[Any, Ready]) -> Iterator[None]:
         if not texts:
             return
-        first_logits = {source: entry.stream.logits for source, entry in ready.items()}
+        streams = {source: entry.stream for source, entry in ready.items()}
 
         def join(sources: list[Any]) -> Any:
-            return self.backend.join([ready[source].stream for source in sources])
+            return self.backend.join([streams[source] for source in sources])
 
         start = time.perf_counter()
         groups = [text.group for text in texts]
-        for choices in decode(groups, first_logits, join, self.backend.family.end_tokens):
+        for choices in decode(groups, streams, join, self.backend.family.end_tokens):
             seconds = time.perf_counter() - start
             for text in texts:
                 if choice := choices.get(text.group):

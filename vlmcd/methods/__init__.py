@@ -1,6 +1,7 @@
 """The methods, and the parts that they are built from. Only the loop and the samplers import torch."""
 
 from vlmcd.methods.method import Contrast, Draft, Fork, LeftAlone, Method, Scene, fixed
+from vlmcd.methods.probes import AddVector, Attention, Edit, KeyMasks, ScaleAttention, SilenceHeads, States
 from vlmcd.methods.rules import LOGIT, PROBABILITY, Moment, Rule
 from vlmcd.methods.selection import FARTHEST, FARTHEST_EACH_TOKEN, ONLY, Selection
 
@@ -10,14 +11,21 @@ __all__ = [
     "LOGIT",
     "ONLY",
     "PROBABILITY",
+    "AddVector",
+    "Attention",
     "Contrast",
     "Draft",
+    "Edit",
     "Fork",
+    "KeyMasks",
     "LeftAlone",
     "Method",
     "Moment",
     "Rule",
+    "ScaleAttention",
     "Scene",
     "Selection",
+    "SilenceHeads",
+    "States",
     "fixed",
 ]

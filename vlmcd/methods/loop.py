@@ -6,20 +6,35 @@ original stream and its contrast streams. Groups share a stream for as long as t
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 
 from vlmcd.methods.distances import DISTANCES
 from vlmcd.methods.method import Fork, Method
+from vlmcd.methods.probes import Tap
 from vlmcd.methods.rules import Moment
 from vlmcd.methods.samplers import apply_bans, make_sampler
 from vlmcd.methods.yes_no import YesNo
 from vlmcd.settings import Settings
 
+Tapped = Mapping[Tap, Tensor]
+
+
+class Prefilled(Protocol):
+    @property
+    def logits(self) -> Tensor: ...
+
+    @property
+    def tapped(self) -> Tapped: ...
+
 
 class Batch(Protocol):
+    @property
+    def tapped(self) -> Sequence[Tapped]:
+        """What each row's taps recorded in the last step. It is empty if no stream has a probe."""
+
     def start(self, rows: Sequence[int], tokens: Sequence[int]) -> Callable[[], Tensor]:
         """Keeps these rows (one may repeat) and feeds each its token. The result gives their logits."""
 
@@ -78,8 +93,8 @@ class Writer:
         length = len(self.group.opening) + len(self.tokens)
         return self.tokens[-1] in self.end_tokens or length >= self.group.settings.max_new_tokens
 
-    def choose(self, raw: Tensor) -> Choice:
-        """raw is [sources, vocabulary]: the original's logits, then each contrast's."""
+    def choose(self, raw: Tensor, tapped: Sequence[Tapped]) -> Choice:
+        """Takes logits [sources, vocabulary] and tapped values, the original's and then each contrast's."""
         group, method, names = self.group, self.group.method, list(self.contrasts)
         written = group.opening + self.tokens
         original, *contrasts = group.after_bans(raw, written, self.end_tokens)
@@ -89,7 +104,8 @@ class Writer:
             return dict(zip(names, DISTANCES[group.settings.distance](p[0], p[1:]).tolist(), strict=True))
 
         by_name = dict(zip(names, contrasts, strict=True))
-        now = Moment(len(written), group.settings, original, by_name, distances, group.answers)
+        taps = dict(zip(names, tapped[1:], strict=True))
+        now = Moment(len(written), group.settings, original, by_name, distances, group.answers, taps)
         view, kept = method.select.pick(now) if names else None, method.kept(now)
         final, token = self._decide(method.final(now, view, kept), len(written))
 
@@ -109,27 +125,33 @@ class Writer:
 
 def decode(
     groups: Sequence[Group],
-    first_logits: Mapping[Hashable, Tensor],
-    join: Callable[[list[Hashable]], Batch],
+    prefilled: Mapping[Any, Prefilled],
+    join: Callable[[list[Any]], Batch],
     end_tokens: Sequence[int],
 ) -> Iterator[dict[Group, Choice]]:
     """Yields each step's choices for the groups that are still writing. `join` batches prefilled streams."""
     writers = [Writer(group, end_tokens) for group in dict.fromkeys(groups)]
     logits: dict[tuple[Hashable, tuple[int, ...]], Tensor]
-    logits = {(source, ()): row for source, row in first_logits.items()}
+    logits = {(source, ()): stream.logits for source, stream in prefilled.items()}
+    tapped = dict(zip(logits, (stream.tapped for stream in prefilled.values()), strict=True))
     batch = None
     while True:
-        choices = {w.group: w.choose(torch.stack([logits[s, w.tokens] for s in w.sources])) for w in writers}
+        choices = {}
+        for writer in writers:
+            its_streams = [(source, writer.tokens) for source in writer.sources]
+            raw = torch.stack([logits[stream] for stream in its_streams])
+            choices[writer.group] = writer.choose(raw, [tapped.get(stream, {}) for stream in its_streams])
         writers = [writer for writer in writers if not writer.done]
         if not writers:
             yield choices
             return
         streams = list(dict.fromkeys((source, w.tokens) for w in writers for source in w.sources))
         if batch is None:  # only now, so that views that were not selected are never copied into it
-            logits = {(source, ()): first_logits[source] for source, _ in streams}
+            logits = {(source, ()): prefilled[source].logits for source, _ in streams}
             batch = join([source for source, _ in logits])
         row_of = {stream: row for row, stream in enumerate(logits)}
         parents = [row_of[source, tokens[:-1]] for source, tokens in streams]
         following = batch.start(parents, [tokens[-1] for _, tokens in streams])
         yield choices  # a GPU runs the next step while this one is recorded and shown
         logits = dict(zip(streams, following(), strict=True))
+        tapped = dict(zip(streams, batch.tapped, strict=False))

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from PIL import Image
 from pydantic import BaseModel, ConfigDict
 
+from vlmcd.methods.probes import Edit, Probe, Tap
 from vlmcd.methods.rules import PROBABILITY, Moment, Rule, distribution, plausible
 from vlmcd.methods.selection import ONLY, Evidence, Selection
 from vlmcd.methods.views import View, Views, settings_of
@@ -29,6 +30,13 @@ class Contrast:
     name: str
     view: View | None  # None: no picture at all
     system: str | None = None  # an instruction that only this stream is given
+    edits: tuple[Edit, ...] = ()
+    taps: tuple[Tap, ...] = ()  # a rule finds their values in `Moment.taps`
+    layer: int | None = None  # its logits come from this layer, through the logit lens
+
+    @property
+    def probe(self) -> Probe:
+        return Probe(tuple(self.edits), tuple(self.taps), self.layer)
 
 
 class LeftAlone(Exception):
@@ -60,10 +68,16 @@ class Scene:
     settings: Settings
     seed: int  # another for each picture and prompt
     tools: Tools
+    depth: int  # how many layers the language model has
 
     @property
     def picture(self) -> Image.Image:
         return self.views.picture
+
+    def layers(self, start: float = 0, end: float = 1) -> tuple[int, ...]:
+        """The layers between two shares of the depth, and at least one, so that a method fits any model."""
+        first = min(round(start * self.depth), self.depth - 1)
+        return tuple(range(first, max(first + 1, round(end * self.depth))))
 
     def contrasts(self, *names: str) -> list[Contrast]:
         return [Contrast(name, self.views[name]) for name in names]

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from vlmcd.methods.probes import Tap
 from vlmcd.methods.yes_no import YesNo
 from vlmcd.settings import Settings
 
@@ -27,6 +28,7 @@ class Moment:
     contrasts: Mapping[str, Tensor]  # logits, by name
     distances: Callable[[], Mapping[str, float]]  # of each contrast from the original
     answers: YesNo
+    taps: Mapping[str, Mapping[Tap, Tensor]] = field(default_factory=dict)  # by contrast, then by tap
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from cachetools import LRUCache
 from PIL import Image
 from torch import Tensor, nn
 
+from vlmcd.models.decoder.probing import PromptParts
 from vlmcd.models.decoder.streams import Decoder, Prompt
 from vlmcd.models.geometry import square_places
 from vlmcd.settings import History
@@ -176,14 +177,9 @@ class Family:
         two_way = self.two_way(picture, len(ids))
         sees_question = self.bridge_reads_text or two_way[1] > picture[1]
         shared = 0 if sees_question else min(picture[1], len(ids) - 1)
-        return Prompt(
-            embeds,
-            self.positions(ids, layout),
-            shared,
-            two_way=two_way,
-            deep=deep,
-            is_image=ids == self.placeholder,
-        )
+        parts = PromptParts((ids == self.placeholder).nonzero()[:, 0], last=len(ids) - 1)
+        positions = self.positions(ids, layout)
+        return Prompt(tuple(ids.tolist()), embeds, positions, parts, shared, two_way=two_way, deep=deep)
 
     def two_way(self, picture: tuple[int, int], length: int) -> tuple[int, int]:
         """The span of a prompt that attends both ways, given the span of its image tokens."""
@@ -232,6 +228,10 @@ class Family:
         ends = [*configured] if isinstance(configured, list) else [configured]
         ends += [self.tokenizer.eos_token_id, self.tokenizer.get_added_vocab().get(self.turn_end)]
         return [token for token in dict.fromkeys(ends) if token is not None]
+
+    @property
+    def depth(self) -> int:
+        return self.model.config.get_text_config().num_hidden_layers
 
     @property
     def context_length(self) -> int:

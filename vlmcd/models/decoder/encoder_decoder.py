@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import DynamicCache, EncoderDecoderCache
 
+from vlmcd.errors import VlmcdError
 from vlmcd.models.decoder.kv_cache import KeysValues, length_of, row_of, stacked
 from vlmcd.models.decoder.streams import Decoder, Prompt, Stream, StreamBatch
 
@@ -45,6 +46,8 @@ class EncoderDecoder(Decoder):
         return [row[: len(answer)] for row, answer in zip(hidden, answers, strict=True)]
 
     def prefill(self, prompts: Sequence[Prompt], prefixes: Sequence[KeysValues]) -> list[Stream]:
+        if any(prompt.probe for prompt in prompts):
+            raise VlmcdError("Reading or changing layers needs a decoder-only model, and this one is a T5.")
         written, read = DynamicCache(), DynamicCache()
         states = self.answer_states(prompts, EncoderDecoderCache(written, read))
         logits = self.logits(torch.stack([hidden[-1] for hidden in states]))
@@ -53,7 +56,8 @@ class EncoderDecoder(Decoder):
             for row, prompt in enumerate(prompts)
         )
         return [
-            Stream(row.clone(), [], rest, next_position=0) for row, rest in zip(logits, rests, strict=True)
+            Stream(row.clone(), [], rest, 0, prompt.parts)
+            for row, rest, prompt in zip(logits, rests, prompts, strict=True)
         ]
 
     def join(self, streams: Sequence[Stream]) -> StreamBatch:

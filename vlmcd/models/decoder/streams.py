@@ -1,29 +1,35 @@
-"""Reading prompts and advancing batches of streams, for causal language models."""
+"""Prefills prompts and advances batches of streams, for causal language models."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 
+from vlmcd.methods.probes import Probe, States, Tap
 from vlmcd.models.decoder.kv_cache import KeysValues, joined, length_of, row_of, stacked
 from vlmcd.models.decoder.masks import attention_mask
+from vlmcd.models.decoder.probing import ProbedRow, PromptParts, probing
+
+FINAL_NORMS = "norm", "decoder.final_layer_norm"  # their names in the language models that we run
 
 
 @dataclass(frozen=True)
 class Prompt:
+    tokens: tuple[int, ...]  # with a placeholder for each image token
     embeds: Tensor  # [tokens, width]
     positions: Tensor  # [tokens], or [axes, tokens]
-    shared: int  # this many leading tokens have keys that no question changes
+    parts: PromptParts
+    shared: int  # the keys of this many leading tokens are the same for every question
     opening: tuple[int, ...] = ()  # the answer's tokens that are already written
     two_way: tuple[int, int] = (0, 0)  # the span of tokens that also attend to later ones in it
     deep: Tensor | None = None  # [shared tokens, layers, width], added to the first layers' outputs
-    is_image: Tensor | None = None  # [tokens], without the opening
+    probe: Probe = field(default_factory=Probe)
 
     @property
     def length(self) -> int:
@@ -38,6 +44,9 @@ class Stream:
     prefix: KeysValues  # shared with other questions on the same view
     rest: KeysValues
     next_position: int
+    parts: PromptParts
+    probe: Probe = field(default_factory=Probe)
+    tapped: Mapping[Tap, Tensor] = field(default_factory=dict)
 
     @property
     def length(self) -> int:
@@ -45,7 +54,9 @@ class Stream:
 
 
 class StreamBatch(ABC):
-    """Streams that advance together, each with its own row of one cache."""
+    """Streams that advance together, each with its own row of one KV cache."""
+
+    tapped: Sequence[Mapping[Tap, Tensor]] = ()  # for each row of the last step, if any stream has a probe
 
     @abstractmethod
     def step(self, rows: Sequence[int], tokens: Sequence[int]) -> Tensor:
@@ -57,11 +68,38 @@ class StreamBatch(ABC):
 
 
 class Decoder:
+    """A language model and its output head."""
+
+    # Whether tokens affect each other only through masked attention, as a tree of prompts needs.
+    mask_decides_all = True
+
     def __init__(self, language_model: Any, head: Any) -> None:
         self.language_model, self.head = language_model, head
 
-    def run(self, embeds: Tensor, positions: Tensor, cache: Any, mask: Any, **more: Any) -> Tensor:
-        """[streams, tokens, width] -> the last hidden states, alike. Positions are [..., streams, tokens]."""
+    @cached_property
+    def layers(self) -> nn.ModuleList:
+        return next(module for module in self.language_model.modules() if isinstance(module, nn.ModuleList))
+
+    @cached_property
+    def final_norm(self) -> nn.Module:
+        return next(module for name, module in self.language_model.named_modules() if name in FINAL_NORMS)
+
+    def run(
+        self,
+        embeds: Tensor,
+        positions: Tensor,
+        cache: Any,
+        mask: Any,
+        probed: Sequence[ProbedRow] = (),
+        **more: Any,
+    ) -> Tensor:
+        """Embeddings to last hidden states, both [streams, tokens, width].
+
+        Positions are [..., streams, tokens]. `probed` has an entry for every row, or is empty.
+        """
+        if probed:
+            with probing(self.language_model.config, self.layers, probed) as arguments:
+                return self.run(embeds, positions, cache, mask, **more, **arguments)
         return self.language_model(
             inputs_embeds=embeds,
             position_ids=positions.to(embeds.device),
@@ -76,9 +114,20 @@ class Decoder:
         return embedding(torch.tensor(tokens, dtype=torch.long, device=embedding.weight.device))
 
     def logits(self, hidden: Tensor) -> Tensor:
-        """They stay on a CUDA GPU. Apple's shares the CPU's memory, and lacks some of its operations."""
+        """Logits stay on a CUDA GPU. On Apple's they move to the CPU, as MPS lacks some operations."""
         logits = self.head(hidden).float()
         return logits.cpu() if logits.is_mps else logits
+
+    def early_exit(self, states: Tensor) -> Tensor:
+        """Treats a layer's output as if that layer were the last. Its logits are the logit lens."""
+        return self.final_norm(states.to(next(self.final_norm.parameters()).device))
+
+    def with_probe(self, stream: Stream, probe: Probe) -> Stream:
+        """A stream that was prefilled with a merged probe, as one of the probes in it sees it."""
+        if probe.layer is None:
+            return replace(stream, probe=probe)
+        (logits,) = self.logits(self.early_exit(stream.tapped[States((probe.layer,))]))
+        return replace(stream, probe=probe, logits=logits)
 
     def with_opening(self, prompt: Prompt) -> Prompt:
         """The prompt and its opening, as one run of tokens."""
@@ -87,48 +136,64 @@ class Decoder:
         following = torch.arange(len(prompt.opening)) + prompt.positions.max() + 1
         positions = torch.cat([prompt.positions, following.expand(*prompt.positions.shape[:-1], -1)], -1)
         embeds = torch.cat([prompt.embeds, self.embed(prompt.opening)])
-        return replace(prompt, embeds=embeds, positions=positions, opening=())
+        tokens = prompt.tokens + prompt.opening
+        return replace(prompt, tokens=tokens, embeds=embeds, positions=positions, opening=())
 
-    def read(self, prompts: Sequence[Prompt], cache: Any, known: Sequence[int]) -> list[Tensor]:
-        """Each prompt's hidden states after its `known` tokens, which the cache holds padded on the left.
+    def read(
+        self, prompts: Sequence[Prompt], cache: Any, known: Sequence[int]
+    ) -> tuple[list[Tensor], list[ProbedRow]]:
+        """Each prompt's hidden states after its `known` tokens, and what its taps recorded.
 
-        What is new is padded on the right, where no real token attends to it.
+        The KV cache holds the known tokens, padded on the left. The new ones are padded on the right, where
+        no real token attends to the padding.
         """
-        cached, pairs = max(known), list(zip(prompts, known, strict=True))
+        cached = max(known)
+        pairs = list(zip(prompts, known, strict=True))
+        rows = [ProbedRow(p.probe, p.parts, cached - start, start, p.length - start) for p, start in pairs]
+        probed = rows if any(prompt.probe for prompt in prompts) else []
         embeds = pad_sequence([prompt.embeds[start:] for prompt, start in pairs], batch_first=True)
         length = embeds.shape[1]
         positions = [pad(p.positions[..., start:], (0, length + start - p.length)) for p, start in pairs]
-        mask, deep = None, {}
-        if min(known) < cached or any(prompt.two_way[1] > start for prompt, start in pairs):
-            starts = torch.tensor([cached - start for start in known], device=embeds.device)
+        mask = None
+        if probed or min(known) < cached or any(prompt.two_way[1] > start for prompt, start in pairs):
+            starts = torch.tensor([row.padding for row in rows], device=embeds.device)
             two_way = torch.tensor([p.two_way for p in prompts], device=embeds.device) + starts[:, None]
             queries = torch.arange(cached, cached + length, device=embeds.device)
             mask = attention_mask(self.language_model, queries, cached + length, starts, two_way)
-        if any(prompt.deep is not None and not start for prompt, start in pairs):
-            deep = deep_stack(prompts, embeds)
-        hidden = self.run(embeds, torch.stack(positions, -2), cache, mask, **deep)
-        return [row[: prompt.length - start] for row, (prompt, start) in zip(hidden, pairs, strict=True)]
+        reads_deep = any(prompt.deep is not None and not start for prompt, start in pairs)
+        deep = deep_stack(prompts, embeds) if reads_deep else {}
+        hidden = self.run(embeds, torch.stack(positions, -2), cache, mask, probed, **deep)
+        return [states[: row.new] for states, row in zip(hidden, rows, strict=True)], rows
 
     def prefill(self, prompts: Sequence[Prompt], prefixes: Sequence[KeysValues]) -> list[Stream]:
         """Reads the prompts in one call. Either all come with the keys of their shared tokens, or none."""
         prompts = [self.with_opening(prompt) for prompt in prompts]
-        cache, known = stacked(prefixes), [length_of(prefix) for prefix in prefixes]
-        logits = self.logits(torch.stack([hidden[-1] for hidden in self.read(prompts, cache, known)]))
+        cache = stacked(prefixes)
+        hidden, rows = self.read(prompts, cache, [length_of(prefix) for prefix in prefixes])
+        logits = self.logits(torch.stack([states[-1] for states in hidden]))
         streams = []
-        for row, prompt in enumerate(prompts):
-            start = max(known) - known[row]
-            prefix = prefixes[row] or row_of(cache, row, start, start + prompt.shared)
-            rest = row_of(cache, row, start + prompt.shared, start + prompt.length)
-            streams.append(Stream(logits[row].clone(), prefix, rest, int(prompt.positions.max()) + 1))
+        for index, (prompt, row) in enumerate(zip(prompts, rows, strict=True)):
+            shared_end = row.padding + prompt.shared
+            stream = Stream(
+                logits[index].clone(),
+                prefix=prefixes[index] or row_of(cache, index, row.padding, shared_end),
+                rest=row_of(cache, index, shared_end, row.padding + prompt.length),
+                next_position=int(prompt.positions.max()) + 1,
+                parts=prompt.parts,
+                probe=prompt.probe,
+                tapped=row.tapped(),
+            )
+            streams.append(stream)
         return streams
 
     def join(self, streams: Sequence[Stream]) -> StreamBatch:
-        return GrowingBatch(self, streams)
+        probed = any(stream.probe for stream in streams)
+        return ProbedBatch(self, streams) if probed else GrowingBatch(self, streams)
 
     def answer_states(self, prompts: Sequence[Prompt]) -> list[Tensor]:
         """For each prompt, the hidden states that predict each token of its opening and the next one."""
-        hidden = self.read([self.with_opening(prompt) for prompt in prompts], None, [0] * len(prompts))
-        return [row[len(prompt.embeds) - 1 :] for row, prompt in zip(hidden, prompts, strict=True)]
+        hidden, _ = self.read([self.with_opening(prompt) for prompt in prompts], None, [0] * len(prompts))
+        return [states[prompt.parts.last :] for states, prompt in zip(hidden, prompts, strict=True)]
 
     def text_logits(self, prompt: Prompt, tokens: Sequence[int]) -> Tensor:
         """The logits [tokens, vocabulary] that predict each of these after the prompt, with gradients."""
@@ -146,23 +211,61 @@ def deep_stack(prompts: Sequence[Prompt], embeds: Tensor) -> dict[str, Any]:
 
 
 class GrowingBatch(StreamBatch):
-    """A batch whose cache grows by one token at each step."""
+    """A batch whose KV cache grows by one token at each step."""
 
     def __init__(self, decoder: Decoder, streams: Sequence[Stream]) -> None:
         lengths = torch.tensor([stream.length for stream in streams])
-        self.decoder, self.cache = decoder, stacked([joined(one.prefix, one.rest) for one in streams])
+        self.decoder = decoder
+        self.cache = stacked([joined(stream.prefix, stream.rest) for stream in streams])
         self.starts = lengths.max() - lengths
         self.positions = torch.tensor([stream.next_position for stream in streams])
 
-    def step(self, rows: Sequence[int], tokens: Sequence[int]) -> Tensor:
+    def step(self, rows: Sequence[int], tokens: Sequence[int], probed: Sequence[ProbedRow] = ()) -> Tensor:
         if list(rows) != list(range(len(self.starts))):
             kept = torch.tensor(rows)
             self.cache.reorder_cache(kept)
             self.starts, self.positions = self.starts[kept], self.positions[kept]
-        embeds, used, mask = self.decoder.embed(tokens)[:, None], self.cache.get_seq_length(), None
-        if self.starts.any():
-            query, starts = torch.tensor([used], device=embeds.device), self.starts.to(embeds.device)
-            mask = attention_mask(self.decoder.language_model, query, used + 1, starts)
-        hidden = self.decoder.run(embeds, self.positions[:, None], self.cache, mask)
+        embeds = self.decoder.embed(tokens)[:, None]
+        mask = None
+        if probed or self.starts.any():
+            used = self.cache.get_seq_length()
+            query = torch.tensor([used], device=embeds.device)
+            mask = attention_mask(self.decoder.language_model, query, used + 1, self.starts.to(embeds.device))
+        hidden = self.decoder.run(embeds, self.positions[:, None], self.cache, mask, probed)
         self.positions = self.positions + 1
         return hidden[:, 0]
+
+
+class ProbedBatch(StreamBatch):
+    """A batch with taps or edits. Streams that differ only in what they tap share one row of the KV cache."""
+
+    def __init__(self, decoder: Decoder, streams: Sequence[Stream]) -> None:
+        distinct = {id(stream.rest): stream for stream in streams}
+        self.decoder = decoder
+        self.batch = GrowingBatch(decoder, list(distinct.values()))
+        self.streams = list(streams)
+        self.cache_rows = [list(distinct).index(id(stream.rest)) for stream in streams]
+
+    def step(self, rows: Sequence[int], tokens: Sequence[int]) -> Tensor:
+        self.streams = [self.streams[row] for row in rows]
+        wanted = [(self.cache_rows[row], token) for row, token in zip(rows, tokens, strict=True)]
+        sharing: dict[tuple[int, int], list[Stream]] = {}  # by the row that they continue, and their token
+        for key, stream in zip(wanted, self.streams, strict=True):
+            sharing.setdefault(key, []).append(stream)
+        self.cache_rows = [list(sharing).index(key) for key in wanted]
+
+        used = self.batch.cache.get_seq_length()
+        paddings = self.batch.starts.tolist()
+        probed = []
+        for (parent, _), streams in sharing.items():
+            probe = Probe.merged([stream.probe for stream in streams])
+            probed.append(ProbedRow(probe, streams[0].parts, paddings[parent], used - paddings[parent], 1))
+        hidden = self.batch.step([parent for parent, _ in sharing], [token for _, token in sharing], probed)
+
+        tapped = [row.tapped() for row in probed]
+        self.tapped = [tapped[row] for row in self.cache_rows]
+        hidden = hidden[self.cache_rows]
+        for index, stream in enumerate(self.streams):
+            if (layer := stream.probe.layer) is not None:
+                hidden[index] = self.decoder.early_exit(self.tapped[index][States((layer,))][0])
+        return hidden

@@ -1,7 +1,7 @@
 """A loaded model as the decoding loop needs it: sources in, prefilled streams out, each view encoded once."""
 
 import threading
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from itertools import takewhile
@@ -13,13 +13,14 @@ from vlmcd.adapters.format import Adapter
 from vlmcd.adapters.weights import signature
 from vlmcd.cases.types import ModelInfo
 from vlmcd.errors import VlmcdError
+from vlmcd.methods.probes import Tap
 from vlmcd.methods.views import View
 from vlmcd.models.decoder.kv_cache import numbers_per_token
 from vlmcd.models.decoder.streams import Prompt, Stream, StreamBatch
 from vlmcd.models.family import Family
 from vlmcd.models.memory import SMALLEST_CACHE
 from vlmcd.models.running.beam_search import beam_search
-from vlmcd.models.running.encoding import Encoded
+from vlmcd.models.running.encoding import Encoded, grouped
 from vlmcd.models.running.feature_store import FeatureStore
 from vlmcd.models.running.fixed_cache import FixedBatch, FixedCaches
 from vlmcd.models.running.guard import OutOfMemory, as_memory_allows, finite, guarded
@@ -30,6 +31,7 @@ from vlmcd.settings import Settings
 __all__ = ["Backend", "GuardedBatch", "Ready", "Source"]
 
 STREAMS_PER_PICTURE = 16  # in one prefill
+PROMPTS_PER_TREE = 24  # on a CPU, a larger tree spends more on masked attention than it saves
 
 
 class Backend:
@@ -145,8 +147,21 @@ class Backend:
             read, [*dict.fromkeys(sources)], self._pictures * STREAMS_PER_PICTURE, fitting
         )
 
+    def next_logits(self, sources: Iterable[Source]) -> Iterator[dict[Source, Tensor]]:
+        """Yields only the next token's logits, view by view: the fast way to ask many short questions."""
+
+        def read(batch: Sequence[Source]) -> dict[Source, Tensor]:
+            with self.running():
+                return self._reader.next_logits(batch, self.batch_size, self.store)
+
+        for on_one_view in grouped(dict.fromkeys(sources), self._reader.context_key):
+            yield from as_memory_allows(
+                read, on_one_view, PROMPTS_PER_TREE * (4 if self.policy.together else 1)
+            )
+
     def join(self, streams: Sequence[Stream]) -> "GuardedBatch":
-        if self.policy.fixed_cache:
+        # A CUDA graph replays fixed kernels, so it cannot carry out probes.
+        if self.policy.fixed_cache and not any(stream.probe for stream in streams):
             with (
                 suppress(OutOfMemory),
                 self.running(),
@@ -168,6 +183,10 @@ class GuardedBatch:
     def __init__(self, backend: Backend, batch: StreamBatch, streams: Sequence[Stream]) -> None:
         self.backend, self.batch = backend, batch
         self.room = backend.family.context_length - max(stream.next_position for stream in streams)
+
+    @property
+    def tapped(self) -> Sequence[Mapping[Tap, Tensor]]:
+        return self.batch.tapped
 
     def _begin(self, rows: Sequence[int], tokens: Sequence[int]) -> Callable[[], Tensor]:
         self.room -= 1

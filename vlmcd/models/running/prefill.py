@@ -1,7 +1,7 @@
-"""From sources to prefilled streams. What was encoded or read before is not done again."""
+"""Turns sources into prefilled streams, and caches features and keys so that no work is done twice."""
 
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,8 +13,10 @@ from torch import Tensor, nn
 from vlmcd.adapters.format import Adapter
 from vlmcd.adapters.weights import adapted_bridge
 from vlmcd.errors import VlmcdError
+from vlmcd.methods.probes import Probe
 from vlmcd.methods.views import View
-from vlmcd.models.decoder.kv_cache import KeysValues, size_of
+from vlmcd.models.decoder.kv_cache import KeysValues, length_of, size_of
+from vlmcd.models.decoder.prompt_tree import tree_logits
 from vlmcd.models.decoder.streams import Prompt, Stream
 from vlmcd.models.family import Family, Message
 from vlmcd.models.running.encoding import Encoded, encode_views, grouped
@@ -23,6 +25,7 @@ from vlmcd.models.running.guard import finite
 from vlmcd.settings import History
 
 PROMPTS_PER_VIEW = 2
+BatchSize = Callable[[Sequence[Prompt]], int]  # how many of these prompts, from the first on, fit in one call
 
 
 @dataclass(frozen=True)
@@ -35,13 +38,19 @@ class Source:
     system: str | None = None  # goes where `Family.system_place` says
     opening: tuple[int, ...] = ()  # the answer's tokens that are already written
     history: History = ()  # the turns of the conversation before `prompt`
+    probe: Probe = field(default_factory=Probe)
 
 
 @dataclass(frozen=True)
 class Ready:
     stream: Stream
     picture: Image.Image | None
-    seconds: float  # what it took from the bare picture, whether or not that was cached
+    # Seconds for each stage from the bare picture on, cached or not. A shared stage has a shared key.
+    costs: Mapping[Hashable, float]
+
+    def size(self) -> int:
+        tensors = self.stream.logits, *self.stream.tapped.values()
+        return size_of(self.stream.rest) + sum(tensor.nbytes for tensor in tensors)
 
 
 @dataclass(frozen=True)
@@ -50,9 +59,9 @@ class Context:
 
     encoded: Encoded | None = None
     image_tokens: Tensor | None = None
-    seconds: float = 0.0
+    seconds: float = 0.0  # for the bridge and the prefix
     prefix: KeysValues = field(default_factory=list)
-    recent: dict[Hashable, Ready] = field(default_factory=dict)  # by history, prompt and opening
+    recent: dict[Hashable, Ready] = field(default_factory=dict)  # by `question_key`
 
     @property
     def layout(self) -> Hashable:
@@ -63,14 +72,19 @@ class Context:
         return self.encoded.picture if self.encoded else None
 
     def size(self) -> int:
-        streams = sum(size_of(one.stream.rest) + one.stream.logits.nbytes for one in self.recent.values())
+        streams = sum(ready.size() for ready in self.recent.values())
         if self.encoded is None or self.image_tokens is None:
             return streams
         return self.encoded.size() + self.image_tokens.nbytes + size_of(self.prefix) + streams
 
 
+def question_key(source: Source) -> Hashable:
+    """Tells apart the sources that share a context. It holds no view, which would keep a full photo alive."""
+    return source.history, source.prompt, source.opening, source.probe
+
+
 class Reader:
-    """Holds the caches. It takes no lock: the backend does."""
+    """Prefills sources and holds the caches. The backend calls it under its lock."""
 
     def __init__(self, family: Family, cache_bytes: int) -> None:
         self.family = family
@@ -105,6 +119,7 @@ class Reader:
             source.adapter,
             source.system,
             self.bridge_text(source),
+            tuple(edit for edit in source.probe.edits if edit.scope == "all"),  # these change the prefix
         )
 
     def has_read(self, source: Source) -> bool:
@@ -125,12 +140,12 @@ class Reader:
             tokens = self.family.bridged([encoded[key].features for key in keys], text, self.bridge(adapter))
             share = (time.perf_counter() - start) / len(keys)
             for key, image_tokens in zip(keys, tokens, strict=True):
-                contexts[key] = Context(encoded[key], image_tokens, encoded[key].seconds + share)
+                contexts[key] = Context(encoded[key], image_tokens, share)
         return contexts
 
     def prompt(self, source: Source, layout: Hashable, image_tokens: Tensor | None) -> Prompt:
         prompt = self.family.prompt(image_tokens, layout, source.prompt, source.system, source.history)
-        prompt = replace(prompt, opening=source.opening)
+        prompt = replace(prompt, opening=source.opening, probe=source.probe)
         if prompt.length >= self.family.context_length:
             raise VlmcdError(
                 f"The picture and prompt take {prompt.length:,} tokens, and this model reads "
@@ -139,51 +154,83 @@ class Reader:
         return prompt
 
     def read(
-        self,
-        sources: Sequence[Source],
-        batch_size: Callable[[Sequence[Prompt]], int],
-        store: FeatureStore | None,
+        self, sources: Sequence[Source], batch_size: BatchSize, store: FeatureStore | None
     ) -> dict[Source, Ready]:
-        """`batch_size` says how many of some prompts, from the first on, to read in one call."""
-        contexts, keys = (
-            self.contexts(sources, store),
-            {source: self.context_key(source) for source in sources},
-        )
-        done = {
-            s: ready
-            for s in sources
-            if (ready := contexts[keys[s]].recent.get((s.history, s.prompt, s.opening)))
-        }
-        waiting = {
-            s: self.prompt(s, contexts[keys[s]].layout, contexts[keys[s]].image_tokens)
-            for s in sources
-            if s not in done
-        }
+        """Sources that differ only in what they tap are prefilled once, with all of their taps."""
+        merged: dict[Source, Source] = {}
+        for alike in grouped(sources, lambda source: replace(source, probe=Probe(source.probe.edits))):
+            probe = Probe.merged([source.probe for source in alike])
+            merged |= dict.fromkeys(alike, replace(alike[0], probe=probe))
+        done = self._prefill([*dict.fromkeys(merged.values())], batch_size, store)
+
+        def own_share(source: Source) -> Ready:
+            ready = done[merged[source]]
+            return replace(ready, stream=self.family.decoder.with_probe(ready.stream, source.probe))
+
+        return {source: own_share(source) for source in sources}
+
+    def _prefill(
+        self, sources: Sequence[Source], batch_size: BatchSize, store: FeatureStore | None
+    ) -> dict[Source, Ready]:
+        contexts = self.contexts(sources, store)
+        keys = {source: self.context_key(source) for source in sources}
+        done: dict[Source, Ready] = {}
+        waiting: dict[Source, Prompt] = {}
+        for source in sources:
+            context = contexts[keys[source]]
+            if ready := context.recent.get(question_key(source)):
+                done[source] = ready
+            else:
+                waiting[source] = self.prompt(source, context.layout, context.image_tokens)
         while waiting:
-            # A view is read once, with its first question. Its other questions wait for that prefix.
+            # A view's prefix is read with its first question, and its other questions wait for that.
             unread = {
                 keys[s]: s for s in reversed(waiting) if waiting[s].shared and not contexts[keys[s]].prefix
             }
-            bare = [s for s in waiting if not waiting[s].shared or s in unread.values()]
-            batch = sorted(bare or waiting, key=lambda source: -waiting[source].length)
+            from_start = [s for s in waiting if not waiting[s].shared or s in unread.values()]
+            batch = sorted(from_start or waiting, key=lambda source: -waiting[source].length)
             batch = batch[: batch_size([waiting[source] for source in batch])]
-            prompts, start = [waiting.pop(source) for source in batch], time.perf_counter()
+            prompts = [waiting.pop(source) for source in batch]
+            start = time.perf_counter()
             streams = self.family.decoder.prefill(prompts, [contexts[keys[s]].prefix for s in batch])
             finite(torch.stack([stream.logits for stream in streams]))
-            share = (time.perf_counter() - start) / len(batch)
-            for source, prompt, stream in zip(batch, prompts, streams, strict=True):
-                context = contexts[keys[source]]
-                done[source] = Ready(stream, context.picture, context.seconds + share)
-                recent = [
-                    *context.recent.items(),
-                    ((source.history, source.prompt, source.opening), done[source]),
-                ]
-                for_prefix = 0 if context.prefix else share * prompt.shared / prompt.length
-                contexts[keys[source]] = context = replace(
-                    context,
-                    seconds=context.seconds + for_prefix,
-                    prefix=stream.prefix,
-                    recent=dict(recent[-PROMPTS_PER_VIEW:]),
+            seconds = (time.perf_counter() - start) / len(batch)
+            for source, stream in zip(batch, streams, strict=True):
+                contexts[keys[source]] = context = self._with_stream(
+                    contexts[keys[source]], source, stream, seconds
                 )
-                self.remember(keys[source], context)
-        return {source: done[source] for source in sources}
+                done[source] = context.recent[question_key(source)]
+        return done
+
+    def _with_stream(self, context: Context, source: Source, stream: Stream, seconds: float) -> Context:
+        """Adds a stream that took these seconds to its context, and caches the result."""
+        key = self.context_key(source)
+        for_prefix = 0 if context.prefix else seconds * length_of(stream.prefix) / stream.length
+        costs = {key: context.seconds + for_prefix, (key, question_key(source)): seconds - for_prefix}
+        if source.view and context.encoded:
+            costs[source.view.identity] = context.encoded.seconds
+        recent = [*context.recent.items(), (question_key(source), Ready(stream, context.picture, costs))]
+        context = replace(
+            context, seconds=costs[key], prefix=stream.prefix, recent=dict(recent[-PROMPTS_PER_VIEW:])
+        )
+        self.remember(key, context)
+        return context
+
+    def next_logits(
+        self, sources: Sequence[Source], batch_size: BatchSize, store: FeatureStore | None
+    ) -> dict[Source, Tensor]:
+        """For sources that share one context. Once its prefix is cached, they are read as one tree."""
+
+        def one_by_one(some: Sequence[Source]) -> dict[Source, Tensor]:
+            return {source: one.stream.logits for source, one in self.read(some, batch_size, store).items()}
+
+        key = self.context_key(sources[0])
+        done = {} if self.cache.get(key, Context()).prefix else one_by_one(sources[:1])
+        context = self.cache.get(key, Context())
+        rest = sources[len(done) :]
+        fits_a_tree = self.family.decoder.mask_decides_all and not any(source.probe for source in rest)
+        if not (rest and context.prefix and fits_a_tree):
+            return done | one_by_one(rest)
+        prompts = [self.prompt(source, context.layout, context.image_tokens) for source in rest]
+        logits = finite(tree_logits(self.family.decoder, prompts, context.prefix))
+        return done | dict(zip(rest, logits, strict=True))

@@ -50,12 +50,11 @@ def write(
 ) -> list[Rollout]:
     """Decodes a caption from each stream, with the same loop that users' captions come from."""
     rollouts = {Group(row, PLAIN, settings, seed): Rollout() for row, seed in enumerate(seeds)}
-    first_logits: dict[Any, Tensor] = {row: stream.logits for row, stream in enumerate(streams)}
 
     def join(rows: list[Any]) -> Any:
         return backend.join([streams[row] for row in rows])
 
-    for choices in decode(list(rollouts), first_logits, join, backend.family.end_tokens):
+    for choices in decode(list(rollouts), dict(enumerate(streams)), join, backend.family.end_tokens):
         for group, choice in choices.items():
             rollouts[group].add(choice.token, choice.allowed)
     return list(rollouts.values())
