@@ -6,11 +6,11 @@ import time
 import pytest
 
 import vlmcd
-from tests.saved import ASK_FILE, CAPTION_FILE
+from tests.saved import ASK_FILE, CAPTION_FILE, saying
 from vlmcd import VlmcdError
 from vlmcd.cases import store as stores
 from vlmcd.cases.annotate import annotate
-from vlmcd.cases.edits import typed
+from vlmcd.cases.edits import edits_of
 from vlmcd.cases.store import CaseStore, VisitorStore
 
 ASKED, CAPTIONED = vlmcd.open_case(ASK_FILE), vlmcd.open_case(CAPTION_FILE)
@@ -24,12 +24,12 @@ def test_cases_persist_and_are_listed_filtered_edited_and_deleted(tmp_path):
     first, _ = CaseStore(tmp_path / "cases").save(annotate(ASKED, "../Straße", tags="Week 3"))
     os.utime(tmp_path / "cases" / first, (0, 0))
     store = CaseStore(tmp_path / "cases")
-    second, _ = store.save(CAPTIONED)
+    second, saved = store.save(CAPTIONED)
     assert headings(store) == ["Captions", "../Straße"]
     assert headings(store, "week STRASSE red") == headings(store, "", "ask") == ["../Straße"]
     assert headings(store, "week", "caption") == []
-    assert store.open(second) == CAPTIONED
-    store.save(annotate(CAPTIONED, "Renamed"), second, typed(CAPTIONED))
+    assert store.open(second) == saved == CAPTIONED.model_copy(update={"id": saved.id}) and saved.id
+    store.save(annotate(CAPTIONED, "Renamed"), second, edits_of(CAPTIONED))
     store.delete(first)
     assert headings(store) == ["Renamed"]
 
@@ -48,8 +48,42 @@ def test_cases_persist_and_are_listed_filtered_edited_and_deleted(tmp_path):
 def test_a_save_keeps_the_notes_that_were_saved_since_editing_began(tmp_path, theirs, mine, kept):
     store, start = CaseStore(tmp_path), annotate(ASKED, notes="Old")
     name, _ = store.save(annotate(start, notes=theirs))
-    store.save(annotate(start, notes=mine), name, typed(start))
+    store.save(annotate(start, notes=mine), name, edits_of(start))
     assert (store.open(name).notes, len(headings(store))) == (kept, 1)
+
+
+def test_two_saves_of_one_run_are_two_cases_and_each_is_found_by_its_id(tmp_path):
+    store = CaseStore(tmp_path)
+    (first, ada), (second, ben) = (store.save(annotate(ASKED, author=name)) for name in ("Ada", "Ben"))
+    assert first != second and ada.id != ben.id
+    assert store.save(annotate(ada, notes="More"))[0] == first
+    assert (store.open(first).notes, store.open(first).views, store.open(second)) == (
+        "More",
+        ASKED.views,
+        ben,
+    )
+    assert [each.name for each in store.listed("ben")[0]] == [second]
+
+
+def test_an_import_changes_no_other_case_and_merges_only_exact_copies(tmp_path):
+    store = CaseStore(tmp_path)
+    name, older = store.save(ASKED)
+    _, newer = store.save(annotate(older, "Renamed", truth="no"))
+    variations = [older, annotate(newer, notes="Mine"), annotate(newer, author="Ben")]
+    variations.append(vlmcd.mark(newer, (0, 1), False, "plain"))
+    assert [store.add(case).outcome for case in variations] == ["beside"] * 4
+    assert [store.add(case).outcome for case in (*variations, CAPTIONED)] == ["duplicate"] * 4 + ["added"]
+    assert store.add(newer) == (name, "duplicate") and store.open(name) == newer
+    assert len({each.case.id for each in store.listed()[0]}) == 6
+
+
+def test_a_save_keeps_the_marks_and_objects_that_were_saved_since_editing_began(tmp_path):
+    store = CaseStore(tmp_path)
+    start = vlmcd.mark(saying("A dog and a cat sit.", CAPTION_FILE), "sit", True, "base")
+    name, _ = store.save(annotate(vlmcd.mark(start, "dog", False, "base"), objects="dog"))
+    mine = vlmcd.mark(vlmcd.mark(start, "cat", True, "base"), "sit", None, "base")
+    _, saved = store.save(mine, name, edits_of(start))
+    assert edits_of(saved)["marks in base"] == [[2, 5, False], [12, 15, True]] and saved.objects == ("dog",)
 
 
 def test_a_damaged_file_hides_no_other(tmp_path):
@@ -85,7 +119,7 @@ def test_visitors_have_quotas(monkeypatch, tmp_path, limit, words):
     name, _ = store.save(ASKED)
     with pytest.raises(VlmcdError, match=words):
         store.save(ASKED.model_copy(update={"question": "Another?"}))
-    store.save(annotate(ASKED, "Renamed"), name, typed(ASKED))
+    store.save(annotate(ASKED, "Renamed"), name, edits_of(ASKED))
     assert headings(store) == ["Renamed"]
 
 

@@ -23,16 +23,16 @@ def annotate(
     *,
     objects: str | Iterable[str] | None = None,
     credit: str | None = None,
+    author: str | None = None,
 ) -> SomeCase:
     """A copy with these annotations. Those that are not given stay as they were.
 
     `truth` is an answer's true answer. `objects` is every COCO object in a captioned picture, so any other
     that a caption names is false. `credit` is the picture's author and licence, which every export shows.
-    Tags and objects may be one string with commas.
+    `author` is whoever made the case. Tags and objects may be one string with commas.
     """
-    fields: dict[str, object] = {
-        name: _one_line(text) for name, text in (("title", title), ("credit", credit)) if text is not None
-    }
+    lines = {"title": title, "author": author, "credit": credit}
+    fields: dict[str, object] = {name: _one_line(text) for name, text in lines.items() if text is not None}
     if notes is not None:
         fields["notes"] = _well_formed(notes).strip()
     if tags is not None:

@@ -15,7 +15,7 @@ AnyCase = AskCase | CaptionCase
 
 FORMAT = "vlmcd-case"
 MAX_VIEWS, MAX_FIRST_TOKENS, MAX_CANDIDATES = 48, 1000, 50
-MAX_CREDIT = 1000
+MAX_CREDIT, MAX_AUTHOR = 1000, 100
 MAX_TITLE, MAX_NOTES, MAX_TAGS, MAX_TAG, MAX_TRUTH = 200, 10_000, 20, 50, 2000
 
 
@@ -64,6 +64,7 @@ def check_finished(case: AnyCase) -> None:
 def check_annotations(case: AnyCase) -> None:
     counts = [
         ("title has", len(case.title), "characters", MAX_TITLE),
+        ("author's name has", len(case.author), "characters", MAX_AUTHOR),
         ("notes have", len(case.notes), "characters", MAX_NOTES),
         ("credit has", len(case.credit), "characters", MAX_CREDIT),
         ("case has", len(case.tags), "tags", MAX_TAGS),

@@ -17,15 +17,26 @@ MAX_DOCUMENT_BYTES = 20_000_000
 MAX_PIXELS = 50_000_000  # of all the pictures together
 
 
-def case_bytes(case: AnyCase) -> bytes:
-    """The contents of the case's file."""
+def case_bytes(case: AnyCase, earlier: Path | None = None) -> bytes:
+    """The contents of the case's file.
+
+    `earlier` may be a file of the same run. Copying its pictures is much quicker than encoding them again.
+    """
+    encoded = {}
+    if earlier:
+        with zipfile.ZipFile(earlier) as archive:
+            encoded = {member: _read(archive, member) for member in archive.namelist()}
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
 
         def put(label: str, picture: Image.Image) -> str:
-            with archive.open(f"{label}.png", "w") as member:
-                picture.save(member, "PNG", compress_level=3, icc_profile=None)  # no metadata
-            return f"{label}.png"
+            name = f"{label}.png"
+            with archive.open(name, "w") as member:
+                if name in encoded:
+                    member.write(encoded[name])
+                else:
+                    picture.save(member, "PNG", compress_level=3, icc_profile=None)  # no metadata
+            return name
 
         archive.writestr(DOCUMENT, dump_document(case, put), zipfile.ZIP_DEFLATED)
     return buffer.getvalue()
@@ -43,7 +54,7 @@ def save_case(case: AnyCase, path: str | os.PathLike[str], *, force: bool = Fals
 
 
 def _is_earlier_state(path: Path, case: AnyCase, data: bytes) -> bool:
-    """Whether the file holds the same result, with no annotation or extra file that `data` would drop."""
+    """Whether the file holds this very case, with no annotation or extra file that `data` would drop."""
     try:
         saved = preview_case(path)
     except VlmcdError:
@@ -51,7 +62,8 @@ def _is_earlier_state(path: Path, case: AnyCase, data: bytes) -> bool:
     with zipfile.ZipFile(path) as old, zipfile.ZipFile(io.BytesIO(data)) as new:
         drops_files = set(old.namelist()) - set(new.namelist())
     drops_annotations = saved.annotations.keys() - case.annotations.keys()
-    return saved.created == case.created and not (drops_files or drops_annotations or is_read_only(path))
+    is_same_case = saved.id == case.id and saved.author in ("", case.author) and saved.is_same_run(case)
+    return is_same_case and not (drops_files or drops_annotations or is_read_only(path))
 
 
 def open_case(path: str | os.PathLike[str]) -> AnyCase:

@@ -11,10 +11,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from vlmcd.cases.annotate import file_stem
 from vlmcd.cases.document import AnyCase
-from vlmcd.cases.edits import TYPED, Typed, joined
+from vlmcd.cases.edits import Edits, joined
 from vlmcd.cases.file import case_bytes, open_case, preview_case
 from vlmcd.cases.types import Text
 from vlmcd.errors import VlmcdError
@@ -34,32 +35,57 @@ class ListedCase:
     case: AnyCase  # a light copy, with a thumbnail for its picture and no token steps
     heading: str
     words: str  # the text that a search looks in
-    identity: str
+    digest: str  # of everything but the case's id, so that exact copies share it
 
 
-def identity(case: AnyCase) -> str:
-    """A hash of the run alone, without the title, notes and other fields that a user typed."""
-    return hashlib.sha256(case.model_dump_json(exclude=set(TYPED)).encode()).hexdigest()
+class ImportedCase(NamedTuple):
+    name: str  # of the file that now holds it
+    # "beside" means that another case shows the same run, with something else typed or marked in it.
+    outcome: Literal["added", "beside", "duplicate"]
+
+
+def new_id() -> str:
+    return secrets.token_hex(8)
+
+
+def _digest(case: AnyCase) -> str:
+    return hashlib.sha256(case.model_dump_json(exclude={"id"}).encode()).hexdigest()
 
 
 class CaseStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def save(self, case: AnyCase, name: str = "", start: Typed | None = None) -> tuple[str, AnyCase]:
-        """Saves to the file `name`, or else to one that already holds this run, or else to a new file.
+    def save(self, case: AnyCase, name: str = "", start: Edits | None = None) -> tuple[str, AnyCase]:
+        """Saves to the file `name`, or else to the file with this case's id, or else to a new file.
 
-        Returns the file's name and the case as saved. `start` holds the title, tags and notes as they were
-        when editing began, so that edits which another tab has saved since then are merged in.
+        Returns the file's name and the case as saved. With `start`, which is `edits_of` the case as it was
+        when editing began, edits that were saved since then are merged in. Without it they are replaced.
         """
         with _saving:
             if not self.has(name):
-                wanted = identity(case)
-                name = next((each.name for each in self.listed()[0] if each.identity == wanted), "")
-            if name:
-                case = joined(case, preview_case(self.path(name)), start or {})
-            name = name or f"{file_stem(case)}-{secrets.token_hex(4)}.zip"
-            self._write(self.folder / name, case_bytes(case))
+                name = next((each.name for each in self.listed()[0] if each.case.id == case.id != ""), "")
+            if not name or not (saved := preview_case(self.path(name))).is_same_run(case):
+                return self._create(case)
+            case = case if start is None else joined(case, saved, start)
+            case = case.model_copy(update={"id": saved.id or new_id()})
+            self._write(self.path(name), case_bytes(case, self.path(name)))
+        return name, case
+
+    def add(self, case: AnyCase) -> ImportedCase:
+        """Imports a case as a new file, unless an exact copy is here. It never changes another case."""
+        with _saving:
+            same_run = [each for each in self.listed()[0] if each.case.is_same_run(case)]
+            if copy := next((each for each in same_run if each.digest == _digest(case)), None):
+                return ImportedCase(copy.name, "duplicate")
+            return ImportedCase(self._create(case)[0], "beside" if same_run else "added")
+
+    def _create(self, case: AnyCase) -> tuple[str, AnyCase]:
+        """Writes a new file. The case gets a new id if it has none, or if another case here has its id."""
+        if not case.id or any(each.case.id == case.id for each in self.listed()[0]):
+            case = case.model_copy(update={"id": new_id()})
+        name = f"{file_stem(case)}-{secrets.token_hex(4)}.zip"
+        self._write(self.folder / name, case_bytes(case))
         return name, case
 
     def restore(self, copy: Path) -> None:
@@ -172,12 +198,12 @@ def _opened(path: Path, modified: int, inode: int) -> AnyCase:
 def _listed(path: Path, modified: int, inode: int) -> ListedCase:
     case = preview_case(path)
     case.image.thumbnail(THUMBNAIL)
-    words = [case.title, case.notes, *case.tags, case.prompt, case.model.id]
+    words = [case.title, case.author, case.notes, *case.tags, case.conversation, case.model.id]
     words += [case.truth, *(method.title for method in case.methods_applied(case.texts))]
     words += [text.text for text in case.texts.values()]
     brief = case.with_texts({name: _as_one_step(text) for name, text in case.texts.items()})
     brief = brief.model_copy(update={"views": [], "first_tokens": ()})
-    return ListedCase(path.name, brief, case.heading, " ".join(words).casefold(), identity(case))
+    return ListedCase(path.name, brief, case.heading, " ".join(words).casefold(), _digest(case))
 
 
 def _as_one_step(text: Text) -> Text:

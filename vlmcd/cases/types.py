@@ -18,7 +18,8 @@ from vlmcd.methods.views import RECIPES
 from vlmcd.methods.yes_no import YesNo
 from vlmcd.settings import MAX_TURNS, Box, DistanceName, History, Precision, Settings, Style
 
-ANNOTATIONS = ("title", "notes", "tags", "credit", "truth", "objects")  # the fields that a person types
+# The fields that a person types.
+ANNOTATIONS = ("title", "author", "notes", "tags", "credit", "truth", "objects")
 
 
 class Record(BaseModel):
@@ -148,7 +149,10 @@ class Case(Record, Displayed):
     done: bool = True
     seconds: float = 0.0  # the model time that this result would take by itself, on a new picture
     created: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    # A saved case's own identity, which stays when it is edited. Two people's cases of one run differ in it.
+    id: str = Field(default="", pattern=r"^[0-9a-f]{0,32}$")  # empty until the page has saved the case
     title: str = ""
+    author: str = ""
     notes: str = ""
     tags: tuple[str, ...] = ()
     credit: str = Field(default_factory=lambda fields: known_credit(fields.get("image")))  # of the picture
@@ -166,11 +170,15 @@ class Case(Record, Displayed):
         """A copy in which one text has these fields changed."""
         return self.with_texts(self.texts | {name: self.texts[name].model_copy(update=fields)})
 
+    def is_same_run(self, other: "Case") -> bool:
+        """Whether both show the same result of the model, whatever people have added to them."""
+        return self.created == other.created and self.texts.keys() == other.texts.keys()
+
     def with_maps_of(self, other: "Case") -> Self:
         """A copy with the maps and word probabilities of `other`, if that is a copy of the same result."""
         case = self
-        for name, text in other.texts.items() if other.created == self.created else ():
-            if text.maps and name in self.texts and text.steps == self.texts[name].steps:
+        for name, text in other.texts.items() if self.is_same_run(other) else ():
+            if text.maps and text.steps == self.texts[name].steps:
                 case = case.with_text(name, maps=text.maps, scored_words=text.scored_words)
         return case
 

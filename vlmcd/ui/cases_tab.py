@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import gradio as gr
 
 from vlmcd.cases.document import AnyCase
-from vlmcd.cases.edits import retyped, typed
+from vlmcd.cases.edits import edits_of, retyped
 from vlmcd.cases.file import open_case
 from vlmcd.cases.store import KEPT_DAYS, ListedCase
 from vlmcd.cases.types import AskCase
@@ -95,7 +95,7 @@ class CasesTab:
         return retyped(case, self.drafts.unsaved(screen).get(name or screen[self.shown], {}))
 
     def mark(self, screen: Screen, marked: AnyCase) -> None:
-        self.site.cases(screen).save(marked, screen[self.shown], typed(marked))
+        self.site.cases(screen).save(marked, screen[self.shown], edits_of(self.saved(screen)))
 
     def listed(self, screen: Screen) -> tuple[list[ListedCase], list[str]]:
         return self.site.cases(screen).listed(screen[self.query], screen[self.kind], outcome)
@@ -132,7 +132,7 @@ class CasesTab:
         reply = Reply()
         for path in chosen_files(data.get("files", "")):
             try:
-                name, _ = self.site.cases(screen).save(open_case(path))
+                name, _ = self.site.cases(screen).add(open_case(path))
                 reply.fields |= self.chosen.to(name)
             except VlmcdError as error:
                 reply.warnings.append(str(error))
