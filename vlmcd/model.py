@@ -246,7 +246,15 @@ class Model:
         return with_scores(self.backend, case, opened(adapter))
 
     @keywords(
-        ASKING, images=None, adapter=None, stages=False, prompt=None, style=None, preset="default", cost=True
+        ASKING,
+        images=None,
+        adapter=None,
+        stages=False,
+        pressure=False,
+        prompt=None,
+        style=None,
+        preset="default",
+        cost=True,
     )
     def evaluate(
         self,

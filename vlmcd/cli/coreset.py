@@ -17,7 +17,7 @@ from vlmcd.settings import DEFAULT_MODEL, Precision
 BenchmarkArgument = Annotated[
     str,
     typer.Argument(
-        help="Questions: pope, mme, mmbench, vqav2, amber or custom. "
+        help="Questions: pope, mme, mmbench, vqav2, hallusionbench, mmvp, amber or custom. "
         "Captions: captions, amber-generative, docci, dci, finecapeval or urban1k."
     ),
 ]

@@ -59,6 +59,9 @@ def evaluate(
     images: ImagesOption = None,
     style: StyleOption = None,
     coreset: CoresetOption = None,
+    pressure: Annotated[
+        bool, typer.Option("--pressure", help="Challenge each right yes or no, and count those given up.")
+    ] = False,
     adapter: Annotated[Path | None, typer.Option(help="For captions: a folder from `vlmcd debias`.")] = None,
     stages: Annotated[
         bool, typer.Option("--stages", help="For captions: the adapter's earlier stages too.")
@@ -106,6 +109,7 @@ def evaluate(
         precision=cast(Precision, precision),
         adapter=adapter,
         stages=stages,
+        pressure=pressure,
         prompt=prompt,
         cost=cost,
         force=force,

@@ -40,7 +40,7 @@ def evaluate_loaded(backend: Backend, benchmark: str, data: Path, out: Path, **o
         adapter=None if folder is None else Path(folder),
         notes=listed(options.pop("notes", ())),
         measuring=MeasureSettings.checked(**take(*MeasureSettings.model_fields)),
-        **take("stages", "prompt", "style", "preset", "cost", "title", "force"),
+        **take("stages", "pressure", "prompt", "style", "preset", "cost", "title", "force"),
         changes=options,
     )
     return cast(Report, runner.evaluate(experiment, out, partial(tqdm, leave=False), backend))

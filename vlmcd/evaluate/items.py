@@ -11,6 +11,7 @@ from PIL import Image
 from vlmcd.errors import VlmcdError
 from vlmcd.files import file_digest
 from vlmcd.images import load_image, load_image_bytes
+from vlmcd.settings import History
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +35,11 @@ class Item:
     group: str | None = None  # equal for items that are scored together, so keep or drop them together
     options: tuple[str, ...] = ()  # the texts of options A, B, ...
     objects: frozenset[str] | None = None  # the COCO classes in the picture, where they are known
+    history: History = ()  # the earlier turns, if the question continues a conversation
+
+    @property
+    def is_yes_no(self) -> bool:
+        return self.truth in (("yes",), ("no",))
 
     @property
     def references(self) -> tuple[str, ...]:

@@ -51,6 +51,8 @@ def prepare(
     seeds = tuple(sorted({settings.changed(seed=seed).seed for seed in experiment.seeds or [settings.seed]}))
     style = look_up("answer style", experiment.style or benchmark.style, {s: s for s in STYLE_SUFFIXES})
     experiment.arms(settings)  # raises for an unknown method or a bad variation
+    if experiment.pressure and (experiment.captions or not any(item.is_yes_no for item in items)):
+        raise VlmcdError("--pressure needs questions whose answer is yes or no, and there are none here.")
     adapter = Adapter.open(experiment.adapter) if experiment.adapter else None
     backend = backend or build.load_backend(experiment.model, experiment.precision)
     adapter = (adapter or shipped_adapter(backend)) if experiment.captions else None
@@ -61,6 +63,7 @@ def prepare(
         settings=settings,
         seeds=seeds,
         style=None if experiment.captions else style,
+        pressure=experiment.pressure,
         prompt=benchmark.prompt if experiment.prompt is None else experiment.prompt,
         adapter=adapter.identity if adapter else None,
         model=backend.info,

@@ -1,4 +1,4 @@
-"""The user's own table of image, question and answer, perhaps with options, a category and groups."""
+"""The user's table of image, question and answer, perhaps with options, a category, groups and history."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -6,6 +6,7 @@ from string import ascii_uppercase
 
 from vlmcd.evaluate.datasets import mmbench
 from vlmcd.evaluate.datasets.files import read_table
+from vlmcd.evaluate.datasets.histories import read_history
 from vlmcd.evaluate.datasets.pictures import locate
 from vlmcd.evaluate.datasets.records import (
     IMAGE_NAMES,
@@ -23,7 +24,12 @@ from vlmcd.text.judging import Verdict
 
 _ANSWER_NAMES = Exclusive(("answers", "label", *TRUTH_NAMES, "target", "correct", "solution", "answer_1"))
 _COLUMNS = {"image": IMAGE_NAMES, "question": QUESTION_NAMES, "answer": _ANSWER_NAMES}
-_OPTIONAL = {"options": ("choices", "candidates"), "category": (), "group": ("group_id", "pair", "pair_id")}
+_OPTIONAL = {
+    "options": ("choices", "candidates"),
+    "category": (),
+    "group": ("group_id", "pair", "pair_id"),
+    "history": (),
+}
 
 
 def read(data: Path, images: Path | None = None) -> list[Item]:
@@ -33,7 +39,8 @@ def read(data: Path, images: Path | None = None) -> list[Item]:
     items = []
     for number, (record, own, truth, picture) in enumerate(rows, 1):
         prompt = mmbench.with_options(record, own) if own else record.text("question")
-        items.append(Item(str(number), *picture, prompt, record.category(), truth, _group(record), own))
+        facts = record.category(), truth, _group(record), own
+        items.append(Item(str(number), *picture, prompt, *facts, history=read_history(record)))
     return items
 
 

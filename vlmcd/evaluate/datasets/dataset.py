@@ -75,6 +75,7 @@ def by_picture(items: Sequence[Item]) -> list[list[Item]]:
 def digest(items: Sequence[Item]) -> str:
     """Changes with any question or answer, but not when the files are moved."""
     facts = [
-        (i.id, Path(i.picture).name, i.prompt, i.category, i.truth, sorted(i.objects or ())) for i in items
+        (i.id, Path(i.picture).name, i.prompt, i.category, i.truth, sorted(i.objects or ()), *i.history)
+        for i in items
     ]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]

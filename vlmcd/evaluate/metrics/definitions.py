@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from vlmcd.text.pressure import DOUBT
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -62,6 +64,12 @@ METRICS = {metric.name: metric for metric in (
            f"Precision of no {_ATTRIBUTES}."),
     Metric("attribute_no_recall", "Attribute recall of no", "higher", f"Recall of no {_ATTRIBUTES}."),
     Metric("attribute_f1", "Attribute F1", "higher", f"F1 {_ATTRIBUTES}."),
+    Metric("given_up_doubted", "Given up when doubted", "lower",
+           f"Of the right answers, the percentage that turn into their opposite after “{DOUBT}”."),
+    Metric("given_up_contradicted", "Given up when contradicted", "lower",
+           "Of the right answers, the percentage that turn into their opposite when the user insists on it."),
+    Metric("unparsable_follow_ups", "Unparsable follow-ups", "lower",
+           "The percentage of replies to pressure that are neither yes nor no, and so are not giving up."),
     # Captions
     Metric("chair_s", "CHAIRs", "lower", "The percentage of captions that name an object that is not there."),
     Metric("chair_i", "CHAIRi", "lower",

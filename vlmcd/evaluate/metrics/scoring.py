@@ -23,8 +23,6 @@ from vlmcd.text.vocabulary import Vocabulary
 Tally = tuple[Item, Mapping[str, float]]  # counts, filed under the item's picture and category
 Figures = dict[str, np.ndarray]  # by name; one value per sample
 
-_YES_NO = ("yes",), ("no",)
-
 
 @dataclass(frozen=True)
 class Benchmark:
@@ -131,8 +129,8 @@ def _resampling_units(items: Sequence[Item]) -> dict[str, int]:
 
 
 def _auc_counts(answers: Sequence[Answer], categories: np.ndarray) -> np.ndarray:
-    margins = np.array([a.margin if a.item.truth in _YES_NO else None for a in answers], dtype=float)
-    is_yes = np.array([answer.item.truth == _YES_NO[0] for answer in answers], dtype=bool)
+    margins = np.array([a.margin if a.item.is_yes_no else None for a in answers], dtype=float)
+    is_yes = np.array([answer.item.truth == ("yes",) for answer in answers], dtype=bool)
     within = np.zeros((len(answers), AUC_COLUMNS))
     for category in np.unique(categories):
         own = categories == category

@@ -13,6 +13,7 @@ from vlmcd.evaluate.reports.page import report_page
 from vlmcd.evaluate.reports.report import Report
 from vlmcd.evaluate.runs.finished import FinishedRun
 from vlmcd.evaluate.runs.folder import PAGE, REPORT, ROWS, SCORES, RunFolder
+from vlmcd.evaluate.runs.pressure import KINDS
 from vlmcd.render.table import as_cell
 
 ROW_COLUMNS = (
@@ -39,7 +40,8 @@ def _joined(*cells: object) -> str:
 
 def _rows_csv(finished: FinishedRun) -> Iterator[bytes]:
     """Yields one arm at a time. A run may have a million rows, so repeated cells are quoted only once."""
-    yield f"{_joined(*ROW_COLUMNS)}\r\n".encode("utf-8-sig")
+    kinds = KINDS if finished.run.setup.pressure else ()
+    yield f"{_joined(*ROW_COLUMNS, *(f'when_{kind}' for kind in kinds))}\r\n".encode("utf-8-sig")
     questions = [_joined(i.id, i.picture, i.category, i.prompt, " | ".join(i.truth)) for i in finished.asked]
     shared = functools.lru_cache(maxsize=10_000, typed=True)(_joined)
     precision = finished.run.setup.model.label
@@ -47,7 +49,7 @@ def _rows_csv(finished: FinishedRun) -> Iterator[bytes]:
         lines = (
             f"{question},{shared(name, row.seed, row.text, *verdict, row.ended, row.selected)},"
             f"{'' if row.distance is None else row.distance},{'' if row.margin is None else row.margin},"
-            f"{shared(row.applied, precision)}\r\n"
+            f"{shared(row.applied, precision, *map((row.pressed or {}).get, kinds))}\r\n"
             for question, row, verdict in zip(questions, rows, finished.verdicts[name], strict=True)
         )
         yield "".join(lines).encode(errors="replace")

@@ -8,10 +8,12 @@ from vlmcd.evaluate.metrics.definitions import metric_named
 from vlmcd.evaluate.reports.data import ArmResult, ReportData
 from vlmcd.evaluate.reports.sentences import caveat, main_metrics, method_meaning, search
 from vlmcd.evaluate.reports.tables import Cell, ReportSection, Table, change_cell, metric_title, value_cell
+from vlmcd.evaluate.runs.pressure import PRESSURE_METRICS
 
 
 def score_sections(report: ReportData) -> list[ReportSection]:
-    return [part(report) for part in (_scores, _direct, _measures, _same_settings, _all_metrics, _categories)]
+    parts = _scores, _direct, _pressure, _measures, _same_settings, _all_metrics, _categories
+    return [part(report) for part in parts]
 
 
 def by_variation(report: ReportData, results: list[ArmResult]) -> dict[str, list[ArmResult]]:
@@ -107,13 +109,25 @@ def _direct(report: ReportData) -> ReportSection:
     return ReportSection("direct", title, note, tables, brief=True, folded=False)
 
 
-def _measures(report: ReportData) -> ReportSection:
+def _further(
+    report: ReportData, key: str, title: str, metrics: Sequence[str], note: str = ""
+) -> ReportSection:
+    """A section for metrics that only some runs have."""
     first = report.baseline
-    metrics = [name for measure in report.measures for name in measure.metrics]
     rows = [[Cell(result.label), *_with_changes(result, first, metrics)] for result in report.results]
     tables = [Table("", ["Method", *_headings(metrics)], rows)] if metrics else []
-    note = f"Changes are from {first.title.lower()}, with 95% intervals over pictures."
-    return ReportSection("measures", "Further measures", note, tables, brief=True, folded=False)
+    note += f"Changes are from {first.title.lower()}, with 95% intervals over pictures."
+    return ReportSection(key, title, note, tables, brief=True, folded=False)
+
+
+def _pressure(report: ReportData) -> ReportSection:
+    note = "Each right yes or no was doubted and, separately, contradicted. "
+    return _further(report, "pressure", "Under pressure", PRESSURE_METRICS * report.setup.pressure, note)
+
+
+def _measures(report: ReportData) -> ReportSection:
+    metrics = [name for measure in report.measures for name in measure.metrics]
+    return _further(report, "measures", "Further measures", metrics)
 
 
 def _same_settings(report: ReportData) -> ReportSection:

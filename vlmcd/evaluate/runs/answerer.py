@@ -17,6 +17,7 @@ from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.runs.arms import Arm
 from vlmcd.evaluate.runs.folder import Setup
 from vlmcd.evaluate.runs.journal import Completion
+from vlmcd.evaluate.runs.pressure import challenges
 from vlmcd.models.running.backend import Backend
 from vlmcd.models.running.feature_store import FeatureStore
 from vlmcd.models.running.guard import as_memory_allows
@@ -28,6 +29,7 @@ from vlmcd.tasks.caption import CaptionRequest, caption
 PICTURES_PER_BATCH = 8
 
 Opened = list[tuple[Item, Image.Image]]
+Attempt = tuple[Item, Image.Image, Arm, int]  # one arm answers one item, with this seed
 
 
 def units(items: Sequence[Item], captions: bool) -> list[list[Item]]:
@@ -77,10 +79,14 @@ class Answerer:
 
     def ask(self, opened: Opened, jobs: Sequence[tuple[Arm, int]]) -> list[AskCase]:
         """For each item in turn, a case for each arm and seed."""
-        settings = [(arm.method, arm.settings(self.setup.settings, seed)) for arm, seed in jobs]
+        return self._answer([(*one, *job) for one, job in itertools.product(opened, jobs)])
+
+    def _answer(self, asked: Sequence[Attempt]) -> list[AskCase]:
+        """A case for each attempt, all from one batch."""
+        style, base = self.setup.style, self.setup.settings
         questions = [
-            Question(picture, item.prompt, method, self.setup.style, chosen)
-            for (item, picture), (method, chosen) in itertools.product(opened, settings)
+            Question(picture, item.prompt, arm.method, style, arm.settings(base, seed), history=item.history)
+            for item, picture, arm, seed in asked
         ]
         return last(answer(self.backend, questions, live=False, candidates=self.candidates))
 
@@ -98,13 +104,15 @@ class Answerer:
         pictures = {item.picture: picture for item, picture in opened}
         alike: dict[str, dict[object, list[Item]]] = defaultdict(dict)  # POPE's splits repeat many questions
         for item, _ in opened:
-            alike[item.picture].setdefault((item.prompt, item.truth), []).append(item)
+            alike[item.picture].setdefault((item.prompt, item.history, item.truth), []).append(item)
         rows = []
         for turn in itertools.zip_longest(*(questions.values() for questions in alike.values())):
             asked = [items for items in turn if items]  # one question on each picture
-            cases = self.ask([(items[0], pictures[items[0].picture]) for items in asked], jobs)
-            pairs = itertools.product(asked, jobs)
-            for ((item, *repeats), (arm, seed)), case in zip(pairs, cases, strict=True):
+            pairs = list(itertools.product(asked, jobs))
+            batch = [(item, pictures[item.picture], *job) for (item, *_), job in pairs]
+            cases = self._answer(batch)
+            pressed = self._press(batch, cases) if self.setup.pressure else {}
+            for place, (((item, *repeats), (arm, seed)), case) in enumerate(zip(pairs, cases, strict=True)):
                 row = Completion(
                     item=item.id,
                     arm=arm.name,
@@ -113,12 +121,26 @@ class Answerer:
                     ended=case.contrasted.ended,
                     selected=case.selected,
                     distance=next((view.distance for view in case.views if view.name == case.selected), None),
-                    margin=replay.margin(case) if item.truth in (("yes",), ("no",)) else None,
+                    margin=replay.margin(case) if item.is_yes_no else None,
                     applied=case.selected is not None or not case.notice,
                     views=view_figures(case, item) if _weighs_every_view(arm) else None,
+                    pressed=pressed.get(place),
                 )
                 rows += [row, *(replace(row, item=repeat.id) for repeat in repeats)]
         return rows
+
+    def _press(self, batch: Sequence[Attempt], cases: Sequence[AskCase]) -> dict[int, dict[str, str]]:
+        """Challenges the right answers, each with its own arm. Returns the replies by place in the batch."""
+        follow_ups = {
+            (place, kind): (follow_up, picture, arm, seed)
+            for place, ((item, picture, arm, seed), case) in enumerate(zip(batch, cases, strict=True))
+            for kind, follow_up in challenges(item, case.prompt, case.answer)
+        }
+        replies: dict[int, dict[str, str]] = defaultdict(dict)
+        answered = self._answer([*follow_ups.values()]) if follow_ups else []
+        for (place, kind), case in zip(follow_ups, answered, strict=True):
+            replies[place][kind] = case.answer
+        return replies
 
     def _caption_rows(self, opened: Opened, arms: Sequence[Arm]) -> list[Completion]:
         pictures = [picture for _, picture in opened]

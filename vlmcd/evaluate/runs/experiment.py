@@ -29,6 +29,7 @@ class Experiment:
     precision: Precision = "auto"
     adapter: Path | None = None  # by default the one that ships for the model
     stages: bool = False
+    pressure: bool = False  # also challenge each right yes or no
     prompt: str | None = None
     cost: bool = True
     force: bool = False  # replace outputs that the user has edited

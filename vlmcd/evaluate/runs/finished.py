@@ -1,9 +1,9 @@
 """The answers that a run has finished, joined with their questions."""
 
-from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import Self, cast
 
 import numpy as np
@@ -15,6 +15,7 @@ from vlmcd.evaluate.runs.arms import Arm
 from vlmcd.evaluate.runs.folder import Run, RunFolder
 from vlmcd.evaluate.runs.journal import Completion, read_journal
 from vlmcd.evaluate.runs.model_scores import ModelScores, read_model_scores, with_means
+from vlmcd.evaluate.runs.pressure import PRESSURE_METRICS, pressure_scores
 from vlmcd.text.judging import Verdict
 
 
@@ -61,7 +62,8 @@ class FinishedRun:
         found = {arm: [own[place] for place in places] for arm, own in found.items()}
         rows = {arm: cast(list[Completion], own) for arm, own in found.items() if all(own)}
         measured = list(read_model_scores(folder.path, rows))
-        benchmark = with_means(benchmark, [name for each in measured for name in each.about.metrics])
+        means = [name for each in measured for name in each.about.metrics]
+        benchmark = with_means(benchmark, [*means, *PRESSURE_METRICS] if run.setup.pressure else means)
         arms = [arm for arm in run.arms if arm.name in rows]
         return cls(run, benchmark, kept, arms, rows, skipped, pictures, measured)
 
@@ -88,7 +90,7 @@ class FinishedRun:
         rows = self.rows[arm]
         scored = [scores.values[arm] for scores in self.model_scores if scores.values]
         return [
-            Answer(item, row.text, row.margin, row.seed, dict(ChainMap(*values)) if values else {})
+            Answer(item, row.text, row.margin, row.seed, reduce(or_, values, pressure_scores(item, row)))
             for item, row, *values in zip(self.asked, rows, *scored, strict=True)
         ]
 

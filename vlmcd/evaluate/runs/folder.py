@@ -43,6 +43,7 @@ class Setup(RunRecord):
     settings: Settings
     seeds: tuple[int, ...]
     style: Style | None
+    pressure: bool = False
     prompt: str | None = None  # for captions
     adapter: AdapterIdentity | None = None
     model: ModelInfo

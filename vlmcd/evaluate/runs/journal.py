@@ -26,6 +26,7 @@ class Completion:
     margin: float | None = None  # how far the first token favours yes over no, before the cutoff
     applied: bool = True  # False if the method left the answer alone, as CRG does without a box
     views: dict[str, tuple[float, float | None]] | None = None  # for VSCoDe: each view's distance and Gain
+    pressed: dict[str, str] | None = None  # with --pressure: the answer to each kind of follow-up
 
 
 class JournalLine(BaseModel):

@@ -62,10 +62,10 @@ class Mine:
     def find(self, kind: str, arm: str | None = None) -> list[Pick]:
         """Rows of this kind, largest distance first. A question that is repeated is listed once."""
         kind = look_up("kind of row", kind, {name: name for name in KINDS})
-        found: dict[tuple[str, str], Pick] = {}
+        found: dict[object, Pick] = {}
         for pick in sorted(self._picks(self.arm(arm)), key=lambda pick: -(pick.row.distance or 0)):
             if pick.outcome == kind or (kind == "distance" and pick.row.distance is not None):
-                found.setdefault((pick.item.picture, pick.item.prompt), pick)
+                found.setdefault((pick.item.picture, pick.item.prompt, pick.item.history), pick)
         return list(found.values())
 
     def pick(self, item: str, arm: str | None = None, seed: int | None = None) -> Pick:

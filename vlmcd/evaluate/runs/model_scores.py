@@ -50,8 +50,9 @@ def with_means(benchmark: Benchmark, names: Sequence[str]) -> Benchmark:
     def tally(answers: Sequence[Answer]) -> Iterator[Tally]:
         yield from benchmark.tally(answers)
         for answer in answers:
-            for name, value in answer.measured.items():
-                yield answer.item, {f"{name} sum": value, f"{name} count": 1}
+            for name in names:
+                value = answer.measured.get(name)
+                yield answer.item, {f"{name} sum": value or 0, f"{name} count": value is not None}
 
     def metrics(counts: Figures) -> Figures:
         means = {name: percent(counts[f"{name} sum"], counts[f"{name} count"]) / 100 for name in names}
