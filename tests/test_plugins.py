@@ -115,7 +115,7 @@ def test_a_contrast_picture_may_compete_with_other_views(tiny):
     case = tiny.ask(PICTURE, QUESTION, contrast=PICTURE, views=["color", "own"], **SHORT)
     assert ([view.name for view in case.views], case.selected) == (["original", "own", "color"], "color")
     assert replay.replayed(case, "own", case.settings).selected == "own"
-    with pytest.raises(VlmcdError, match="needs a picture of your own"):
+    with pytest.raises(VlmcdError, match="give a second one as the contrast"):
         tiny.ask(PICTURE, QUESTION, "own")
 
 

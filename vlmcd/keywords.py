@@ -11,7 +11,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def keywords(defaults: BaseModel, **others: object) -> Callable[[Function], Function]:
-    """The function takes `others` and every field of `defaults`, which is its default preset."""
+    """Adds `others` and every field of `defaults` to a function's signature and docstring."""
 
     def spell_out(function: Function) -> Function:
         named = inspect.signature(function).parameters.values()

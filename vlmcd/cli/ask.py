@@ -79,16 +79,16 @@ def ask(
 ) -> None:
     """Ask about a picture, and see the plain answer beside the contrasted one."""
     # Bad input is refused before the wait for the model.
-    picture, own = load_image(image), contrast and load_image(contrast)
+    picture = load_image(image)
+    own = contrast and load_image(contrast)
     with_style(checked_text(question), style)
     texts = history or []
     if len(texts) % 2:
         raise VlmcdError("Give --history twice for each earlier turn: first the question, then its answer.")
     turns = checked_history(list(zip(texts[::2], texts[1::2], strict=True)))
     method = method or ("coreset" if coreset else "vscode")
-    settings = look_up("preset", preset, ASK_PRESETS).changed(
-        **common.parse_settings(pairs, seed=seed, rule=rule)
-    )
+    settings = look_up("preset", preset, ASK_PRESETS)
+    settings = settings.changed(**common.parse_settings(pairs, seed=seed, rule=rule))
     if coreset:
         settings = settings.changed(coreset=coreset_views(coreset))
     resolve(method, settings, own is not None)
@@ -109,6 +109,4 @@ def ask(
     else:
         print_case(case)
     if save:
-        from vlmcd.cases.file import save_case
-
-        save_case(case, save, force=force)
+        vlmcd.save_case(case, save, force=force)

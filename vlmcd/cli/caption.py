@@ -31,8 +31,9 @@ def print_case(path: Path, case: CaptionCase) -> None:
 
 
 def case_paths(save: Path, images: list[Path], others: list[Path | None], force: bool) -> list[Path]:
+    """Where each picture's case will be saved. No input may be replaced."""
     inputs = [*images, *others]
-    check_output(save, "case", inputs, force)  # also when it is only the pattern, as in `--save *.jpg`
+    check_output(save, "case", inputs, force)  # even if unused: `--save *.jpg` was probably a slip
     paths = [save.with_stem(f"{save.stem}-{number}") for number in range(1, len(images) + 1)]
     if len(paths) == 1:
         return [save]
@@ -64,9 +65,8 @@ def caption(
     as_json: common.JsonOption = False,
 ) -> None:
     """Compare the base, EOS-blocked and debiased captions of one or more pictures."""
-    settings = look_up("preset", preset, CAPTION_PRESETS).changed(
-        **common.parse_settings(pairs, seed=seed, rule=rule)
-    )
+    settings = look_up("preset", preset, CAPTION_PRESETS)
+    settings = settings.changed(**common.parse_settings(pairs, seed=seed, rule=rule))
     names = None if variants is None else variants.replace(",", " ").split()
     for name in names or []:
         resolve(find_variant(name).method, settings)
@@ -74,7 +74,9 @@ def caption(
     options["contrast"] = contrast and load_image(contrast)
     saves = case_paths(save, images, [contrast, *(plugins or ())], force) if save else []
 
-    loaded, results, notice = None, {}, ""
+    loaded = None  # loaded at the first readable picture
+    results = {}
+    notice = ""
     with common.progress_bar() as bar:
         task = bar.add_task("Pictures", total=len(images))
         for start in range(0, len(images), PICTURES_PER_BATCH):
@@ -93,13 +95,12 @@ def caption(
             for index, case in zip(
                 pictures, loaded.captions(list(pictures.values()), names, **options), strict=True
             ):
-                results[index], notice = {"image": str(images[index]), **case.summary()}, case.notice
+                results[index] = {"image": str(images[index]), **case.summary()}
+                notice = case.notice
                 if not as_json:
                     print_case(images[index], case)
                 if save:
-                    from vlmcd.cases.file import save_case
-
-                    save_case(case, saves[index], force=force)
+                    vlmcd.save_case(case, saves[index], force=force)
             bar.update(task, completed=len(results))
     for remark in filter(None, (notice, loaded and loaded.info.caveat)):
         errors.print(remark)

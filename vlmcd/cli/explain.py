@@ -56,7 +56,8 @@ def words(
     as_json: common.JsonOption = False,
 ) -> None:
     """Score a text of your own: each word's probability with the picture and without it."""
-    picture, opened = load_image(image), Adapter.open(adapter) if adapter else None
+    picture = load_image(image)
+    opened = Adapter.open(adapter) if adapter else None
     checked_text(text, "text")
     loaded = vlmcd.load(model, cast(Precision, precision))
     scored = loaded.score(picture, text, prompt=prompt, adapter=opened)
@@ -72,9 +73,10 @@ def words(
 
 def look(
     image: Path,
-    question: Annotated[str | None, typer.Argument(help="With none, the picture is captioned.")] = None,
+    question: Annotated[str | None, typer.Argument(help="Leave it out to caption the picture.")] = None,
     word: Annotated[
-        str | None, typer.Option(help="A word of the answer.", show_default="the telling one")
+        str | None,
+        typer.Option(help="A word of the answer.", show_default="the yes or no, or the most visual"),
     ] = None,
     hide: Annotated[
         bool, typer.Option("--hide", help="Also black out the hot region and ask again.")
@@ -88,7 +90,8 @@ def look(
     as_json: common.JsonOption = False,
 ) -> None:
     """Map where in the picture the evidence for a word lies."""
-    picture, settings = load_image(image), common.parse_settings(pairs)
+    picture = load_image(image)
+    settings = common.parse_settings(pairs)
     opened = Adapter.open(adapter) if adapter else None
     if opened and question is not None:
         raise VlmcdError("An adapter writes captions: leave out the question, or the adapter.")

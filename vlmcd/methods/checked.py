@@ -12,7 +12,7 @@ LEAST_SUPPORT = 0.6
 TRIES_PER_SENTENCE = 2
 MOST_TRIES = 4
 SENTENCE_END = re.compile(r"[.!?]+[\"'”’)]*(?=\s)|(?=\n)")
-# All that may stand between two things of a list, or a thing and what it comes with.
+# The words that join two objects in a list, such as " and a red ", or that attach one to another by "with".
 JOINT = re.compile(r"(,|,? and|,? with)( [\w-]+){0,3} ")
 
 
@@ -30,19 +30,21 @@ def sentence_start(text: str, noun: Noun) -> int:
 
 
 def phrase_start(text: str, noun: Noun) -> int:
-    """In "a table and a cup", before "and": after "and a", the model would have to invent something."""
+    """Where to cut. In "a table and a cup" it is before "and", as after "and a" an object must follow."""
     last = max((other.end for other in claimed_nouns(text) if other.end <= noun.start), default=0)
     return last if last and JOINT.fullmatch(text, last, noun.start) else noun.start
 
 
 def revise(scene: Scene, draft: Draft) -> Generator[Fork, Draft, None]:
     """Bans the token that led to the claim. If that keeps failing, the text ends before the sentence."""
-    tries, settled = Counter[int](), draft.forced
+    tries = Counter[int]()  # by the position at which a sentence starts
+    settled = draft.forced  # the tokens before this position stay
     most_tries = min(MOST_TRIES, scene.settings.max_new_tokens - 1)
     while found := doubtful(scene, draft, settled):
         noun, support = found[0]
         note = f"The model doubts “{draft.text[noun.start : noun.end]}”: support {support:.2f}."
-        sentence, until = draft.place_of(sentence_start(draft.text, noun)), draft.place_of(noun.end - 1) + 1
+        sentence = draft.place_of(sentence_start(draft.text, noun))
+        until = draft.place_of(noun.end - 1) + 1
         if tries[sentence] < TRIES_PER_SENTENCE and tries.total() < most_tries:
             tries[sentence] += 1
             at = max(draft.place_of(phrase_start(draft.text, noun)), settled)
@@ -50,7 +52,7 @@ def revise(scene: Scene, draft: Draft) -> Generator[Fork, Draft, None]:
         elif sentence >= max(draft.forced, 1):
             yield Fork(sentence, note, ends=True, until=until)
             return
-        else:  # a caption needs one sentence
+        else:  # the first sentence stays, or the caption would be empty
             settled = until
 
 

@@ -1,4 +1,4 @@
-"""The two ways of writing that every method is measured against."""
+"""The two controls that every method is compared with."""
 
 from vlmcd.methods.method import Method
 

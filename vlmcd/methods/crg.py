@@ -1,4 +1,4 @@
-"""CRG (Wan et al., 2024)."""
+"""CRG (Wan et al., 2024): contrast with the picture in which the objects asked about are blacked out."""
 
 from vlmcd.methods.method import Contrast, LeftAlone, Method, Scene
 from vlmcd.methods.rules import LOGIT

@@ -28,12 +28,13 @@ def grown(box: Box, share: float) -> Box:
 
 
 def fields_of_view(boxes: tuple[Box, ...]) -> tuple[Box, ...]:
+    """Four crops of growing size around the smallest box."""
     box = min(boxes, key=lambda b: (b[2] - b[0]) * (b[3] - b[1]), default=UNDETECTED)
     return grown(box, -GROWTH), box, grown(box, GROWTH), grown(grown(box, GROWTH), GROWTH)
 
 
 def contrasted(logits: Tensor) -> list[Tensor]:
-    """From [fields, vocabulary]: the pairs that differ most, each contrasted both ways."""
+    """Of the crops' logits [crops, vocabulary], contrasts the pairs that differ most, in both directions."""
     p = logits.softmax(-1)
     pairs = sorted(combinations(range(len(p)), 2), key=lambda ij: -float(jensen_shannon(p[ij[0]], p[ij[1]])))
     return [
@@ -42,7 +43,9 @@ def contrasted(logits: Tensor) -> list[Tensor]:
 
 
 def second_look(scene: Scene, draft: Draft, word: Mention) -> Fork | None:
-    said, at = draft.text[word.start : word.end], draft.place_of(word.start)
+    """Predicts the word again from crops, and keeps the candidate that best matches the picture."""
+    said = draft.text[word.start : word.end]
+    at = draft.place_of(word.start)
     if len(boxes := scene.tools.find(said)) > MOST_BOXES:
         return None
     fields = fields_of_view(boxes)
@@ -61,7 +64,7 @@ def second_look(scene: Scene, draft: Draft, word: Mention) -> Fork | None:
 
 
 def revise(scene: Scene, draft: Draft) -> Generator[Fork, Draft, None]:
-    settled = draft.forced - 1  # the place of the last word that was looked at
+    settled = draft.forced - 1  # the token position of the last word that was checked
     while words := [
         m for m in Vocabulary.default().mentions(draft.text) if draft.place_of(m.start) > settled
     ]:

@@ -1,4 +1,4 @@
-"""M3ID (Favero et al., 2024). A model heeds the picture less as its text grows, so the contrast grows too."""
+"""M3ID (Favero et al., 2024). A model relies less on the picture as it writes, so the contrast grows."""
 
 from __future__ import annotations
 

@@ -38,6 +38,7 @@ _registered: dict[tuple[str, str], Fingerprint] = {}  # by kind and name
 
 @contextmanager
 def _blaming(culprit: str) -> Iterator[None]:
+    """Turns an exception or an exit in a plug-in's code into a one-sentence error that names it."""
     try:
         yield
     except (VlmcdError, LeftAlone, MemoryError):
@@ -48,10 +49,11 @@ def _blaming(culprit: str) -> Iterator[None]:
 
 
 def _claim(kind: str, name: str, given: object, is_valid: bool, expected: str) -> str:
+    """Checks a new plug-in, fingerprints it, and returns its name in lower case."""
     spelled = name.strip().lower() if isinstance(name, str) else ""
     if not NAME.fullmatch(spelled):
         raise VlmcdError(
-            f"{name!r} cannot name a {kind}: use up to 40 letters, digits, - and _, from a letter."
+            f"{name!r} cannot name a {kind}: use up to 40 letters, digits, - and _, a letter first."
         )
     if spelled in _OURS[kind]:
         raise VlmcdError(f"vlmcd has its own {spelled!r}: give your {kind} another name.")
@@ -64,7 +66,7 @@ def _claim(kind: str, name: str, given: object, is_valid: bool, expected: str) -
 def register_view(name: str, draw: Callable[[Image.Image, int], Image.Image]) -> None:
     """Adds a view, for `method=name` and `views=[name, ...]`. The same name again replaces it.
 
-    `draw(picture, seed)` returns a PIL image. The seed is another for each picture, and repeats.
+    `draw(picture, seed)` returns a PIL image. The seed differs between pictures, but not between runs.
     """
     name = _claim("view", name, draw, callable(draw), "a function of a picture and a seed")
 
@@ -95,7 +97,7 @@ def _checked_logits(logits: Tensor, original: Tensor) -> Tensor:
 def _guarded(rule: Rule, culprit: str) -> Rule:
     def logits(original: Tensor, contrast: Tensor, now: Moment) -> Tensor:
         with _blaming(culprit):
-            result = rule.logits(original.clone(), contrast.clone(), now)  # the streams keep theirs
+            result = rule.logits(original.clone(), contrast.clone(), now)  # it may work in place
             return _checked_logits(result, original)
 
     return replace(rule, logits=logits)
@@ -115,12 +117,12 @@ def register_rule(name: str, rule: Callable[[Tensor, Tensor, int], Tensor]) -> N
 def register_method(name: str, method: Method) -> None:
     """Adds a whole method, built from the parts in `vlmcd.methods`. The same name again replaces it."""
     name = _claim("method", name, method, isinstance(method, Method), "a vlmcd.methods.Method")
-    culprit, contrasts, revise = f"method {name!r}", method.contrasts, method.revise
+    culprit = f"method {name!r}"
 
     def checked_contrasts(scene: Scene) -> list[Contrast]:
-        assert contrasts
+        assert method.contrasts
         with _blaming(culprit):
-            given = list(contrasts(scene))
+            given = list(method.contrasts(scene))
             if not all(isinstance(c, Contrast) and isinstance(c.view, View | None) for c in given):
                 raise TypeError("each of its contrasts must be a Contrast, with a view from scene.views")
             if len({"original", *(contrast.name for contrast in given)}) <= len(given):
@@ -136,17 +138,17 @@ def register_method(name: str, method: Method) -> None:
         return picked
 
     def checked_revise(scene: Scene, draft: Draft) -> Generator[Fork, Draft, None]:
-        assert revise
+        assert method.revise
         with _blaming(culprit):
-            yield from revise(scene, draft)
+            yield from method.revise(scene, draft)
 
     with _blaming(culprit):
         guarded = replace(
             method,
-            contrasts=checked_contrasts if contrasts else None,
+            contrasts=checked_contrasts if method.contrasts else None,
             select=ONLY if method.select is ONLY else replace(method.select, pick=checked_pick),
             rule=method.rule if method.rule in RULES.values() else _guarded(method.rule, culprit),
-            revise=checked_revise if revise else None,
+            revise=checked_revise if method.revise else None,
         )
         guarded.describe(Settings())
     METHODS[name] = guarded
@@ -174,7 +176,7 @@ def plugins_used(method: str, settings: Settings) -> dict[str, str]:
         method,
         *(view for pool in ("views", "coreset") if pool in reads for view in getattr(settings, pool)),
     }
-    whole = ("method", method) in _registered  # it may name any view
+    whole = ("method", method) in _registered  # a whole method may use any view
     used = {
         "method": {method},
         "rule": {settings.rule} if "rule" in reads else (),

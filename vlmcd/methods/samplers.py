@@ -1,4 +1,4 @@
-"""What comes before the contrast (bans) and after it (picking a token)."""
+"""Bans, which apply before a method's rule, and samplers, which pick a token after it."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -15,9 +15,10 @@ Sampler = Callable[[Tensor], int]  # probabilities [vocabulary] -> token
 def apply_bans(
     logits: Tensor, written: Sequence[int], banned: Sequence[tuple[int, ...]], settings: Settings
 ) -> Tensor:
-    """Treats all streams [streams, vocabulary] alike. The prompt's tokens do not count as repeats.
+    """Applies the repetition penalty and the bans to the logits [streams, vocabulary] of all streams.
 
-    A token is banned if it would complete one of the `banned` runs, or a repeated n-gram.
+    A token is banned if it would complete one of the `banned` runs, or a repeated n-gram. The prompt's
+    tokens do not count as repeats.
     """
     written, n = tuple(written), settings.no_repeat_ngram
     if settings.repetition_penalty != 1 and written:
@@ -46,7 +47,7 @@ def make_sampler(settings: Settings, seed: int) -> Sampler:
         logits = q.log()[None]
         for warp in warpers:
             logits = warp(None, logits)
-        # Every token draws its own noise, so two answers with one seed part only where their odds do.
+        # torch draws noise for each token, so answers with one seed differ only where probabilities do.
         return int(torch.multinomial(logits[0].softmax(-1), 1, generator=generator_on(q.device)))
 
     return sample

@@ -16,7 +16,7 @@ class Selection:
     then: Literal["picked", "all", "none"] = "picked"
     reads: tuple[str, ...] = ()
     evidence: Evidence = "distance"
-    declined: str = ""  # what the reader is told if it picks none
+    declined: str = ""  # the notice for the reader when it picks no contrast
 
 
 def only(now: Moment) -> str:

@@ -18,7 +18,7 @@ class Variant(BaseModel):
     asks_for_detail: bool = False
 
     def titled(self, method: Method) -> "Variant":
-        """Settings may change the method, such as its rule, and its title then says so."""
+        """A copy whose title names the method as it ran, which may be with another rule."""
         usual = METHODS[self.method].title
         return self.model_copy(update={"title": self.title.replace(f" + {usual}", f" + {method.title}")})
 
@@ -31,7 +31,7 @@ def with_method(base: str, method: str) -> Variant:
     return BASES[base].model_copy(update={"title": title, "method": method})
 
 
-# Those that are offered by name. `find_variant` also knows base-METHOD and debiased-METHOD for any method.
+# The variants that menus offer. `find_variant` also accepts base-METHOD and debiased-METHOD for any method.
 VARIANTS = {
     "base": BASES["base"],
     "blocked": Variant(title="EOS blocked", blocked=True),

@@ -1,4 +1,4 @@
-"""VCD (Leng et al., 2023)."""
+"""VCD (Leng et al., 2023): contrast with a noisy copy of the picture."""
 
 from vlmcd.methods.method import Method, fixed
 from vlmcd.methods.rules import LOGIT

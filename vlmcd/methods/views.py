@@ -24,7 +24,7 @@ BLANK_GREY = (128, 128, 128)
 
 @dataclass(frozen=True)
 class View:
-    """A recipe for a picture. Views that are equal give a model the same input."""
+    """A picture that is drawn only when needed. Equal views give a model the same input."""
 
     key: tuple[object, ...]
     draw: Callable[[], Image.Image] = field(compare=False)
@@ -39,7 +39,7 @@ class View:
 
 
 def derive_seed(*parts: object) -> int:
-    """A seed of its own for each use, so that leaving one use out changes no other."""
+    """A separate seed for each use, so that leaving one use out does not change the others."""
     return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:7])
 
 
@@ -50,7 +50,7 @@ def random_box(side: float, seed: int) -> Box:
 
 
 def pixel_box(box: Box, size: tuple[int, int]) -> tuple[int, int, int, int]:
-    """At least one pixel, however small the picture."""
+    """The box in pixels. It covers at least one, however small the picture is."""
     width, height = size
     left, top = min(round(box[0] * width), width - 1), min(round(box[1] * height), height - 1)
     return left, top, max(round(box[2] * width), left + 1), max(round(box[3] * height), top + 1)
@@ -89,7 +89,7 @@ BLANK = View(("blank",), lambda: Image.new("RGB", (512, 512), BLANK_GREY))  # en
 
 
 class Views:
-    """One picture's views, by name. None of ours is drawn until a model needs it."""
+    """One picture's views, by name. The built-in ones are not drawn until a model needs them."""
 
     def __init__(self, picture: Image.Image, settings: Settings, own: Image.Image | None = None) -> None:
         self.picture, self.settings, self._own = picture, settings, own
@@ -102,7 +102,7 @@ class Views:
         return self._made[name]
 
     def seed(self, use: str) -> int:
-        """Another for each picture and use, and the same every time."""
+        """A seed that differs between pictures and between uses, and is the same in every run."""
         return derive_seed(self.settings.seed, self._digest, use)
 
     def altered(self, key: object, alter: Callable[[Image.Image], Image.Image]) -> View:
@@ -115,13 +115,15 @@ class Views:
         return replace(self.altered("without", lambda picture: black_out(picture, boxes)), boxes=tuple(boxes))
 
     def drawn(self, picture: Image.Image) -> View:
-        """Any picture as a view. It is known by its pixels, so whatever drew it cannot meet a stale cache."""
+        """Any picture as a view. Its cache key is a hash of its pixels, so it is never stale."""
         fitted = picture.convert("RGB").resize(self.picture.size, Image.Resampling.BICUBIC)
         return View((digest_of(fitted),), lambda: fitted, self.settings.tiling)
 
     def own(self) -> View:
         if self._own is None:
-            raise VlmcdError(f"The view {OWN_VIEW} needs a picture of your own: give one as the contrast.")
+            raise VlmcdError(
+                "Paint on the picture or give a second one as the contrast, or choose another method."
+            )
         return self.drawn(self._own)
 
 

@@ -1,4 +1,4 @@
-"""Yes against no. Each has several spellings (" Yes", "yes"), which count as one answer."""
+"""Compares yes with no. Each has several spellings (" Yes", "yes"), which count as one answer."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class YesNo:
-    """The places of each answer's spellings, in a vocabulary or in a list of tokens."""
+    """The indices of each answer's spellings, in a vocabulary or in a list of tokens."""
 
     yes: tuple[int, ...] = ()
     no: tuple[int, ...] = ()
@@ -32,5 +32,5 @@ class YesNo:
         return sum(probabilities[place] for place in self.yes), sum(probabilities[place] for place in self.no)
 
     def log_odds(self, logits: Tensor) -> Tensor:
-        """[..., vocabulary] -> [...]"""
+        """The log-odds of yes against no, from logits [..., vocabulary]."""
         return logits[..., list(self.yes)].logsumexp(-1) - logits[..., list(self.no)].logsumexp(-1)

@@ -26,7 +26,7 @@ CORNERS: dict[str, Box] = {
     "bottom-right": (1 - SIDE, 1 - SIDE, 1, 1),
 }
 
-# Grammar decides, and not the topic. A question must introduce something...
+# Zoom goes by a question's grammar, not by its topic. The question must ask whether something is present...
 INTRODUCES = re.compile(
     r"\b(there|any\w*|some\w*|visible|present|see|seen|spot|find|appears?|contains?|includes?|shows?|shown"
     r"|depicts?|features?|has|have)\b|^\W*(is|are) an? \b"
@@ -71,6 +71,7 @@ def corners(scene: Scene) -> list[Contrast]:
 
 
 def strongest_yes(now: Moment) -> str | None:
+    """The part that says yes most. None if the answer is not a yes or no, or if the blank gets a yes."""
     odds = {name: now.answers.log_odds(logits) for name, logits in now.contrasts.items()}
     finite = all(value.isfinite() for value in (now.answers.log_odds(now.original), *odds.values()))
     answered = now.original.softmax(-1)[[*now.answers.yes, *now.answers.no]].sum() >= 0.5
@@ -80,13 +81,15 @@ def strongest_yes(now: Moment) -> str | None:
 
 
 def add_evidence(original: Tensor, closer: Tensor, now: Moment) -> Tensor:
-    """In log-odds of yes, whole + closer counts the language prior twice, so the blank's is taken off once.
+    """Adds the log-odds of yes from the whole picture and from a part. Other tokens keep their probability.
 
-    The two looks are far from independent, so the sum is halved. Only the mass on yes and no moves.
+    That sum counts the language prior twice, so the blank picture's log-odds are subtracted once. The two
+    looks are far from independent, so the result is halved.
     """
     whole, part, blank = map(now.answers.log_odds, (original, closer, now.contrasts["blank"]))
     weighed = (whole + part - blank) / 2
-    logits, mass = original.clone(), original[[*now.answers.yes, *now.answers.no]].logsumexp(-1)
+    mass = original[[*now.answers.yes, *now.answers.no]].logsumexp(-1)
+    logits = original.clone()
     for tokens, odds in ((list(now.answers.yes), weighed), (list(now.answers.no), -weighed)):
         logits[tokens] = mass + odds.sigmoid().log() + original[tokens].log_softmax(-1)
     return logits

@@ -36,7 +36,7 @@ class Check:
 
 @dataclass(frozen=True)
 class Outputs:
-    """What one side made of the picture."""
+    """The outputs of either vlmcd or transformers for the picture."""
 
     tokens: list[int]  # the greedy description
     along: Tensor  # [tokens, vocabulary]: the logits before each token of transformers' description
@@ -47,8 +47,9 @@ class Outputs:
 
 @torch.no_grad()
 def by_transformers(family: Any, picture: Image.Image) -> Outputs:
-    """The processor and `generate` do it all. The family only words the prompt."""
-    model, configured = family.model, family.model.generation_config.eos_token_id
+    """Runs the model's own processor and `generate`. The family supplies only the prompt's wording."""
+    model = family.model
+    configured = model.generation_config.eos_token_id
     ends = [configured] if isinstance(configured, int) else list(configured or ())
 
     def generate(shown: Image.Image, text: str, most: int) -> tuple[list[int], Tensor]:
@@ -58,7 +59,7 @@ def by_transformers(family: Any, picture: Image.Image) -> Outputs:
             **{"do_sample": False, "num_beams": 1, "repetition_penalty": 1.0, "no_repeat_ngram_size": 0},
             min_length=0,
             max_new_tokens=most,
-            eos_token_id=[*{*ends, *family.end_tokens}],  # so that either side's end shows
+            eos_token_id=[*{*ends, *family.end_tokens}],  # stop at the end tokens of either side
             output_logits=True,
             return_dict_in_generate=True,
         )
@@ -73,7 +74,8 @@ def by_transformers(family: Any, picture: Image.Image) -> Outputs:
 
 def by_vlmcd(backend: Backend, picture: Image.Image, text: Sequence[int]) -> Outputs:
     progress.report("Running vlmcd")
-    settings, prompt = Settings(max_new_tokens=MOST_TOKENS), backend.family.detail_prompt
+    settings = Settings(max_new_tokens=MOST_TOKENS)
+    prompt = backend.family.detail_prompt
     views = Views(picture, settings)
     *_, (case,) = answer(backend, [Question(picture, prompt, "plain", settings=settings)], live=False)
     sources = [
@@ -100,7 +102,8 @@ def compare(ours: Outputs, theirs: Outputs, tokenizer: Any, limit: float) -> lis
 
     pairs = enumerate(zip(ours.tokens, theirs.tokens, strict=False))
     parting = next((place for place, (own, other) in pairs if own != other), None)
-    same, said = ours.tokens == theirs.tokens, f"the same {len(ours.tokens)} tokens"
+    same = ours.tokens == theirs.tokens
+    said = f"the same {len(ours.tokens)} tokens"
     if parting is not None:
         p = theirs.along[parting].softmax(-1)
         same = bool(p.max() - p[ours.tokens[parting]] <= 2 * limit)
@@ -124,7 +127,8 @@ def compare(ours: Outputs, theirs: Outputs, tokenizer: Any, limit: float) -> lis
 
 def verify(name: str, precision: str, picture: Image.Image) -> tuple[ModelInfo, float, list[Check]]:
     """The model as it ran, how far a probability may differ in its arithmetic, and the checks."""
-    picture, plan = picture.copy(), prepared_plan(name, precision)
+    plan = prepared_plan(name, precision)
+    picture = picture.copy()
     picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     with explaining_faults(plan.files):
         plain = plan.family(*read_plain(plan))
@@ -132,6 +136,7 @@ def verify(name: str, precision: str, picture: Image.Image) -> tuple[ModelInfo, 
     del plain
     devices.release()
     backend = build(plan)
-    info, ours = backend.info, by_vlmcd(backend, picture, theirs.tokens)
+    ours = by_vlmcd(backend, picture, theirs.tokens)
+    info = backend.info
     limit = APPROXIMATE if info.approximate else FLOAT32 if info.arithmetic == "float32" else SIXTEEN_BITS
     return info, limit, compare(ours, theirs, backend.family.tokenizer, limit)
