@@ -1,4 +1,7 @@
 import itertools
+import shutil
+import subprocess
+import sys
 from importlib.resources import files
 
 import pytest
@@ -8,8 +11,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import vlmcd
-from vlmcd.models.cpu import packed_linear
-from vlmcd.models.cpu.int8_encoder import quantise
+from tests.reference import Reference
+from vlmcd.models.cpu import onnx_encoder, packed_linear
+from vlmcd.models.cpu.int8_graph import quantise
 
 needs_x86 = pytest.mark.skipif(not packed_linear.available(), reason="the fast CPU path is for x86")
 
@@ -65,3 +69,47 @@ def test_on_the_real_model_auto_has_the_distances_and_the_view_of_full():
         assert (ours.selected, ours.answer) == (true.selected, true.answer)
         errors += [abs(a.distance - b.distance) for a, b in zip(ours.views[1:], true.views[1:], strict=True)]
     assert max(errors) < 0.002 and not auto.info.approximate
+
+
+@pytest.fixture
+def encoders(tmp_path, monkeypatch):
+    monkeypatch.setattr(onnx_encoder, "user_cache_path", lambda *_, **__: tmp_path)
+    return tmp_path / "encoders"
+
+
+def distances(folder, photo, precision="auto"):
+    case = vlmcd.load(folder, precision, device="cpu").ask(photo, "Is it?", views=["flip"], max_new_tokens=1)
+    return case.views[1].distances
+
+
+@needs_x86
+def test_a_converted_encoder_is_reused_and_a_damaged_or_unwritable_one_costs_only_time(
+    tiny_folder, photo, encoders
+):
+    first = distances(tiny_folder, photo)
+    [weights] = encoders.glob("*/weights.bin")
+    content, written = weights.read_bytes(), weights.stat().st_mtime_ns
+    assert distances(tiny_folder, photo) == first and weights.stat().st_mtime_ns == written
+    for damaged in (content[:-100], content[:2000] + bytes(500) + content[2500:]):
+        weights.write_bytes(damaged)
+        assert distances(tiny_folder, photo) == first and weights.read_bytes() == content
+    shutil.rmtree(encoders)
+    encoders.write_text("a file is in the way")
+    assert distances(tiny_folder, photo) == first
+
+
+@needs_x86
+def test_other_weights_in_the_same_folder_get_their_own_encoder(tiny_folder, photo, encoders, monkeypatch):
+    """They are stored in bfloat16, so they are packed, and the result is still that of float32."""
+    folder = shutil.copytree(tiny_folder, encoders.parent / "model")
+    first, network = distances(folder, photo), Reference(tiny_folder).model.bfloat16()
+    network.model.vision_model.encoder.layers[0].mlp.fc2.weight.data *= -9
+    network.save_pretrained(folder)
+    monkeypatch.setattr(onnx_encoder, "MOST_BYTES_KEPT", 1)
+    assert first != distances(folder, photo) == pytest.approx(distances(folder, photo, "full"), abs=1e-4)
+    assert len(list(encoders.iterdir())) == 1
+
+
+def test_loading_imports_onnx_only_to_convert_an_encoder():
+    script = "import sys, vlmcd.models.loading.build; print({'onnx', 'onnxruntime'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

@@ -1,5 +1,7 @@
 """The `vlmcd` command: argument parsing and printing only. Commands import torch when they run."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -24,6 +26,7 @@ from vlmcd.cli.common import errors
 from vlmcd.errors import VlmcdError
 
 INTERRUPTED = 130  # the exit status that Typer gives Ctrl-C
+OBJECTS_PER_COLLECTION = 50_000
 
 app = typer.Typer(
     help="See a vision-language model hallucinate, and what VSCoDe and EOS debiasing do about it.",
@@ -51,6 +54,10 @@ app.command()(deploy.deploy)
 
 
 def main() -> None:
+    # torch and transformers create about a million objects that live until the end. Searching them for
+    # garbage again and again, during the imports and at exit, would add seconds to every command.
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     try:
         app()
     except SystemExit as ending:

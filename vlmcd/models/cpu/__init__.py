@@ -1,1 +1,1 @@
-"""Faster stand-ins for a model's parts on a CPU. All give float32's numbers, except the int8 encoder."""
+"""Faster layers for a CPU. All give the results of float32, except the int8 encoder."""

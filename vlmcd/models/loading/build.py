@@ -12,12 +12,12 @@ import transformers
 from vlmcd.cases.types import ModelInfo
 from vlmcd.errors import VlmcdError
 from vlmcd.models import devices
-from vlmcd.models.cpu import stand_ins
+from vlmcd.models.cpu import fast_layers
 from vlmcd.models.family import Family
 from vlmcd.models.loading.digests import files_digest
 from vlmcd.models.loading.download import fetch
 from vlmcd.models.loading.planning import LoadPlan, plan
-from vlmcd.models.loading.pretrained import explaining_faults, read_model
+from vlmcd.models.loading.pretrained import explaining_faults, read_model, stored_dtype
 from vlmcd.models.memory import AUTOMATIC, QUANTISED, budget_variable, is_float32, is_out_of_memory
 from vlmcd.models.running.backend import Backend
 from vlmcd.version import __version__
@@ -69,12 +69,12 @@ def model_info(family: Family, **facts: Any) -> ModelInfo:
     return ModelInfo(family=family.name, versions=versions, approximate=approximate, **facts)
 
 
-def read_plain(plan: LoadPlan) -> tuple[Any, Any]:
+def read_plain(plan: LoadPlan, dtype: torch.dtype | None = None) -> tuple[Any, Any]:
     """The model and its processor, as transformers gives them."""
     return read_model(
         plan.files,
         transformers.AutoModelForImageTextToText,
-        dtype=dtype_of(plan),
+        dtype=dtype or dtype_of(plan),
         config=plan.config,
         **devices.placement(plan.estimate.total, plan.device),
         **quantisation(plan),
@@ -83,13 +83,16 @@ def read_plain(plan: LoadPlan) -> tuple[Any, Any]:
 
 def assemble(plan: LoadPlan) -> Backend:
     digest = files_digest(plan.files.folder, plan.files.revision)
-    model, processor = read_plain(plan)
     kind, precision = devices.kind(plan.device), plan.estimate.precision
-    arithmetic = dtype_name(dtype_of(plan))
-    if precision in QUANTISED:
-        arithmetic += f", {QUANTISED[precision]}"
-    elif plan.precision in AUTOMATIC and (precision, kind) == ("full", "cpu"):
-        arithmetic = stand_ins.swap_in(model, int8=plan.precision == "fast")
+    int8 = plan.precision == "fast"
+    arithmetic = dtype_name(dtype_of(plan)) + (f", {QUANTISED[precision]}" if precision in QUANTISED else "")
+    may_replace_layers = plan.precision in AUTOMATIC and (precision, kind) == ("full", "cpu")
+    if may_replace_layers and fast_layers.apply_to(plan.config, int8):
+        model, processor = read_plain(plan, stored_dtype(plan.files))  # mapped from the files, with no copy
+        fast_layers.swap_in(model, int8, digest())
+        arithmetic = "int8 encoder, float16 language weights" if int8 else arithmetic
+    else:
+        model, processor = read_plain(plan)
     for layer in model.modules():
         if hasattr(layer, "support_avx512bf16_for_cpu"):
             layer.support_avx512bf16_for_cpu = False  # that bitsandbytes kernel has no gradient
@@ -113,9 +116,7 @@ def build(plan: LoadPlan) -> Backend:
     except Exception as error:
         if not is_out_of_memory(error):
             raise
-    finally:
-        devices.release()
-    devices.release()  # only now has the exception let go of the half-built model
+    devices.release()  # only here has the exception let go of the half-built model
     raise VlmcdError(
         f"The memory ran out while loading {plan.files.name}: close other programs, "
         "or choose a lower precision or a smaller model."

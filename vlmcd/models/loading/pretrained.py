@@ -9,8 +9,9 @@ from threading import RLock
 from typing import Any
 from unittest.mock import patch
 
+import torch
 import transformers
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 
 from vlmcd import progress
 from vlmcd.errors import VlmcdError
@@ -76,6 +77,15 @@ def read_config(files: Files) -> Any:
     # config.json could name a kernel to download. Without one, each part uses SDPA if it can, or else eager.
     config._attn_implementation = None
     return config
+
+
+def stored_dtype(files: Files) -> torch.dtype:
+    """The narrowest dtype that holds the stored weights exactly. config.json can be wrong about it."""
+    names = set()
+    for path in files.folder.glob("model*.safetensors"):
+        with safe_open(path, "pt") as file:
+            names |= {file.get_slice(key).get_dtype() for key in file.offset_keys()}
+    return torch.bfloat16 if names == {"BF16"} else torch.float16 if names == {"F16"} else torch.float32
 
 
 def read_model(files: Files, auto_class: Any, **options: Any) -> tuple[Any, Any]:

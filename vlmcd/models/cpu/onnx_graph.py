@@ -1,24 +1,27 @@
-"""A SigLIP encoder's transformer layers as one ONNX graph, in float32."""
+"""Converts the transformer layers of a SigLIP encoder to one ONNX graph in float32."""
 
-from typing import Any
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor
 
-MICROSOFT = "com.microsoft"
+MICROSOFT = "com.microsoft"  # the domain of ONNX Runtime's own operators
+SMALLEST_IN_FILE = 1024  # bytes; smaller constants, such as shapes, have to be inside the graph
+ALIGNMENT = 64
 
 
-class Graph:
-    """Collects ONNX nodes. Values are names; tensors passed as inputs become constants."""
+class OnnxGraph:
+    """Collects ONNX nodes. A value is known by its name, and a tensor given as an input becomes a constant.
 
-    def __init__(self) -> None:
+    Large constants go straight to the weights file, so the conversion never holds all of them in memory.
+    """
+
+    def __init__(self, weights_file: BinaryIO) -> None:
+        self.weights_file = weights_file
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
-
-    @staticmethod
-    def supports(config: Any) -> bool:
-        return config.hidden_act == "gelu_pytorch_tanh"
 
     def op(self, kind: str, *inputs: str | Tensor, **attributes: Any) -> str:
         output = f"value{len(self.nodes)}"
@@ -27,9 +30,21 @@ class Graph:
         return output
 
     def constant(self, value: Tensor) -> str:
-        name = f"constant{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(value.detach().contiguous().numpy(), name))
-        return name
+        array = (value.float() if value.is_floating_point() else value).detach().contiguous().numpy()
+        constant = numpy_helper.from_array(array, f"constant{len(self.constants)}")
+        if array.nbytes >= SMALLEST_IN_FILE:
+            file = self.weights_file
+            place = {"location": Path(file.name).name, "offset": file.tell(), "length": array.nbytes}
+            file.write(constant.raw_data + bytes(-array.nbytes % ALIGNMENT))
+            constant = TensorProto(
+                name=constant.name,
+                dims=constant.dims,
+                data_type=constant.data_type,
+                data_location=TensorProto.EXTERNAL,
+                external_data=[{"key": key, "value": str(value)} for key, value in place.items()],
+            )
+        self.constants.append(constant)
+        return constant.name
 
     def reshape(self, x: str, *shape: int) -> str:
         return self.op("Reshape", x, torch.tensor(shape))
@@ -38,7 +53,7 @@ class Graph:
         return self.op("LayerNormalization", x, norm.weight, norm.bias, epsilon=norm.eps)
 
     def products(self, x: str, *linears: Any) -> list[str]:
-        """x W' for each layer, without its bias. x is [1, tokens, in]."""
+        """Multiplies x [1, tokens, in] by each layer's weights, without adding the bias."""
         return [self.op("MatMul", x, linear.weight.T) for linear in linears]
 
     def residual(self, x: str, branch: str, linear: Any) -> str:

@@ -1,4 +1,4 @@
-"""The encoder's graph with int8 matrix products: precision `fast`, whose numbers are approximate.
+"""The encoder's graph with int8 matrix products. This is precision `fast`, and it is approximate.
 
 A few huge channels make naive int8 too coarse for the rest. So every product first mixes blocks of
 channels with a Hadamard matrix H, which spreads them out and changes nothing, as (xH)(WH)' = xW'.
@@ -10,9 +10,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from vlmcd.models.cpu.graph import MICROSOFT, Graph
+from vlmcd.models.cpu.onnx_graph import MICROSOFT, OnnxGraph
 
-BLOCK = 32
+BLOCK = 32  # `fast_layers.apply_to` checks that the widths are multiples of this
 
 
 def hadamard(size: int) -> Tensor:
@@ -32,12 +32,7 @@ def quantise(weight: Tensor) -> tuple[Tensor, Tensor]:
     return (weight / scale[:, None]).round().to(torch.int8), scale
 
 
-class Int8Graph(Graph):
-    @staticmethod
-    def supports(config: Any) -> bool:
-        widths = config.hidden_size, config.intermediate_size
-        return Graph.supports(config) and all(width % BLOCK == 0 for width in widths)
-
+class Int8Graph(OnnxGraph):
     def products(self, x: str, *linears: Any) -> list[str]:
         mix, width = hadamard(BLOCK), linears[0].in_features
         x = self.reshape(self.op("MatMul", self.reshape(x, -1, BLOCK), mix), 1, -1, width)
@@ -50,7 +45,7 @@ class Int8Graph(Graph):
         x = self.op("QuantizeLinear", x, steps, zeros, axis=1)
         outputs = []
         for linear in linears:
-            weight, scale = quantise((linear.weight.reshape(-1, BLOCK) @ mix).reshape(-1, width))
+            weight, scale = quantise((linear.weight.float().reshape(-1, BLOCK) @ mix).reshape(-1, width))
             y = self.op("MatMulIntegerToFloat", x, weight.T, torch.tensor(1.0), scale, zero, domain=MICROSOFT)
             outputs.append(self.op("Mul", y, step))
         return outputs
