@@ -10,6 +10,7 @@ import vlmcd
 from tests.conftest import random_picture
 from tests.reference import Reference
 from vlmcd import VlmcdError
+from vlmcd.methods.probes import Probe, States
 from vlmcd.methods.views import View
 from vlmcd.models.loading.build import import_bitsandbytes
 from vlmcd.models.running.backend import Source
@@ -138,7 +139,7 @@ def change_an_attribute(network):
     network.model.text_model.layers[0].self_attn.scaling = 0.01
 
 
-HOOKS = ablate_a_head, steer_the_last_position, negate_a_vision_layer, patch_a_method
+HOOKS = ablate_a_head, steer_the_last_position, negate_a_vision_layer, bias_the_logits, patch_a_method
 EDITS = edit_weights_through_data, swap_two_rows, replace_the_head, change_an_attribute, skip_a_module
 
 
@@ -151,8 +152,8 @@ def probabilities(model):
     """For the first token, from a batch in which another question on the same picture comes first."""
     view = View(("picture",), lambda: PICTURE)
     sources = [Source(view, "What is on the table, and why?"), Source(view, QUESTION)]
-    ready = {source: one for some in model.backend.prefill(sources) for source, one in some.items()}
-    return ready[sources[1]].stream.logits.softmax(-1)
+    logits = {source: one for some in model.backend.next_logits(sources) for source, one in some.items()}
+    return logits[sources[1]].softmax(-1).cpu()
 
 
 @pytest.mark.parametrize("change", [*HOOKS, *EDITS, use_another_attention])
@@ -169,6 +170,20 @@ def test_a_change_before_or_after_loading_acts_as_it_does_in_transformers(users,
     if handle:
         handle.remove()
         torch.testing.assert_close(probabilities(before), unchanged)
+
+
+def test_a_probe_reads_each_step_under_a_hook(users):
+    model, tap = vlmcd.load(users.model, processor=users.processor).backend, States((0,))
+    source = Source(View(("picture",), lambda: PICTURE), QUESTION, probe=Probe(taps=(tap,)))
+
+    def tapped():
+        batch = model.join([next(model.prefill([source]))[source].stream])
+        batch.advance([0, 0], [70, 71])
+        return torch.stack([row[tap] for row in batch.tapped])
+
+    without = tapped()
+    users.model.lm_head.register_forward_hook(lambda *_: None)
+    torch.testing.assert_close(tapped(), without, atol=1e-4, rtol=1e-4)
 
 
 def test_beams_fork_under_a_hook(users):

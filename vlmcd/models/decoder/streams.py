@@ -115,7 +115,7 @@ class Decoder:
 
     def logits(self, hidden: Tensor) -> Tensor:
         """Logits stay on a CUDA GPU. On Apple's they move to the CPU, as MPS lacks some operations."""
-        logits = self.head(hidden).float()
+        logits = self.head(hidden.unsqueeze(-2)).squeeze(-2).float()  # a user's hook expects a token axis
         return logits.cpu() if logits.is_mps else logits
 
     def early_exit(self, states: Tensor) -> Tensor:

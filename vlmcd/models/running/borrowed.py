@@ -97,7 +97,9 @@ class SeparateBatch(StreamBatch):
             else self.singles[row]
             for place, row in enumerate(rows)
         ]
-        return torch.cat([one.step([0], [token]) for one, token in zip(self.singles, tokens, strict=True)])
+        hidden = [one.step([0], [token]) for one, token in zip(self.singles, tokens, strict=True)]
+        self.tapped = [one.tapped[0] if one.tapped else {} for one in self.singles]
+        return torch.cat(hidden)
 
 
 class BorrowedBackend(Backend):
@@ -142,12 +144,16 @@ class BorrowedBackend(Backend):
         for batch in [[source] for source in unique] if self.hooked() else [unique]:
             yield from super().prefill(batch)
 
+    def next_logits(self, sources: Iterable[Source]) -> Iterator[dict[Source, Tensor]]:
+        if not self.hooked():
+            return super().next_logits(sources)
+        return ({source: one.stream.logits for source, one in some.items()} for some in self.prefill(sources))
+
     def batch_size(self, prompts: Sequence[Prompt]) -> int:
         return 1 if self.hooked() else super().batch_size(prompts)
 
     def join(self, streams: Sequence[Stream]) -> GuardedBatch:
         with self.running():
             decoder = self.family.decoder
-            return GuardedBatch(
-                self, SeparateBatch(decoder, streams) if self.hooked() else decoder.join(streams), streams
-            )
+            batch = SeparateBatch(decoder, streams) if self.hooked() else decoder.join(streams)
+            return GuardedBatch(self, batch, streams)
