@@ -81,6 +81,15 @@ def test_hiding_the_hot_region_equals_asking_about_that_picture(tiny):
     assert found.attention != found.heat and case.contrasted.maps == case.plain.maps
 
 
+def test_hiding_asks_again_with_the_method_that_wrote_the_text(tiny):
+    settings = {**OPENING, "alpha": 10, "beta": 0}
+    case = tiny.explain(tiny.ask(PICTURE, QUESTION, "vcd", **settings), "cat", hide=True)
+    (found,) = case.contrasted.maps
+    again = tiny.ask(black_out(PICTURE, found.hot_boxes), QUESTION, "vcd", **settings)
+    assert found.hidden.text == again.answer != again.plain_answer
+    assert "and VCD writes" in render_case(case)
+
+
 def test_maps_and_claims_are_saved_and_exported_as_text(tiny, tmp_path):
     case = tiny.with_claims(tiny.explain(tiny.caption(PICTURE, "base", **OPENING), "table", hide=True))
     opened = vlmcd.open_case(vlmcd.save_case(case, tmp_path / "case.zip"))

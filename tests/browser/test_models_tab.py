@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.conftest import open_tab
+from tests.browser.conftest import open_tab, settled
 from tests.hub import REPO, running
 from tests.serving import serving
 
@@ -20,7 +20,10 @@ def test_a_visitor_loads_and_unloads_a_model_of_their_own(visit, second, tiny_fo
 
     other.fill("<b>no such folder</b>")
     other.press("Enter")
-    expect(panel.get_by_role("alert")).to_contain_text("There is no folder called '<b>no such folder</b>'")
+    fault = panel.page.get_by_text("There is no folder called '<b>no such folder</b>'")
+    expect(fault).to_be_in_viewport(ratio=1)
+    settled(panel.page).reload()
+    expect(settled(panel.page).get_by_text("There is no folder called")).to_have_count(0)
     expect(yours(panel)).to_have_text(tiny_folder.name)
 
     other.fill(str(second))
@@ -43,8 +46,10 @@ def test_a_download_shows_progress_and_stops(visit, tiny_folder, tmp_path):
             panel.get_by_placeholder("OWNER/NAME").fill(REPO)
             panel.get_by_placeholder("OWNER/NAME").press("Enter")
             expect(panel.get_by_role("status")).to_contain_text(f"Downloading {REPO}")
+            panel.locator("li").last.scroll_into_view_if_needed()
+            expect(panel.get_by_role("status")).to_be_in_viewport(ratio=1)
             panel.get_by_role("button", name="Stop").click()
-            expect(panel.get_by_role("status")).to_contain_text("Stopped")
+            expect(panel.page.get_by_text("Stopped. You keep")).to_be_in_viewport()
             expect(yours(panel)).to_have_text(tiny_folder.name)
 
             hub.flowing.set()

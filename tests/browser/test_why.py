@@ -41,10 +41,18 @@ def test_a_clicked_word_gets_a_map_that_belongs_to_its_result_alone(page, photos
     expect(section.locator("#ask-why-own-scores .vl-word small").first).to_be_visible()
     expect(section.locator("#ask-why-own-scores")).to_contain_text("from “A <i>table”")
 
+    upload(page, "ask", photos[1])
+    status = section.locator("#ask-why-own-status")
+    expect(status).to_have_text("This result is earlier, as the picture changed: press Ask.")
+    for part in ("map", "words", "own-scores"):
+        expect(section.locator(f"#ask-why-{part} [data-earlier]")).to_have_count(1)
+    press(section, "Score and go on")
+    expect(status).to_have_text("The picture changed since that result: press Ask first.")
+
     ask(page, "What else?")
     finished(page, "ask")
-    expect(section.locator(".vl-map")).to_have_count(0)
-    expect(section.locator("#ask-why-own-status")).to_contain_text("earlier")
+    expect(section.locator(".vl-map, #ask-why-own-scores .vl-word, [data-earlier]")).to_have_count(0)
+    expect(status).to_have_text("")
 
 
 def test_doubtful_claims_are_marked_after_the_caption_and_can_be_switched_off(page, photos):
@@ -63,3 +71,9 @@ def test_doubtful_claims_are_marked_after_the_caption_and_can_be_switched_off(pa
     press(tab, "Caption")
     finished(page, "caption")
     assert written(page) == {"base": "A cat"}
+
+    upload(page, "caption", photos[1])
+    box(tab, "Add an object").fill("dog")
+    box(tab, "Add an object").press("Enter")
+    expect(page.get_by_text("The picture changed since that result")).to_be_visible()
+    expect(box(tab, "dog is there")).to_have_count(0)

@@ -52,7 +52,8 @@ class Hidden(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     probability: Share  # of the word, in its place
-    text: str  # what the model writes now, with no method
+    text: str  # what the model writes now
+    method: str = ""  # the title of the method that it writes with; empty for plain decoding
 
 
 class WordMap(Span):

@@ -20,6 +20,8 @@ from vlmcd.explain.tools import ModelTools
 from vlmcd.generation.adapters import check_fit, find_stage
 from vlmcd.generation.writing import BatchWriter
 from vlmcd.methods.controls import PLAIN
+from vlmcd.methods.method import Method
+from vlmcd.methods.table import resolve
 from vlmcd.methods.views import Views
 from vlmcd.models.running.backend import Backend, Source
 from vlmcd.settings import checked_text, look_up
@@ -27,13 +29,20 @@ from vlmcd.settings import checked_text, look_up
 MOST_MAPS = 12  # kept for one text; the oldest is dropped first
 
 
-def _generate_plain(backend: Backend, views: Views, source: Source, min_tokens: int = 0) -> Iterator[Passage]:
-    """Yields the model's text so far after each token, with no method."""
+def _generate(
+    backend: Backend,
+    views: Views,
+    source: Source,
+    method: Method = PLAIN,
+    question: str = "",
+    min_tokens: int = 0,
+) -> Iterator[Passage]:
+    """Yields the text so far after each token."""
     writer = BatchWriter(backend, ModelTools, candidates=False)
-    plain = writer.add(views, "", replace(source, view=views["original"]), PLAIN, min_tokens)
+    text = writer.add(views, question, replace(source, view=views["original"]), method, min_tokens)
     for _ in writer.run(live=False):
         progress.report("Asking the model…")
-        yield Passage.recorded(views, plain.sources["original"], plain.recorder.text)
+        yield Passage.recorded(views, text.sources["original"], text.recorder.text)
 
 
 def typed_or_written(
@@ -43,7 +52,7 @@ def typed_or_written(
     check_fit(backend, source.adapter)
     if text is not None:
         return Passage.typed(backend.family, views, source, checked_text(text, "text"))
-    for passage in _generate_plain(backend, views, source):
+    for passage in _generate(backend, views, source):
         first = re.match(r"(\w+)\W", passage.text)
         if first and not whole and maps.is_yes_or_no(backend, passage, first.span(1)):
             break
@@ -79,11 +88,19 @@ def _rounded(heat: np.ndarray) -> Heat:
     return tuple(map(tuple, heat.astype(float).round(2).tolist()))
 
 
-def _hide_and_ask(backend: Backend, passage: Passage, found: WordMap, min_tokens: int) -> Hidden:
-    views = Views(passage.views.without(found.hot_boxes).draw(), passage.views.settings)
-    *_, again = _generate_plain(backend, views, passage.source, min_tokens)
+def _hide_and_ask(
+    backend: Backend, case: AskCase | CaptionCase, name: str, passage: Passage, found: WordMap
+) -> Hidden:
+    """Writes the text `name` again, by its own method, with the map's hot region blacked out."""
+    views = Views(passage.views.without(found.hot_boxes).draw(), case.settings, case.contrast)
+    question, method_name = (
+        (case.question, name) if case.kind == "ask" else ("", case.captions[name].variant.method)
+    )
+    method = resolve(method_name, case.settings, case.contrast is not None)
+    *_, again = _generate(backend, views, passage.source, method, question, case.min_tokens_of(name))
     (probability,) = passage.probabilities(backend, again.source, [(found.start, found.end)])
-    return Hidden(probability=probability, text=again.text)
+    about = method.describe(case.settings)
+    return Hidden(probability=probability, text=again.text, method="" if about.is_plain else about.title)
 
 
 def with_map(
@@ -115,7 +132,7 @@ def with_map(
     if attention:
         found = found.model_copy(update={"attention": _rounded(maps.attention_map(backend, passage, span))})
     if hide:
-        hidden = _hide_and_ask(backend, passage, found, case.min_tokens_of(name))
+        hidden = _hide_and_ask(backend, case, name, passage, found)
         found = found.model_copy(update={"hidden": hidden})
     return cast(SomeCase, case.with_text(name, scored_words=words, maps=(*others, found)[-MOST_MAPS:]))
 

@@ -120,11 +120,13 @@ class CaptionTab:
         return Reply(parts)
 
     def add_object(self, screen: Screen, data: ElementData) -> Reply:
-        """Says that the typed object is in the picture of the result that is drawn."""
+        """Says that the typed object is in the picture on screen."""
         if not (word := " ".join(screen[fields.NEW_OBJECT].lower().split())):
             raise VlmcdError("Type an object first, such as dog or tree.")
         name = Vocabulary.default().class_of(word) or word[: marks.LONGEST_OBJECT]
-        about = subject(fields.CAPTION_PICTURE.among(self.runs.shown(screen).inputs), name)
+        about = subject(
+            fields.CAPTION_PICTURE.among(self.runs.current(screen, fields.CAPTION_PICTURE).inputs), name
+        )
         return Reply(fields=fields.NEW_OBJECT.to(""), by_subject=fields.OBJECTS.to_for(about, "yes"))
 
     def take_adapter(self, screen: Screen, data: ElementData) -> Reply:

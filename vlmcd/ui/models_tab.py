@@ -62,13 +62,10 @@ class ModelsTab:
         load = self.site.results.find(screen.client.visitor, screen[self.load_id])
         reply = Reply({"progress": ""}, again=SECONDS_BETWEEN_READINGS)
         reply.progress = {"id": screen[self.load_id], "state": load.state if load else ""}
-        if load and load.state == "done":
-            reply.fields = load.inputs | self.load_id.to("")
-            reply.message = load.value
-        elif load and load.state == "failed":
-            reply.parts["progress"] = macros.models_fault(load.status)
-        elif load and load.state == "stopped":
-            reply.parts["progress"] = macros.models_progress(STOPPED, None)
+        if load and not load.busy:
+            reply.fields = self.load_id.to("") | (load.inputs if load.state == "done" else {})
+            reply.message = {"done": load.value, "stopped": STOPPED}.get(load.state, "")
+            reply.warnings = [load.status] if load.state == "failed" else []
         elif load:
             reply.parts["progress"] = macros.models_progress(load.status or "Loading", load.share, True)
             reply.again = WAITING_POLL_SECONDS

@@ -16,7 +16,7 @@ from vlmcd.serving.queue import POLL_SECONDS, WAITING_POLL_SECONDS, Client
 from vlmcd.serving.recent import JobResult, picture_name
 from vlmcd.ui import macros
 from vlmcd.ui.screen import Field, FieldValues, Reply, Screen
-from vlmcd.ui.site import UPLOADED, ElementData, Site
+from vlmcd.ui.site import UPLOADED, ElementData, Panel, Site
 
 EXAMPLE = "A stored real run, picked as an example. Now try your own."
 LOST = "The server no longer has that run, but your inputs are kept: press {}."
@@ -29,7 +29,11 @@ Preview = Callable[[Screen, JobResult, set[str]], Any]
 
 
 class RunPanel:
-    """`button` is the label of the button that starts the job, for messages to name."""
+    """`button` is the label of the button that starts the job, for messages to name.
+
+    A job that works on another result or on a saved case is `about` the field that names it. The panel
+    then keeps a run for each, and never shows one's result or error under another.
+    """
 
     def __init__(
         self,
@@ -40,6 +44,7 @@ class RunPanel:
         draw: Callable[[Screen, JobResult], Reply],
         live: Sequence[Field[Any]] = (),
         preview: Preview | None = None,
+        about: tuple[Field[str], ...] = (),
     ) -> None:
         self.site = site
         self.name = name
@@ -49,17 +54,26 @@ class RunPanel:
         self.preview = preview
         self.annotators: list[Annotator] = []
         self.first_parts: dict[str, str] = {}
-        self.run_id = site.field(f"{name}.run", "")  # the newest run, which may have no value yet
-        self.result_id = site.field(f"{name}.result", "", "result above")  # the run that is drawn
+        self.part_names: list[str] = []
+        self.run_id = site.field(f"{name}.run", "", about=about)  # the newest run, perhaps with no value yet
+        self.result_id = site.field(
+            f"{name}.result", "", "result above", about=about
+        )  # the run that is drawn
         self.panel = site.panel(name, self._draw)
         self.panel.settings = {"button": button, "live": list(map(str, live))}
         site.add_actions(name, self.start, self.stop)
 
     def place(self, part: str, **options: Any) -> None:
+        self.part_names.append(part)
         self.panel.place(part, self.first_parts.get(part, ""), **options)
 
     def place_status(self) -> None:
         self.panel.place("status", macros.page_status(EXAMPLE if self.first_parts else ""))
+
+    def add_dependents(self, *panels: Panel) -> None:
+        """These panels draw from this one's result. They turn grey with it, and are drawn when it ends."""
+        for panel in panels:
+            panel.settings["source"] = self.name
 
     def find(self, screen: Screen, result_id: str) -> JobResult | None:
         """The result with this id, after the annotators."""
@@ -74,6 +88,20 @@ class RunPanel:
         result = self.find(screen, screen[self.result_id])
         if result is None or result.value is None:
             raise VlmcdError(LOST.format(self.button) if screen[self.result_id] else NOT_YET)
+        return result
+
+    def current(self, screen: Screen, *only: Field[Any]) -> JobResult:
+        """Like `shown`, but refuses a result whose inputs (or `only` those) differ from the ones on screen.
+
+        Only the fields that differ are recorded as read, so that the refusal lasts as long as they do.
+        """
+        now = screen.unrecorded()
+        result = self.shown(now)
+        inputs = only or [self.site.fields[name] for name in result.inputs if name in self.site.fields]
+        if changed := [field for field in inputs if not same(now[field], field.among(result.inputs))]:
+            screen.read |= set(map(str, changed))
+            label = changed[0].label or "settings"
+            raise VlmcdError(f"The {label} changed since that result: press {self.button} first.")
         return result
 
     def open(self, screen: Screen, value: Any, inputs: FieldValues, status: str) -> Reply:
@@ -150,9 +178,19 @@ class RunPanel:
             reply = self.draw(screen, shown)
             reply.fields |= self.result_id.to(shown.id)
             progress["inputs"] = shown.inputs
+        elif self.run_id.about:  # whatever is drawn belongs to another subject
+            reply.parts = dict.fromkeys(self.part_names, "")
+            progress["inputs"] = {}
         reply.progress = progress
         reply.again = {"waiting": WAITING_POLL_SECONDS, "running": POLL_SECONDS}.get(run.state)
         return reply
+
+
+def same(first: Any, second: Any) -> bool:
+    """Whether two values of a field are equal, as in static/fields.js: the order of a list does not count."""
+    if isinstance(first, list) and isinstance(second, list):
+        return sorted(first, key=repr) == sorted(second, key=repr)
+    return bool(first == second)
 
 
 def _status(run: JobResult) -> dict[str, Any]:

@@ -10,7 +10,6 @@ from vlmcd.cases.explained import with_maps_of
 from vlmcd.errors import VlmcdError
 from vlmcd.serving import why_jobs
 from vlmcd.serving.jobs import Job
-from vlmcd.serving.queue import WAITING_POLL_SECONDS
 from vlmcd.serving.recent import JobResult
 from vlmcd.settings import checked_text
 from vlmcd.text.words import word_spans
@@ -34,8 +33,14 @@ class WhySection:
         self.hide = site.field(f"{self.name}.hide", False)
         self.opening = site.field(f"{self.name}.opening", "", "text")
         self.panel = site.panel(self.name, self.draw)
-        self.mapping = RunPanel(site, f"{self.name}-map", "a word", self.map_job, lambda *_: Reply())
-        self.own = RunPanel(site, f"{self.name}-own", "Score and go on", self.own_job, self.draw_own)
+        about = (runs.result_id,)
+        self.mapping = RunPanel(
+            site, f"{self.name}-map", "a word", self.map_job, lambda *_: Reply(), about=about
+        )
+        self.own = RunPanel(
+            site, f"{self.name}-own", "Score and go on", self.own_job, self.draw_own, about=about
+        )
+        runs.add_dependents(self.panel, self.mapping.panel, self.own.panel)
         runs.annotators.append(self.explained)
 
     def place(self) -> None:
@@ -52,20 +57,19 @@ class WhySection:
             self.own.place_status()
 
     def explained(self, screen: Screen, result: JobResult, case: AnyCase) -> AnyCase:
-        mapped = self.mapping.find(screen, screen[self.mapping.result_id])
+        mapped = self.mapping.find(screen, screen.of(self.mapping.result_id, result.id))
         return with_maps_of(case, mapped.value) if mapped and mapped.value else case
 
     def draw(self, screen: Screen) -> Reply:
-        """Draws from the result above, and asks to be drawn again until that result is finished."""
         result = self.runs.find(screen, screen[self.runs.result_id])
         case = result.value if result and result.value and result.value.done else None
         chosen = screen[self.text_index]
         parts = {"words": macros.why_words(self, case, chosen), "map": macros.why_map(self, case, chosen)}
-        return Reply(parts, again=WAITING_POLL_SECONDS if result and result.busy and not case else None)
+        return Reply(parts)
 
     def case_and_adapter(self, screen: Screen) -> tuple[AnyCase, Adapter | None]:
-        """The finished case above. Its marks and maps do not count as inputs of the job that explains it."""
-        result = self.runs.shown(screen.unrecorded())
+        """The case above, which must be finished and made from the inputs on screen."""
+        result = self.runs.current(screen)
         check_finished(result.value)
         own = adapters.stages_used(screen.client, result)
         return result.value, own[-1] if own else None
@@ -80,7 +84,6 @@ class WhySection:
         raise VlmcdError("Press a word first.")
 
     def own_job(self, screen: Screen) -> Job:
-        screen.read.add(self.runs.result_id.name)
         case, adapter = self.case_and_adapter(screen)
         return Job(why_jobs.go_on, case, checked_text(screen[self.opening], "text"), adapter)
 

@@ -29,6 +29,24 @@ function morph(old, now) {
   while (old.childNodes.length > wanted.length) old.lastChild.remove();
 }
 
+// Nothing may move under the pointer while a result is drawn, or a click or a brush stroke would land elsewhere.
+// So the page scrolls by as much as the element that was last pointed at has moved.
+let pointedAt = [];
+for (const type of ["pointerover", "pointerdown"]) {
+  document.addEventListener(
+    type,
+    (event) => (pointedAt = event.composedPath().filter((each) => each.id || each.matches?.(".vl, button"))),
+  );
+}
+
+function holdingStill(change) {
+  const anchor = pointedAt.find((element) => element.offsetParent); // the nearest that is still shown
+  const before = anchor?.getBoundingClientRect().top;
+  change();
+  const moved = anchor?.offsetParent ? anchor.getBoundingClientRect().top - before : 0;
+  if (moved) scrollBy(0, moved);
+}
+
 class Panel {
   mounted = {}; // each part's element, which Gradio builds only when its tab or accordion is first opened
   html = {};
@@ -47,13 +65,19 @@ class Panel {
 
   // Whether to keep drawing it. A run is polled from any tab, because the server stops one that nobody polls.
   get wanted() {
-    return (
-      this.tab === get("tab") || (this.run && (this.progress.id !== this.run || BUSY.includes(this.progress.state)))
-    );
+    return this.tab === get("tab") || (this.run && (this.progress.id !== this.run || this.busy));
+  }
+
+  get busy() {
+    return BUSY.includes(this.progress.state);
+  }
+
+  get dependents() {
+    return Object.values(panels).filter((panel) => panel.source === this.name);
   }
 
   get settled() {
-    return !(this.drawing || this.settling || (this.stale && this.wanted) || BUSY.includes(this.progress.state));
+    return !(this.drawing || this.settling || (this.stale && this.wanted) || this.busy);
   }
 
   mount(part, element) {
@@ -80,7 +104,7 @@ class Panel {
       this.stale = false;
       const reply = await call(`draw/${this.name}`, () => snapshot({ drawn: this.hashes }));
       if (reply.progress && reply.progress.id !== this.run) this.stale = true;
-      else this.take(reply);
+      else holdingStill(() => this.take(reply));
     }
     this.drawing = false;
     this.mark();
@@ -92,11 +116,16 @@ class Panel {
     this.stale ||= this.read.some((name) => this.changed.has(name));
     Object.assign(this.html, reply.parts);
     Object.assign(this.hashes, reply.hashes);
-    for (const part in reply.parts) this.show(part);
+    const wasBusy = this.busy;
     this.progress = reply.progress ?? {};
+    // A half-finished result is shorter than the one before it. Its parts keep their heights until it is done.
+    const heights = Object.values(this.mounted).map((element) => [element, element.offsetHeight]);
+    for (const [element, height] of heights) element.style.minHeight = this.busy ? `${height}px` : "";
+    for (const part in reply.parts) this.show(part);
     this.inputs = this.progress.inputs ?? this.inputs;
     applyReply(reply);
     this.mark();
+    if (wasBusy && !this.busy) for (const panel of this.dependents) panel.refresh();
     clearTimeout(this.timer);
     if (reply.again) this.timer = setTimeout(() => this.refresh(), 1000 * reply.again);
   }
@@ -146,19 +175,20 @@ class Panel {
     if (offline && this.run) return ["waiting", "No connection to the server. Nothing is lost: trying again…"];
     if (this.run && id !== this.run) return ["busy", id === undefined ? "Loading…" : "Starting…"];
     if (this.settling && moved.length && moved.every((name) => this.live.includes(name))) return ["busy", "Starting…"];
-    if (BUSY.includes(state))
-      return ["busy", moved.length ? `Earlier run, as ${sayChanged(moved)}: ${text}` : text, share];
+    if (this.busy) return ["busy", moved.length ? `Earlier run, as ${sayChanged(moved)}: ${text}` : text, share];
     if (state === "failed" && !moved.length) return ["error", text];
-    if (earlier.length) {
+    if (earlier.length && this.run) {
+      const { button } = differing(this.inputs).length ? this : panels[this.source];
       const stopped = state === "stopped" && !moved.length ? `${text} ` : "";
-      return ["waiting", `${stopped}This result is earlier, as ${sayChanged(earlier)}: press ${this.button}.`];
+      return ["waiting", `${stopped}This result is earlier, as ${sayChanged(earlier)}: press ${button}.`];
     }
     return moved.length ? ["", ""] : [state ?? "", text ?? ""];
   }
 
   mark() {
-    if (!this.button) return;
-    const earlier = differing(this.inputs);
+    if (!this.button && !this.source) return;
+    for (const panel of this.dependents) panel.mark();
+    const earlier = [...differing(this.inputs), ...differing(panels[this.source]?.inputs)];
     for (const [part, element] of Object.entries(this.mounted)) {
       if (part === "status") showStatus(element.firstElementChild, ...this.status(earlier));
       else element.toggleAttribute("data-earlier", earlier.length > 0 || Boolean(offline && this.drawing));
@@ -191,10 +221,12 @@ const inView = new IntersectionObserver(
 const panels = Object.fromEntries(Object.entries(site.panels).map(([name, each]) => [name, new Panel(name, each)]));
 
 watchers.push((changed, edited) => {
-  for (const panel of Object.values(panels)) {
-    panel.notice(changed, edited);
-    if (changed.has("tab") && panel.tab === get("tab")) panel.refresh();
-  }
+  holdingStill(() => {
+    for (const panel of Object.values(panels)) {
+      panel.notice(changed, edited);
+      if (changed.has("tab") && panel.tab === get("tab")) panel.refresh();
+    }
+  });
   showActivity();
 });
 

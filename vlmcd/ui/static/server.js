@@ -1,6 +1,7 @@
 // Calls the server. Every call carries all the fields and can be sent twice, so a drop or a restart only delays it.
 
 const RETRY_MS = 1000;
+const READING_MS = 100; // for each character of a warning
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 let offline = false;
 
@@ -40,7 +41,7 @@ function showMessage(text, kind) {
   if ([...holder.children].some((line) => line.textContent === text)) return;
   const line = holder.appendChild(Object.assign(document.createElement("p"), { textContent: text }));
   line.onclick = () => line.remove();
-  setTimeout(() => line.remove(), kind === "alert" ? 15000 : 6000);
+  setTimeout(() => line.remove(), kind === "alert" ? Math.max(15000, READING_MS * text.length) : 6000);
 }
 
 const blobOf = ([, base64]) => new Blob([Uint8Array.from(atob(base64), (character) => character.charCodeAt(0))]);
@@ -74,7 +75,8 @@ function act(name, data = {}, handle = applyReply) {
     .finally(() => {
       pendingActions[prefix] -= 1;
       document.dispatchEvent(new CustomEvent("vlmcd:acted", { detail: name }));
-      for (const panel of Object.values(panels)) panel.refresh();
+      // Starting a run changes one panel. Any other action may have changed what all of them read from the disk.
+      for (const panel of name.endsWith(".start") ? [panels[prefix]] : Object.values(panels)) panel.refresh();
       showActivity();
     });
   return queues[prefix];
