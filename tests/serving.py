@@ -37,11 +37,15 @@ class Server:
 
     def start(self) -> None:
         with self.log.open("a") as output:
-            earlier = output.tell()
+            self.log_start = output.tell()
             self.process = subprocess.Popen(self.command, stdout=output, stderr=output, env=self.environment)
-        while b"vlmcd is at" not in self.log.read_bytes()[earlier:]:
+        self.wait_for("vlmcd is at")
+
+    def wait_for(self, words: str) -> None:
+        """Until the server has printed these words since it last started."""
+        while words.encode() not in self.log.read_bytes()[self.log_start :]:
             if self.process.poll() is not None:
-                raise RuntimeError(f"The server did not start:\n{self.log.read_text()}")
+                raise RuntimeError(f"The server has ended:\n{self.log.read_text()}")
             time.sleep(0.1)
 
     def stop(self) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from pydantic.fields import FieldInfo
 
 from vlmcd.cli.common import PluginOption
 from vlmcd.serving.config import ServerConfig
@@ -18,17 +19,16 @@ def serve(plugins: list[Path] | None = None, **flags: Any) -> None:
     server.serve(config)
 
 
-# One flag for each of the server's settings, which convert and check their own values.
+def _flag(name: str, setting: FieldInfo) -> inspect.Parameter:
+    """A switch, or else a flag that takes text: `ServerConfig` converts and checks the values."""
+    option = typer.Option(f"--{name.replace('_', '-')}", help=setting.description)
+    annotation = Annotated[(bool if setting.annotation is bool else str) | None, option]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+# Typer reads the flags from the signature, so this gives it one for each of the server's settings.
 serve.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-    [
-        inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=None,
-            annotation=Annotated[str | None, typer.Option(help=setting.description)],
-        )
-        for name, setting in ServerConfig.model_fields.items()
-    ]
+    [_flag(name, setting) for name, setting in ServerConfig.model_fields.items()]
     + [inspect.Parameter("plugins", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=PluginOption)]
 )
 serve.__annotations__ = {p.name: p.annotation for p in inspect.signature(serve).parameters.values()}

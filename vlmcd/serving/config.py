@@ -48,6 +48,11 @@ class ServerConfig(BaseSettings):
     )
     port: int = Field(7860, ge=1, le=65535, description="The port to listen on.")
     login: str | None = Field(None, repr=False, description="Ask visitors for this USER:PASSWORD.")
+    visitors_only: bool = Field(
+        False,
+        description="Give nobody the owner's rights, not even this machine: for a TCP tunnel.",
+    )
+    examples: Path | None = Field(None, description="A folder of your own photos, to offer as the examples.")
     queue_size: int = Field(64, ge=1, description="How many requests may wait for a model.")
     data_dir: Path = Field(
         default_factory=lambda: user_data_path("vlmcd"), description="Where the page saves its work."
@@ -55,7 +60,7 @@ class ServerConfig(BaseSettings):
 
     @classmethod
     def checked(cls, **flags: Any) -> Self:
-        """From the flags that are not None, and then the variables. A fault comes out as one sentence."""
+        """Reads the flags that are not None, and then the variables. An error is raised as one sentence."""
         try:
             return cls(**{name: value for name, value in flags.items() if value is not None})
         except ValidationError as error:
@@ -84,10 +89,10 @@ class ServerConfig(BaseSettings):
 
     @property
     def shared(self) -> bool:
-        """Whether the server is open to other machines. If so, every request is a visitor's."""
-        return on_space() or not is_loopback(self.host)
+        """Whether every request is a visitor's, as it is on a server that other machines can reach."""
+        return self.visitors_only or on_space() or not is_loopback(self.host)
 
     @property
     def offered_models(self) -> tuple[str, ...]:
-        """The host's list, with the default first. ZeroGPU runs only the model that it started with."""
+        """The models for visitors, the default first. ZeroGPU runs only the one that it started with."""
         return (self.model,) if on_zerogpu() else tuple(dict.fromkeys((self.model, *self.allowed_models)))

@@ -3,16 +3,18 @@
 Only the queue's thread loads, runs and unloads models. Any thread may read the status.
 """
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from vlmcd import progress
 from vlmcd.cases.types import ModelInfo
+from vlmcd.methods.views import View, digest_of
 from vlmcd.models.loading.download import fetch
 from vlmcd.models.memory import PRECISIONS
 from vlmcd.serving import zerogpu
+from vlmcd.serving.class_photos import ClassPhoto
 from vlmcd.serving.config import ServerConfig, on_zerogpu
 from vlmcd.settings import look_up
 
@@ -41,8 +43,9 @@ class Status:
 
 
 class ModelManager:
-    def __init__(self, config: ServerConfig) -> None:
+    def __init__(self, config: ServerConfig, class_photos: Sequence[ClassPhoto] = ()) -> None:
         self.config = config
+        self._class_digests = [digest_of(photo.picture) for photo in class_photos]
         self._models: dict[ModelKey, tuple[Model, Loaded]] = {}  # the least recently used first
         self._on_zerogpu = zerogpu.runner(self.get) if on_zerogpu() else None
 
@@ -93,12 +96,16 @@ class ModelManager:
         from vlmcd.models.loading.planning import plan
         from vlmcd.models.running.feature_store import FeatureStore, shows_an_example
 
+        def is_kept_on_disk(view: View) -> bool:
+            """Only the features of the photos that the server offers, and never those of a visitor's."""
+            return view.key[0] in self._class_digests or shows_an_example(view)
+
         chosen = plan(name, precision, self.budget)
         fetch(chosen.files)  # before making room, so that a failed download evicts nothing
         while sum(loaded.bytes for _, loaded in self._models.values()) + chosen.estimate.total > self.budget:
             self._free(next(iter(self._models)))
         model = Model(build(chosen))
-        model.backend.store = FeatureStore(model.info, model.backend.digest, shows_an_example)
+        model.backend.store = FeatureStore(model.info, model.backend.digest, is_kept_on_disk)
         return model, Loaded(name, model.info, chosen.estimate.total)
 
     def _free(self, key: ModelKey) -> None:

@@ -15,11 +15,11 @@ from vlmcd.settings import Precision
 class ListedModel:
     name: str
     title: str
-    hub_id: str  # empty for a folder, whose path is the host's business
+    hub_id: str  # empty for a folder, because visitors must not see its path
     note: str
     parameters: str
     memory: str
-    fits: bool | None  # None: not known until its config.json is read
+    fits: bool | None  # None if that is not known until the model's config.json is read
     advice: str
     loaded: Loaded | None
     downloaded: bool
@@ -30,7 +30,7 @@ def count(parameters: int) -> str:
 
 
 def fit(size: Size, precision: Precision, status: Status) -> tuple[int, bool, str]:
-    """The memory that it needs, whether that fits, and a few words to say so."""
+    """Returns the bytes that a model needs, whether they fit in the budget, and a label that says so."""
     if estimate := fitting(size, precision, status.kind, status.budget):
         return estimate.total, True, f"Fits at {estimate.precision}" if precision in AUTOMATIC else "Fits"
     lower = fitting(size, "auto", status.kind, status.budget)

@@ -1,4 +1,4 @@
-"""Each visitor's results by id, from the moment that their jobs join the queue."""
+"""Finds a visitor's result by its id, whether its job is waiting, running or over."""
 
 import threading
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from vlmcd.serving.recent import JobResult, Recent
 
 @dataclass(frozen=True)
 class Running:
-    first: JobResult  # its value, if any, stands in until the job gives one
+    first: JobResult  # its value, if it has one, is shown until the job yields a value
     ticket: Ticket
 
 
@@ -22,9 +22,9 @@ class Results:
     def start(
         self, client: Client, first: JobResult, work: Work, instead: str = "", public: bool = False
     ) -> None:
-        """Does nothing for a known id, so a browser may send it again. `instead` is an id to stop."""
+        """Queues the job in place of the one with the id `instead`. Sending the same id twice is harmless."""
         for (visitor, result_id), running in list(self._running.items()):
-            if running.ticket.over.is_set():  # its page may have gone, and would then never ask
+            if running.ticket.over.is_set():  # store it now, as its page may have been closed
                 self.find(visitor, result_id)
         with self._starting:
             if not self.find(client.visitor, first.id):
@@ -37,7 +37,7 @@ class Results:
             self.queue.cancel(running.ticket)
 
     def find(self, visitor: str, result_id: str) -> JobResult | None:
-        """As it is now. One that is said to be done is already on disk."""
+        """The result so far. A finished one is written to disk before it is returned."""
         if not (running := self._running.get((visitor, result_id))):
             return self.recent.result(visitor, result_id)
         now = self.queue.progress(running.ticket)

@@ -9,7 +9,7 @@ from huggingface_hub import HfApi, SpaceCard, errors
 
 from vlmcd.errors import VlmcdError
 
-# Only these leave the machine, whatever else lies in the checkout.
+# Only these are uploaded, whatever else is in the checkout.
 REQUIRED = "app.py", "requirements.txt", "README.md", "vlmcd"
 OPTIONAL = "LICENSE", "assets", "docs"
 HEADER = {
@@ -18,14 +18,14 @@ HEADER = {
     "colorFrom": "indigo",
     "colorTo": "yellow",
     "sdk": "gradio",
-    "python_version": "3.12",  # the one that both vlmcd and ZeroGPU run on
+    "python_version": "3.12",  # both vlmcd and ZeroGPU support it
     "app_file": "app.py",
     "license": "apache-2.0",
 }
 
 
 def stage(checkout: Path, folder: Path) -> None:
-    """Copies what the Space needs. The README's own header wins, but Gradio is the version installed here."""
+    """Copies what the Space needs, and fills in its README's header, with the installed version of Gradio."""
     if missing := [name for name in REQUIRED if not (checkout / name).exists()]:
         raise VlmcdError(f"{checkout.resolve()} has no {missing[0]}: run this in a clone of vlmcd.")
     for source in (checkout / name for name in (*REQUIRED, *OPTIONAL)):
@@ -40,7 +40,7 @@ def stage(checkout: Path, folder: Path) -> None:
 
 
 def deploy(space: str, checkout: Path, private: bool, hardware: str | None, model: str | None) -> str:
-    """Creates or updates the Space, and gives its address."""
+    """Creates or updates the Space, and returns its address."""
     if space.count("/") != 1:
         raise VlmcdError(f"A Space is named OWNER/NAME, and not {space!r}.")
     hub = HfApi()
@@ -61,7 +61,7 @@ def deploy(space: str, checkout: Path, private: bool, hardware: str | None, mode
                 repo_id=space,
                 repo_type="space",
                 folder_path=folder,
-                delete_patterns="vlmcd/*",  # modules that an earlier version had
+                delete_patterns="vlmcd/*",  # removes the modules that only an earlier version had
                 commit_message="Deploy vlmcd",
             )
         except errors.HFValidationError:

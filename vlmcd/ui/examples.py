@@ -26,9 +26,25 @@ def place_examples(
     inputs: Callable[[Example], FieldValues] = lambda example: {},
 ) -> None:
     """A click sets the picture field and the example's other inputs, and starts the tab's run."""
+    if site.class_photos:
+        place_class_photos(site, field)
+        return
     buttons = []
     for example in examples:
         picture = example_picture(example.picture)
         named = field.to(site.recent.add_picture(picture, lasting=True))
         buttons.append((example, picture_url(picture), named | inputs(example)))
     place(macros.page_examples(buttons, site.tab))
+
+
+def place_class_photos(site: Site, field: Field[str]) -> None:
+    """These have no questions, so pressing one only sets the picture."""
+    buttons = [
+        (
+            photo.title,
+            picture_url(photo.picture),
+            field.to(site.recent.add_picture(photo.picture, lasting=True)),
+        )
+        for photo in site.class_photos
+    ]
+    place(macros.class_photos(buttons))

@@ -8,6 +8,7 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from starlette.middleware import Middleware
@@ -19,6 +20,7 @@ from vlmcd.files import make_private_folder
 from vlmcd.serving import jobs
 from vlmcd.serving.config import ServerConfig, on_zerogpu
 from vlmcd.serving.queue import Client
+from vlmcd.settings import Settings
 from vlmcd.ui import theme
 from vlmcd.ui.guard import UPLOAD_SECONDS, Guard
 from vlmcd.ui.page import SWEEP_SECONDS, build_page
@@ -40,10 +42,18 @@ def check_address(config: ServerConfig) -> None:
         ) from None
 
 
-def load_default_model(site: Site) -> None:
-    """If this fails the server keeps running: stored examples work, and the next request tries again."""
+def warm_up(site: Site) -> None:
+    """Loads the default model and encodes the class photos, one job each so that visitors get their turns.
+
+    If this fails the server keeps running: stored examples work, and the next request tries again.
+    """
     try:
-        site.queue.wait(lambda: site.manager.run(None, None, jobs.warm_up), Client(), public=True)
+        site.queue.wait(partial(site.manager.run, None, None, jobs.warm_up), Client(), public=True)
+        for photo in site.class_photos:
+            work = partial(site.manager.run, None, None, jobs.look_ahead, photo.picture, Settings())
+            site.queue.wait(work, Client())
+        if site.class_photos:
+            print(f"Your {len(site.class_photos)} photos are encoded.", flush=True)
     except VlmcdError as error:
         logging.getLogger("vlmcd").warning("%s", error)
 
@@ -103,5 +113,5 @@ def serve(config: ServerConfig) -> None:
     print(f"vlmcd is at {url} (Ctrl-C stops it)", flush=True)
     threading.Thread(target=sweep_forever, args=(site, uploads, page_files), daemon=True).start()
     if not on_zerogpu():  # there the model is already loaded, and a job would cost GPU quota
-        threading.Thread(target=load_default_model, args=(site,), daemon=True).start()
+        threading.Thread(target=warm_up, args=(site,), daemon=True).start()
     blocks.block_thread()

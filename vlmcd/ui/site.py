@@ -26,6 +26,7 @@ from vlmcd.cases.document import AnyCase
 from vlmcd.cases.store import CaseStore, VisitorStore
 from vlmcd.errors import VlmcdError
 from vlmcd.images import load_image
+from vlmcd.serving.class_photos import read_class_photos
 from vlmcd.serving.config import ServerConfig
 from vlmcd.serving.jobs import Job
 from vlmcd.serving.manager import ModelManager
@@ -74,7 +75,8 @@ class Panel:
 class Site:
     def __init__(self, config: ServerConfig) -> None:
         self.config = config
-        self.manager = ModelManager(config)
+        self.class_photos = read_class_photos(config.examples) if config.examples else []
+        self.manager = ModelManager(config, self.class_photos)
         self.queue = ModelQueue(config.queue_size)
         self.recent = Recent(config.data_dir / "recent")
         self.results = Results(self.recent, self.queue)
