@@ -12,23 +12,17 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 from PIL import Image
 
 from vlmcd.cases.types import AskCase, CaptionCase
-from vlmcd.render.macros import find_macro, templates
+from vlmcd.render.macros import find_macro
 from vlmcd.render.thumbnails import data_url
 
 STATIC = Path(__file__).with_name("static")
 PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
 
 PictureUrl = Callable[[Image.Image], str]
-
-
-def macro(template: str, name: str, *args: Any, **options: Any) -> str:
-    """One part of a page: a macro from a file in templates/."""
-    return str(getattr(templates.get_template(f"{template}.html").module, name)(*args, **options))
 
 
 def render_case(

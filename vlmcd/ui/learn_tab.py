@@ -1,50 +1,51 @@
-"""The Learn tab. Its controls call the server directly, so they never wait for a model or in a queue."""
+"""The Learn tab. Lessons are drawn from stored runs, so they never wait for the model."""
 
-from typing import Any
-
-from vlmcd.errors import VlmcdError
-from vlmcd.learn.lessons import (
-    Knobs,
-    lesson_case,
-    lesson_changes,
-    read_knobs,
-    render_course,
-    render_lesson,
-    render_stage,
-)
-from vlmcd.render.html import macro
+from vlmcd.learn.facts import LessonControls
+from vlmcd.learn.lessons import LESSONS, changed_settings, render_lesson
 from vlmcd.ui.routes import picture_url
 from vlmcd.ui.screen import Reply, Screen
-from vlmcd.ui.site import Site, place
-from vlmcd.ui.theme import STATIC
+from vlmcd.ui.site import ElementData, Site
 
-
-def draw(request: Any) -> str:
-    """A whole lesson if the request only names it, or else the part that follows its controls."""
-    try:
-        knobs = read_knobs(request)
-    except VlmcdError as error:
-        return macro("saved", "note", str(error), "bad")
-    if request == {"lesson": knobs.lesson}:
-        return render_lesson(knobs.lesson, picture_url)
-    return render_stage(knobs, picture_url)
+FIRST_LESSON = next(iter(LESSONS))
 
 
 def build(site: Site) -> None:
-    def open_lesson(screen: Screen, data: dict[str, str]) -> Reply:
-        """Opens the stored run. If the lesson's controls have moved, it is then asked again as they stand."""
-        knobs = {name: value for name, value in data.items() if name in Knobs.model_fields}
-        case = lesson_case(read_knobs(knobs))
-        reply = site.open(screen, case)
-        if changes := lesson_changes(knobs):
-            reply.fields |= {f"{case.kind}.{name}": value for name, value in changes.items()}
+    LearnTab(site).panel.place("course")
+
+
+class LearnTab:
+    """static/addresses.js keeps the page's address in step with the open lesson."""
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self.panel = site.panel("learn", self.draw)
+        self.lesson = site.field("learn.lesson", FIRST_LESSON)
+        self.pick = site.field("learn.pick", "0", about=(self.lesson,))
+        self.guess = site.field("learn.guess", "", about=(self.lesson, self.pick))
+        self.sliders = {
+            name: site.field(f"learn.{name}", default, about=(self.lesson,), is_number_box=True)
+            for name, default in LessonControls()
+            if isinstance(default, float)
+        }
+        site.add_actions("learn", self.open)
+
+    def read(self, screen: Screen) -> tuple[str, LessonControls]:
+        """An address can name a lesson that does not exist. It then opens the first one."""
+        name = screen[self.lesson] if screen[self.lesson] in LESSONS else FIRST_LESSON
+        sliders = {slider: screen[field] for slider, field in self.sliders.items()}
+        controls = LessonControls.checked(pick=screen[self.pick], guess=screen[self.guess], **sliders)
+        return name, controls.changed(pick=min(controls.pick, LESSONS[name].options - 1))
+
+    def draw(self, screen: Screen) -> Reply:
+        name, controls = self.read(screen)
+        return Reply({"course": render_lesson(name, controls, picture_url)}, self.lesson.to(name))
+
+    def open(self, screen: Screen, data: ElementData) -> Reply:
+        """Opens the stored run in Ask or Caption. If the lesson's controls have moved, it is run again."""
+        name, controls = self.read(screen)
+        case = LESSONS[name].case(controls)
+        reply = self.site.open(screen, case)
+        if changes := changed_settings(LESSONS[name], controls):
+            reply.fields |= {f"{case.kind}.{setting}": value for setting, value in changes.items()}
             reply.run = case.kind
         return reply
-
-    site.actions["learn.open"] = open_lesson
-    place(
-        render_course(picture_url),
-        script=(STATIC / "learn.js").read_text("utf-8"),
-        head=f"<style>{(STATIC / 'learn.css').read_text('utf-8')}</style>",
-        server_functions=[draw],
-    )

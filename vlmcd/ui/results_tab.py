@@ -1,38 +1,46 @@
-"""The Results tab: the reports that ship, any other run's, and the rows of a run that are worth opening."""
+"""The Results tab: an overview of our runs, any one run's report, and its rows that are worth opening."""
 
 import os
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.reports.page import report_html
-from vlmcd.evaluate.reports.report import open_report, shipped_reports
+from vlmcd.evaluate.reports.report import Report, open_report, shipped_reports
 from vlmcd.evaluate.runs.folder import REPORT, SOURCES
 from vlmcd.evaluate.runs.mining import KINDS, Mine, as_case
-from vlmcd.render.macros import report_empty, saved_note
+from vlmcd.learn.effects import render_effects
+from vlmcd.render.macros import saved_note
 from vlmcd.settings import look_up
 from vlmcd.ui import macros
 from vlmcd.ui.guard import uploaded_path
 from vlmcd.ui.screen import Reply, Screen
-from vlmcd.ui.site import ElementData, Site, place
+from vlmcd.ui.site import ElementData, Site
 from vlmcd.ui.uploads import chosen_files
 
 MOST_ROWS = 20
+OVERVIEW = "All our runs, in one picture"
 
 
 @lru_cache(maxsize=1)
-def _mine(folder: Path, written: int) -> Mine:
+def _mine(folder: Path, modified: int) -> Mine:
+    """`modified` is only part of the cache's key, so that a run that has changed is read again."""
     return Mine(folder)
 
 
 @lru_cache(maxsize=4)
-def _drawn(file: Path, written: int) -> str:
+def _drawn(file: Path, modified: int) -> str:
     return report_html(open_report(file))
 
 
 def drawn(file: Path) -> str:
     file = file / REPORT if file.is_dir() else file
     return _drawn(file, file.stat().st_mtime_ns if file.is_file() else 0)
+
+
+@cache
+def our_reports() -> dict[str, Report]:
+    return {name: open_report(path) for name, path in shipped_reports().items()}
 
 
 def build(site: Site) -> None:
@@ -42,26 +50,22 @@ def build(site: Site) -> None:
 class ResultsTab:
     def __init__(self, site: Site) -> None:
         self.site = site
-        self.shipped = shipped_reports()
         self.panel = site.panel("results", self.draw)
-        first = "pope" if "pope" in self.shipped else min(self.shipped, default="")
-        # "ours:", "upload:" or "folder:", followed by a name or a path.
-        self.source = site.field("results.open", f"ours:{first}" if first else "")
+        # Empty for the overview of our runs. Or "ours:", "upload:" or "folder:", and then a name or a path.
+        self.source = site.field("results.open", "")
         self.folder = site.field("results.folder", "")
         self.kind = site.field("results.kind", "fixed")
         self.arm = site.field("results.arm", "", about=(self.source,))
         site.add_actions("results", self.receive, self.browse, self.remake)
 
     def lay_out(self) -> None:
-        ours = {f"ours:{name}": open_report(path).heading for name, path in self.shipped.items()}
-        place(macros.results_choice(ours, not self.site.config.shared), elem_id="results-choice")
-        self.panel.place("mine")
-        self.panel.place("report", report_empty())
+        for part in "choice", "mine", "report":
+            self.panel.place(part)
 
     def path(self, screen: Screen, source: str) -> Path:
         kind, _, name = source.partition(":")
         if kind == "ours":
-            return look_up("run", name, self.shipped)
+            return look_up("run", name, shipped_reports())
         if kind == "upload":
             return uploaded_path(name)
         if not screen.client.is_owner:
@@ -78,12 +82,16 @@ class ResultsTab:
         return _mine(run, (run / REPORT).stat().st_mtime_ns) if (run / SOURCES).is_file() else None
 
     def draw(self, screen: Screen) -> Reply:
-        if not screen[self.source]:
-            return Reply()
+        sources = {"": OVERVIEW} | {f"ours:{name}": report.heading for name, report in our_reports().items()}
+        sources.setdefault(source := screen[self.source], "Your run")
+        reply = Reply({"choice": macros.results_choice(sources, screen.client.is_owner), "mine": ""})
         try:
-            reply = Reply({"report": drawn(self.path(screen, screen[self.source])), "mine": ""})
+            reply.parts["report"] = (
+                drawn(self.path(screen, source)) if source else render_effects(our_reports())
+            )
         except VlmcdError as error:
-            return Reply({"report": saved_note(str(error), "bad"), "mine": ""})
+            reply.parts["report"] = saved_note(str(error), "bad")
+            return reply
         if mine := self.mine(screen):
             arm = mine.arm(screen[self.arm] or None).name
             reply.fields |= self.arm.to(arm)

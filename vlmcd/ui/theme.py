@@ -50,9 +50,15 @@ for token, variables in TOKENS.items():
 
 def head(site: dict[str, Any]) -> str:
     """The styles go here because Gradio's `css` option rewrites selectors and drops container queries."""
-    styles = stylesheet() + saved_stylesheet() + _joined("gradio.css", "page.css", "controls.css")
+    styles = (
+        stylesheet()
+        + saved_stylesheet()
+        + _joined("gradio.css", "page.css", "controls.css", "learn.css", "results.css")
+    )
     description = json.dumps(site).replace("<", "\\u003c")
-    scripts = _joined("gradio.js", "fields.js", "server.js", "panels.js", "controls.js", "pictures.js")
+    scripts = _joined(
+        "gradio.js", "fields.js", "server.js", "panels.js", "controls.js", "pictures.js", "addresses.js"
+    )
     page = f"((site) => {{\n{scripts}}})({description});"
     return f"<style>{styles}</style><script>{script()}</script><script>{page}</script>"
 

@@ -90,7 +90,7 @@ window.vlmcd = {
 
   start() {
     started = true;
-    if (lastTab !== site.fields.tab.default) gradio.openTab(lastTab);
+    followAddress(lastTab !== site.fields.tab.default && lastTab);
     for (const panel of Object.values(panels)) panel.refresh();
   },
 };
