@@ -14,6 +14,7 @@ from tests.conftest import random_picture
 from tests.saved import edited
 from tests.test_commands import run  # noqa: F401
 from tests.test_debias import adapter, folder  # noqa: F401
+from vlmcd.cases.explanations import Hidden, WordMap
 from vlmcd.methods.views import black_out
 from vlmcd.models.geometry import cells, spread, tiles
 from vlmcd.render.html import render_case
@@ -142,3 +143,35 @@ def test_a_sentence_that_answers_a_yes_or_no_question_gets_the_map_of_yes(tiny, 
     monkeypatch.setattr("vlmcd.explain.maps.YES_OR_NO", 0)  # a random model expects nothing
     maps = [tiny.look(PICTURE, QUESTION, text=text) for text in ("There is no dog.", "Yes")]
     np.testing.assert_array_equal(*maps)
+
+
+def test_the_last_layer_of_the_lens_is_the_model_s_own_first_token(tiny):
+    layers = tiny.layers(PICTURE, QUESTION)
+    own = tiny.ask(PICTURE, QUESTION, "m3id").views
+    assert [layer.index for layer in layers] == list(range(tiny.backend.family.depth))
+    for lens, view in zip((layers[-1].top, layers[-1].top_without_picture), own, strict=True):
+        assert [token.id for token in lens] == [token.id for token in view.top]
+        assert lens[0].probability == pytest.approx(view.top[0].probability, rel=1e-3)
+    assert layers[0].top != layers[-1].top and layers[-1].written == layers[-1].top[0]
+
+
+def test_a_word_s_lens_is_kept_in_the_case_and_drawn(tiny, run, photo, tmp_path):
+    case = tiny.explain(tiny.ask(PICTURE, QUESTION, "plain", **OPENING), "cat", layers=True)
+    (found,) = vlmcd.open_case(vlmcd.save_case(case, tmp_path / "case.zip")).plain.maps
+    assert found.layers[-1].written.probability == pytest.approx(found.probability, rel=1e-3)
+    after_a = tiny.layers(PICTURE, QUESTION, opening="A")
+    assert [layer.top[0].id for layer in found.layers] == [layer.top[0].id for layer in after_a]
+    assert "Layer by layer" in render_case(case)
+    assert len(vlmcd.figure(case, panels="layers").axes[0].lines) == 2
+    assert "Without the picture" in run("look", photo, QUESTION, "--set", "opening=A cat", "--layers")[1]
+
+
+def test_a_flat_map_and_a_hiding_that_changes_little_say_so():
+    def caveats(heat, after):
+        hidden = Hidden(probability=after, text="A dog")
+        return " ".join(
+            WordMap(text="dog", start=2, end=5, heat=heat, probability=0.8, hidden=hidden).caveats
+        )
+
+    assert caveats(((0, 0), (0, 1)), 0.1) == ""
+    assert "flat" in caveats(((0.9, 0.5), (0, 1)), 0.1) and "little" in caveats(((0, 0), (0, 1)), 0.75)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,13 +11,15 @@ import numpy as np
 from vlmcd.adapters.format import RECIPES, Adapter, LogRow
 from vlmcd.cases.annotate import annotate, coco_classes
 from vlmcd.cases.display import Cases
-from vlmcd.cases.explanations import Claim, Word
+from vlmcd.cases.explanations import Claim, Layer, Word
 from vlmcd.cases.types import AskCase, CaptionCase, ModelInfo, SomeCase
 from vlmcd.explain.cases import typed_or_written, with_claims, with_map, with_scores
 from vlmcd.explain.checking import Checker
+from vlmcd.explain.lens import layers_after
 from vlmcd.explain.maps import MAPS, span_to_map
 from vlmcd.explain.passage import scored_words
 from vlmcd.generation.adapters import shipped_adapter
+from vlmcd.generation.recording import tokenize_answer
 from vlmcd.images import Picture, load_image, load_images
 from vlmcd.keywords import keywords
 from vlmcd.methods.views import Views
@@ -196,6 +199,26 @@ class Model:
         passage = typed_or_written(self.backend, views, source, text, whole=word is not None)
         return draw(self.backend, passage, span_to_map(self.backend, passage, word))
 
+    def layers(
+        self,
+        image: Picture,
+        question: str,
+        *,
+        style: str | None = None,
+        history: Turns = (),
+        **settings: Any,
+    ) -> list[Layer]:
+        """The logit lens: each layer's likeliest first tokens, in `top` and in `top_without_picture`.
+
+        With the setting `opening`, it is for the token that follows those words.
+        """
+        views = Views(load_image(image), Settings.checked(**settings))
+        prompt = with_style(checked_text(question), style)
+        source = Source(views["original"], prompt, history=checked_history(history))
+        if opening := views.settings.opening.strip():
+            source = replace(source, opening=tokenize_answer(self.backend.family, prompt, opening)[0])
+        return list(layers_after(self.backend, source))
+
     def score(
         self,
         image: Picture,
@@ -228,14 +251,18 @@ class Model:
         text: str | None = None,
         hide: bool = False,
         attention: bool = False,
+        layers: bool = False,
         adapter: AdapterChoice = None,
     ) -> SomeCase:
         """A copy of the case with a word's map and every word's probabilities, for its files and figures.
 
-        `text` names one of `case.texts`, by default the last. `hide` blacks out the map's hot region
-        and asks again. An adapter that does not ship with vlmcd must be given.
+        `text` names one of `case.texts`, by default the last. `hide` blacks out the map's hot region and asks
+        again. `layers` adds the logit lens at the word. An adapter that does not ship with vlmcd must be
+        given.
         """
-        return with_map(self.backend, case, word, text, opened(adapter), hide=hide, attention=attention)
+        return with_map(
+            self.backend, case, word, text, opened(adapter), hide=hide, attention=attention, layers=layers
+        )
 
     def with_claims(self, case: SomeCase) -> SomeCase:
         """A copy of the case in which every text has its checked `claims`."""

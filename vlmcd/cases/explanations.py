@@ -1,6 +1,7 @@
 """What a case keeps of why its words were written: their maps, their probabilities and their support."""
 
-from typing import Annotated
+import math
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, field_validator
@@ -12,6 +13,8 @@ Heat = Annotated[
     tuple[Annotated[tuple[Share, ...], Field(min_length=1, max_length=64)], ...], Field(max_length=64)
 ]
 HOT = 0.25  # of a map's peak
+FLAT = 0.4  # a map whose hot region covers more of the photo than this points nowhere
+LITTLE_CHANGE = 0.2  # of the word's probability
 DOUBTFUL = 0.5  # a claim with less support is marked
 RELIABILITY = (
     "With SmolVLM-256M on COCO's objects, about 4 in 10 such marks are right, and they catch about 6 in 10 "
@@ -46,6 +49,26 @@ class Word(Span):
     without_picture: Share
 
 
+class Token(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    id: int
+    text: str  # with its leading space, if it has one
+    probability: float
+
+
+class Layer(BaseModel):
+    """The logit lens at one layer: what the model would write next if this layer were its last."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    index: NonNegativeInt
+    top: tuple[Token, ...] = Field(min_length=1)
+    top_without_picture: tuple[Token, ...] = Field(min_length=1)
+    written: Token  # the token that the text has at this place, with its probability at this layer
+    written_without_picture: Token
+
+
 class Hidden(BaseModel):
     """The test of a map: the same prompt, with the map's hot region blacked out."""
 
@@ -64,6 +87,9 @@ class WordMap(Span):
     for_yes: bool = False  # the word is a yes or a no, and the map shows what speaks for yes
     probability: Share  # of the word, with the whole picture
     hidden: Hidden | None = None
+    by: Literal["heads", "gradient"] = "gradient"
+    thing: str = ""  # what the heads were asked to find, if the word or its question names a thing
+    layers: tuple[Layer, ...] = Field(default=(), repr=False)  # at the word's first token, if asked for
 
     @field_validator("heat", "attention")
     @classmethod
@@ -78,6 +104,16 @@ class WordMap(Span):
         rows, columns = np.shape(self.heat)
         row, column = divmod(int(np.argmax(self.heat)), columns)
         return (column + 0.5) / columns, (row + 0.5) / rows
+
+    @property
+    def caveats(self) -> list[str]:
+        """A sentence for each reason not to trust this map."""
+        caveats = []
+        if (np.array(self.heat) >= HOT).mean() > FLAT or not np.any(self.heat):
+            caveats.append("This map is nearly flat, so it points at nothing in particular.")
+        if self.hidden and math.isclose(self.hidden.probability, self.probability, rel_tol=LITTLE_CHANGE):
+            caveats.append("Hiding the hot region changes little, so the word does not depend on it alone.")
+        return caveats
 
     @property
     def hot_boxes(self) -> list[Box]:

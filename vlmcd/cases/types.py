@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from vlmcd.adapters.format import AdapterIdentity
 from vlmcd.cases.credit import known_credit
 from vlmcd.cases.display import Displayed, brief
-from vlmcd.cases.explanations import Claim, Word, WordMap
+from vlmcd.cases.explanations import Claim, Token, Word, WordMap
 from vlmcd.methods.method import Description
 from vlmcd.methods.variants import Variant
 from vlmcd.methods.views import RECIPES
@@ -51,12 +51,6 @@ class ModelInfo(Record):
         if not self.exact_at_auto:
             return "These numbers are approximate: the model was quantised to fit in the memory."
         return "These numbers are approximate: run it again at precision auto for the exact ones."
-
-
-class Token(Record):
-    id: int
-    text: str  # with its leading space, if it has one
-    probability: float
 
 
 class Candidate(Record):

@@ -1,5 +1,6 @@
 """`vlmcd check`, `vlmcd words` and `vlmcd look`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, cast
 
@@ -8,12 +9,14 @@ from rich.table import Table
 
 import vlmcd
 from vlmcd.adapters.format import Adapter
-from vlmcd.cases.explanations import RELIABILITY
+from vlmcd.cases.explanations import RELIABILITY, Layer, Token
 from vlmcd.cli import common
 from vlmcd.cli.common import output, printable
 from vlmcd.errors import VlmcdError
 from vlmcd.images import load_image
 from vlmcd.outputs import check_output
+from vlmcd.render.cards import token_labels
+from vlmcd.render.explanations import takeover
 from vlmcd.settings import DEFAULT_MODEL, MAX_CHECKED_CHARACTERS, Precision, checked_text
 
 AdapterOption = Annotated[Path | None, typer.Option(help="A folder from `vlmcd debias`.")]
@@ -71,6 +74,20 @@ def words(
     output.print(table)
 
 
+def _lens_table(layers: Sequence[Layer]) -> Table:
+    def likeliest(top: Sequence[Token]) -> str:
+        labels = token_labels([token.text for token in top[:3]])
+        return ", ".join(
+            f"{label} {token.probability:.0%}" for label, token in zip(labels, top, strict=False)
+        )
+
+    table = Table("Layer", "With the picture", "Without", box=None)
+    for layer in layers:
+        tops = likeliest(layer.top), likeliest(layer.top_without_picture)
+        table.add_row(str(layer.index), *map(printable, tops))
+    return table
+
+
 def look(
     image: Path,
     question: Annotated[str | None, typer.Argument(help="Leave it out to caption the picture.")] = None,
@@ -80,6 +97,9 @@ def look(
     ] = None,
     hide: Annotated[
         bool, typer.Option("--hide", help="Also black out the hot region and ask again.")
+    ] = False,
+    layers: Annotated[
+        bool, typer.Option("--layers", help="Also print each layer's likeliest tokens at the word.")
     ] = False,
     adapter: AdapterOption = None,
     model: common.ModelOption = DEFAULT_MODEL,
@@ -104,6 +124,7 @@ def look(
         else loaded.ask(picture, question, "plain", **settings),
         word,
         hide=hide,
+        layers=layers,
         adapter=opened,
     )
     (text,) = case.texts.values()
@@ -119,5 +140,9 @@ def look(
         if found.hidden:
             change = f"from {found.probability:.1%} to {found.hidden.probability:.1%}"
             output.print(printable(f"With that region hidden it goes {change}: {found.hidden.text}"))
+        for caveat in found.caveats:
+            output.print(caveat)
+        if found.layers:
+            output.print(_lens_table(found.layers), "", printable(takeover(found.layers)))
     if save:
         vlmcd.save_case(case, save, force=force)

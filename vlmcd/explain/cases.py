@@ -15,6 +15,7 @@ from vlmcd.cases.types import AskCase, CaptionCase, SomeCase
 from vlmcd.errors import VlmcdError
 from vlmcd.explain import maps
 from vlmcd.explain.checking import Checker
+from vlmcd.explain.lens import layers_after
 from vlmcd.explain.passage import Passage, scored_words
 from vlmcd.explain.tools import ModelTools
 from vlmcd.generation.adapters import check_fit, find_stage
@@ -112,6 +113,7 @@ def with_map(
     *,
     hide: bool,
     attention: bool,
+    layers: bool,
 ) -> SomeCase:
     """The case with this word's map and every word's probabilities. With no `name`, for its last text."""
     name = list(case.texts)[-1] if name is None else name.strip().lower()
@@ -131,6 +133,10 @@ def with_map(
     )
     if attention:
         found = found.model_copy(update={"attention": _rounded(maps.attention_map(backend, passage, span))})
+    if layers:
+        first = passage.tokens_of(span).start
+        lens = layers_after(backend, passage.source_before(first), passage.tokens[first])
+        found = found.model_copy(update={"layers": lens})
     if hide:
         hidden = _hide_and_ask(backend, case, name, passage, found)
         found = found.model_copy(update={"hidden": hidden})

@@ -35,6 +35,10 @@ class Passage:
     def tokens_of(self, span: tuple[int, int]) -> range:
         return token_ranges(self.pieces, [span])[0]
 
+    def source_before(self, token: int) -> Source:
+        """The source that has written the text up to this token's place."""
+        return replace(self.source, opening=tuple(self.tokens[:token]))
+
     def probabilities(
         self, backend: Backend, source: Source, spans: Sequence[tuple[int, int]]
     ) -> list[float]:

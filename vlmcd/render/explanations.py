@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from vlmcd.cases.explanations import RELIABILITY as RELIABILITY
-from vlmcd.cases.explanations import Word, WordMap
+from vlmcd.cases.explanations import Layer, Token, Word, WordMap
 from vlmcd.cases.types import AskCase, CaptionCase, Revision, Text
 from vlmcd.methods.views import black_out
 from vlmcd.render.captions import Piece
+from vlmcd.render.cards import token_labels
 from vlmcd.render.passages import offset
 from vlmcd.render.thumbnails import data_url as data_url
 from vlmcd.text.words import word_spans
@@ -33,6 +35,27 @@ def overlay(picture: Image.Image, heat: Sequence[Sequence[float]]) -> Image.Imag
     )
     cold, warm, hot = COLOURS
     return Image.blend(grey, ImageOps.colorize(levels, cold, hot, warm), 0.58)
+
+
+def map_title(found: WordMap) -> str:
+    if found.by == "heads":
+        return f"Where it looks for “{found.thing or found.text}”"
+    return "What speaks for a yes" if found.for_yes else f"The evidence for “{found.text}”"
+
+
+def takeover(layers: Sequence[Layer]) -> str:
+    """A sentence on the layer from which the written token stays the likeliest."""
+    written = layers[-1].written
+
+    def since(leaders: list[Token]) -> str:
+        leading = len([*takewhile(lambda token: token.id == written.id, reversed(leaders))])
+        if leading:
+            return f"leads from layer {len(leaders) - leading} on"
+        return f"ends behind “{token_labels([leaders[-1].text])[0]}”"
+
+    seen = since([layer.top[0] for layer in layers])
+    blind = since([layer.top_without_picture[0] for layer in layers])
+    return f"With the picture, “{token_labels([written.text])[0]}” {seen}. Without the picture, it {blind}."
 
 
 def hidden(picture: Image.Image, found: WordMap) -> Image.Image:

@@ -22,6 +22,7 @@ PANELS = {
     "added": "New words",
     "verdict": "Verdict",
     "maps": "Maps",
+    "layers": "Layer by layer",
     "end": "End-token curves",
     "settings": "Settings",
 }

@@ -8,7 +8,8 @@ import torch
 from PIL import Image, ImageDraw
 from torch import Tensor
 
-from vlmcd.cases.types import AskCase, Text, Token, ViewResult
+from vlmcd.cases.explanations import Token
+from vlmcd.cases.types import AskCase, Text, ViewResult
 from vlmcd.generation.recording import significant, token_text
 from vlmcd.methods.distances import DISTANCES
 from vlmcd.models.family import Family

@@ -147,6 +147,9 @@ class Backend:
             read, [*dict.fromkeys(sources)], self._pictures * STREAMS_PER_PICTURE, fitting
         )
 
+    def stream(self, source: Source) -> Stream:
+        return next(self.prefill([source]))[source].stream
+
     def next_logits(self, sources: Iterable[Source]) -> Iterator[dict[Source, Tensor]]:
         """Yields only the next token's logits, view by view: the fast way to ask many short questions."""
 
@@ -172,7 +175,7 @@ class Backend:
 
     def beam_search(self, source: Source, settings: Settings, min_tokens: int) -> tuple[int, ...]:
         """The tokens after the source's opening."""
-        stream = next(self.prefill([source]))[source].stream
+        stream = self.stream(source)
         advance, ends = self.join([stream]).advance, self.family.end_tokens
         return beam_search(stream.logits, advance, settings, ends, min_tokens, source.opening)
 

@@ -7,8 +7,9 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from vlmcd.cases.explanations import Layer
 from vlmcd.cases.types import Step
-from vlmcd.render.cards import VISIBLE, percent, step_bars
+from vlmcd.render.cards import VISIBLE, percent, step_bars, token_labels
 from vlmcd.render.figure import sheet as ink
 from vlmcd.render.figure.blocks import Block, chart, rigid
 from vlmcd.render.figure.sheet import BODY, SMALL, Sheet, TextStyle
@@ -17,6 +18,7 @@ from vlmcd.render.study import StudyText
 
 METER, NUMBER = 0.115, 0.28  # the height of a meter's row, and the width of its number
 AXIS, LEGEND_LINE = 0.34, 0.14  # the room for the y axis, and for one line of a legend
+LENS_LABEL = 0.5  # the width of a token under the lens's chart
 STAGE_COLOURS = {"original": ink.ORIGINAL, "contrast": ink.CONTRAST, "final": ink.ACCENT}
 
 
@@ -116,3 +118,26 @@ def end_chart(texts: Sequence[StudyText], width: float) -> Block:
         axes.grid(axis="y", color=ink.LINE, lw=0.5)
 
     return chart(width, top + 1.05, plot, (AXIS, top, 0.27))
+
+
+def lens_chart(layers: Sequence[Layer], width: float) -> Block:
+    """The written token's probability at each layer. Some layers are labelled with their likeliest token."""
+    step = -(-len(layers) // max(1, int((width - AXIS) / LENS_LABEL)))
+    labelled = layers[::-step]
+
+    def plot(sheet: Sheet, axes: Axes) -> None:
+        axes.plot([layer.written.probability for layer in layers], c=ink.ACCENT, lw=1.2, clip_on=False)
+        blind = [layer.written_without_picture.probability for layer in layers]
+        axes.plot(blind, c=ink.ORIGINAL, lw=1.2, ls="dashed", clip_on=False)
+        _legend(sheet, axes, axes.lines, ["With the picture", "Without"], 2)
+        _shares_axis(axes, 1.08)
+        axes.set_xticks([layer.index for layer in labelled])
+        axes.set_xlabel("Layer, and its likeliest token with the picture", labelpad=10)
+        axes.set_xlim(-step / 2, len(layers) - 1 + step / 2)
+        for layer in labelled:
+            leader = shortened(token_labels([layer.top[0].text])[0], SMALL, LENS_LABEL - 0.05)
+            place: dict[str, Any] = {"xycoords": ("data", "axes fraction"), "textcoords": "offset points"}
+            label = axes.annotate("", (layer.index, 0), (0, -12), ha="center", va="top", **place)
+            label.set(**sheet.typeset(leader, SMALL))
+
+    return chart(width, 1.15, plot, (AXIS, LEGEND_LINE, 0.4))

@@ -1,16 +1,17 @@
-"""Draws each stored map on its photo, beside the photo with the map's hot region hidden."""
+"""Draws what a case stores about single words: their maps on the photo, and their logit lens."""
 
 from PIL import Image
 
 from vlmcd.render import explanations
 from vlmcd.render.cards import percent
 from vlmcd.render.figure.blocks import GAP, Block, column, fitted, in_lines, photo, row, share
+from vlmcd.render.figure.charts import lens_chart
 from vlmcd.render.figure.sheet import HEADING, SMALL, TextStyle
 from vlmcd.render.figure.text import line, paragraph
 from vlmcd.render.study import StudySection
 
 NARROWEST, WIDEST = 1.0, 1.4
-TITLE = "Where the evidence lies, in bright (vlmcd’s own map)"
+TITLE = "Where the model looks, in bright (vlmcd’s own map)"
 
 
 def _tiles(section: StudySection) -> list[tuple[str, Image.Image, str]]:
@@ -18,7 +19,9 @@ def _tiles(section: StudySection) -> list[tuple[str, Image.Image, str]]:
     for shown in section.texts:
         picture = shown.case.image
         for found in shown.text.maps:
-            name = "Evidence for yes" if found.for_yes else f"“{found.text}”"
+            name = (
+                "Evidence for yes" if found.for_yes and not found.thing else f"“{found.thing or found.text}”"
+            )
             chance = f"{shown.passage.title}: “{found.text}” {percent(found.probability)}"
             tiles.append((name, explanations.overlay(picture, found.heat), chance))
             if found.hidden:
@@ -43,4 +46,30 @@ def maps(section: StudySection, width: float) -> Block | None:
         return column(*parts, gap=0.025)
 
     rows = [row(*(tile(*each) for each in shown)) for shown in lines]
-    return column(paragraph(TITLE, width, HEADING), *rows, gap=0.04)
+    notes = dict.fromkeys(
+        f"“{found.thing or found.text}”: {caveat}"
+        for shown in section.texts
+        for found in shown.text.maps
+        for caveat in found.caveats
+    )
+    caveats = (paragraph(note, width, SMALL) for note in notes)
+    return column(paragraph(TITLE, width, HEADING), *rows, *caveats, gap=0.04)
+
+
+def lenses(section: StudySection, width: float) -> Block:
+    """A chart of the logit lens for each word that has one."""
+    return column(
+        *(
+            column(
+                paragraph(
+                    f"{shown.passage.title}: “{found.text}”, layer by layer (logit lens)", width, HEADING
+                ),
+                paragraph(explanations.takeover(found.layers), width, SMALL),
+                lens_chart(found.layers, width),
+                gap=0.04,
+            )
+            for shown in section.texts
+            for found in shown.text.maps
+            if found.layers
+        )
+    )

@@ -8,7 +8,7 @@ from vlmcd.cases.types import AskCase
 from vlmcd.render import passages, verdict
 from vlmcd.render.figure import charts, prose, views
 from vlmcd.render.figure.blocks import Block, column, fitted, photo, row
-from vlmcd.render.figure.maps import maps
+from vlmcd.render.figure.maps import lenses, maps
 from vlmcd.render.figure.sheet import HEADING, SMALL, TextStyle
 from vlmcd.render.figure.text import paragraph
 from vlmcd.render.study import StudySection
@@ -31,7 +31,11 @@ def heading(section: StudySection, width: float) -> Block:
 
 def body(section: StudySection, width: float, panels: frozenset[str]) -> Block:
     layout = _answer if len(section.asked) == 1 else _methods if section.asked else _captions
-    return column(layout(section, width, panels), maps(section, width) if "maps" in panels else None)
+    return column(
+        layout(section, width, panels),
+        maps(section, width) if "maps" in panels else None,
+        lenses(section, width) if "layers" in panels else None,
+    )
 
 
 def _beside(left: Block | None, right: list[FigurePanel], width: float) -> Block:
