@@ -46,7 +46,7 @@ def plugins():
     """Takes back whatever the test registers."""
     from vlmcd.methods import plugins
 
-    tables = plugins.METHODS, plugins.RULES, plugins.RECIPES, plugins._registered
+    tables = plugins.METHODS, plugins.RULES, plugins.RECIPES, plugins.OWN_SETTINGS, plugins._registered
     before = [dict(table) for table in tables]
 
     def uninstall():

@@ -101,6 +101,25 @@ FORMAT_1_VARIANTS: dict[str, Json] = {
     "debiased-vscode": {"title": "Debiased + VSCoDe", "adapted": True, "method": "vscode"},
     "detail": {"title": "Asked for detail", "asks_for_detail": True},
 }
+_CAUSES = {
+    **dict.fromkeys(
+        ("vscode", "vscode-e", "coreset"), "Of the altered pictures, “{view}” sways the model most"
+    ),
+    "random": "The altered picture “{view}” was drawn at random",
+    "single": "The model also saw the altered picture “{view}”",
+    "vcd": "The model also saw a noisy copy of the picture",
+    "crg": "The model also saw the picture with objects blacked out",
+    "icd": "The model also answered after being told to be confused",
+    "m3id": "The model also answered with no picture",
+    "zoom": "Of the enlarged corners, the {view} one says yes most ({yes})",
+    "focus": "The model also saw an enlarged part of the picture",
+    "other": "The method used the view “{view}”",
+}
+# By how the rule's formula begins.
+_ACTIONS = {
+    **dict.fromkeys(("Final = ", "Final logits = "), "subtracting it"),
+    **dict.fromkeys(("Final log-odds of yes", "Log-odds of yes"), "adding its evidence"),
+}
 _FORMAT_1_VIEW_NOTES = {"confused": "Given “You are a confused object detector.” before the question."}
 
 
@@ -151,6 +170,12 @@ def model_from_format_2(model: Json) -> Json:
 
 
 def _from_format_2(case: Json) -> Json:
+    if case["kind"] == "ask":  # format 3 stores how the method words its verdict
+        about = case["about"]
+        is_single = about.get("single_view") or case["contrasts"] == ["own"]
+        about["cause"] = _CAUSES.get("single" if is_single else case["method"], _CAUSES["other"])
+        actions = (action for start, action in _ACTIONS.items() if about["formula"].startswith(start))
+        about["action"] = next(actions, "the rule")
     return case | {"model": model_from_format_2(case["model"])}
 
 

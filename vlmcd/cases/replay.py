@@ -33,8 +33,10 @@ def method_of(case: AskCase) -> Method:
 
 def can_replay(case: AskCase) -> bool:
     try:
+        if case.views and not case.pending:
+            first_token(case)
         return not method_of(case).revise
-    except VlmcdError:  # it needs a plug-in that is not installed
+    except VlmcdError:  # its plug-in is not installed, or reads taps, which a case does not store
         return False
 
 
@@ -109,9 +111,12 @@ def margin(case: AskCase) -> float | None:
     if not (answers.yes or answers.no):
         return None
     method, now = method_of(case), moment(case, case.settings, case.contrasts)
-    if case.selected and method.rule.margin:
-        return round(float(method.rule.margin(now.original, now.contrasts[case.selected], now)), 6)
-    yes, no = answers.pooled(method.logits(now, case.selected).softmax(-1).tolist())
+    try:
+        if case.selected and method.rule.margin:
+            return round(float(method.rule.margin(now.original, now.contrasts[case.selected], now)), 6)
+        yes, no = answers.pooled(method.logits(now, case.selected).softmax(-1).tolist())
+    except VlmcdError:  # a plug-in's rule needs more than a case stores, such as taps
+        return None
     return round(math.log((yes + TINY) / (no + TINY)), 4)
 
 
@@ -130,7 +135,7 @@ def gains(case: AskCase, truth: str, settings: Settings | None = None) -> dict[s
 
     It is empty for a method that cannot be replayed or does not subtract a view.
     """
-    if case.about.evidence != "distance" or not can_replay(case):
+    if not can_replay(case) or not method_of(case).rule.any_contrast:
         return {}
     true, method = true_tokens(case, truth), method_of(case)
     now = moment(case, settings or case.settings, tuple(view.name for view in case.views[1:]))

@@ -16,7 +16,7 @@ from vlmcd.cli.score import SynonymsOption
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.model_metrics.settings import EMBEDDER, PARSER, RETRIEVER
 from vlmcd.evaluate.runs.coreset import coreset_views
-from vlmcd.settings import DEFAULT_MODEL, Precision, Settings
+from vlmcd.settings import DEFAULT_MODEL, OWN_SETTINGS, Precision, Settings
 
 
 def parse_variations(texts: list[str] | None) -> list[dict[str, Any]]:
@@ -33,7 +33,7 @@ def parse_variations(texts: list[str] | None) -> list[dict[str, Any]]:
 
 def _pairs(name: str, values: str) -> list[str]:
     """Each value as `--set` takes it. A + joins the parts of a list, except in a text setting."""
-    is_text = isinstance(getattr(Settings(), name, None), str)
+    is_text = isinstance(getattr(Settings().with_defaults(OWN_SETTINGS.values()), name, None), str)
     cells = next(csv.reader([" ".join(values.splitlines())], skipinitialspace=True))
     return [f"{name}={cell if is_text else cell.replace('+', ',')}" for cell in cells]
 

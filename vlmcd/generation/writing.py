@@ -19,7 +19,7 @@ from vlmcd.methods.method import Draft, Fork, LeftAlone, Method, Scene, Tools
 from vlmcd.methods.views import View, Views
 from vlmcd.methods.yes_no import YesNo
 from vlmcd.models.running.backend import Backend, Ready, Source
-from vlmcd.settings import checked_text
+from vlmcd.settings import MAX_VIEWS, checked_text
 
 
 @dataclass(eq=False)
@@ -81,6 +81,8 @@ class BatchWriter:
             contrasts = list(method.contrasts(scene)) if method.contrasts else []
         except LeftAlone as reason:
             left_alone = str(reason)
+        if len(contrasts) > MAX_VIEWS:
+            raise VlmcdError(f"{method.title} needs {len(contrasts)} streams, and the limit is {MAX_VIEWS}.")
         others = {c.name: replace(original, view=c.view, system=c.system, probe=c.probe) for c in contrasts}
         opening = settings.opening.strip() and checked_text(settings.opening.strip(), "opening")
         forced = tokenize_answer(self.backend.family, original.prompt, opening)[0] if opening else ()

@@ -2,12 +2,14 @@
 
 from vlmcd.methods.method import Contrast, Draft, Fork, LeftAlone, Method, Scene, fixed
 from vlmcd.methods.probes import AddVector, Attention, Edit, KeyMasks, ScaleAttention, SilenceHeads, States
-from vlmcd.methods.rules import LOGIT, PROBABILITY, Moment, Rule
+from vlmcd.methods.rules import INSTEAD, LOGIT, PROBABILITY, Moment, Rule
 from vlmcd.methods.selection import FARTHEST, FARTHEST_EACH_TOKEN, ONLY, Selection
+from vlmcd.settings import Setting
 
 __all__ = [
     "FARTHEST",
     "FARTHEST_EACH_TOKEN",
+    "INSTEAD",
     "LOGIT",
     "ONLY",
     "PROBABILITY",
@@ -25,6 +27,7 @@ __all__ = [
     "ScaleAttention",
     "Scene",
     "Selection",
+    "Setting",
     "SilenceHeads",
     "States",
     "fixed",

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Generator
 
-from vlmcd.methods.method import Draft, Fork, Method, Scene
+from vlmcd.methods.method import CLOSER, Draft, Fork, Method, Scene
 from vlmcd.text.nouns import Noun, claimed_nouns
 
 # Stricter than a doubtful mark: a needless rewrite costs little, and a needless mark misleads.
@@ -60,7 +60,7 @@ CHECKED = Method(
     "Checked",
     cutoff=False,
     revise=revise,
-    summary="This project's own method, and not the papers': the model checks each thing that it names, "
-    "and rewrites the text from a doubtful one on.",
+    summary="Our own method: checks each object named, and rewrites doubtful ones.",
+    group=CLOSER,
     caveat="It also strikes out true things. It reads only English, and leaves a yes or a no alone.",
 )

@@ -1,9 +1,15 @@
 """The two controls that every method is compared with."""
 
-from vlmcd.methods.method import Method
+from vlmcd.methods.method import CONTROLS, Method
 
-PLAIN = Method("Plain", cutoff=False, summary="The model as it comes.")
+PLAIN = Method(
+    "Plain",
+    cutoff=False,
+    summary="The model as it comes, with no method.",
+    group=CONTROLS,
+)
 CUTOFF = Method(
     "Cutoff only",
-    summary="A control: it drops unlikely tokens as the contrastive methods do, with no contrast.",
+    summary="Drops unlikely words as the other methods do, but subtracts nothing.",
+    group=CONTROLS,
 )

@@ -1,6 +1,6 @@
 """CRG (Wan et al., 2024): contrast with the picture in which the objects asked about are blacked out."""
 
-from vlmcd.methods.method import Contrast, LeftAlone, Method, Scene
+from vlmcd.methods.method import ALTERED, Contrast, LeftAlone, Method, Scene
 from vlmcd.methods.rules import LOGIT
 
 
@@ -20,7 +20,9 @@ CRG = Method(
     cutoff=False,
     reads=("boxes",),
     detects=True,
-    summary="Subtracts the logits of the picture with the asked-about objects blacked out.",
+    summary="Subtracts the picture with the objects in the question blacked out.",
+    group=ALTERED,
+    cause="The model also saw the picture with objects blacked out",
     caveat="Its default detector was trained on COCO, so on COCO's photos it brings in knowledge that other "
     "methods lack.",
 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import product
 from typing import TYPE_CHECKING
 
-from vlmcd.methods.method import Contrast, LeftAlone, Method, Scene
+from vlmcd.methods.method import CLOSER, Contrast, LeftAlone, Method, Scene
 from vlmcd.methods.rules import Moment, Rule
 from vlmcd.methods.selection import Selection
 from vlmcd.methods.views import BLANK
@@ -49,9 +49,16 @@ def both_looks(original: Tensor, closer: Tensor, now: Moment) -> Tensor:
 FOCUS = Method(
     "Focus",
     closer_look,
-    Rule(both_looks, "Log-odds of yes = (original + focus − blank) / 2. Other tokens get the mean."),
+    Rule(
+        both_looks,
+        "Log-odds of yes = (original + focus − blank) / 2. Other tokens get the mean.",
+        action="adding its evidence",
+        any_contrast=False,
+    ),
     Selection(lambda now: "focus"),
     cutoff=False,
-    summary="This project's own method, and not the papers': one enlarged part, placed by the model's map.",
+    summary="Our own method: enlarges the part that the model's map points to.",
+    group=CLOSER,
+    cause="The model also saw an enlarged part of the picture",
     caveat="A part can mislead on counts and positions, and focus does not read the question to find out.",
 )

@@ -7,7 +7,7 @@ from itertools import combinations
 from typing import TYPE_CHECKING
 
 from vlmcd.methods.distances import jensen_shannon
-from vlmcd.methods.method import Draft, Fork, Method, Scene
+from vlmcd.methods.method import CLOSER, Draft, Fork, Method, Scene
 from vlmcd.settings import Box
 from vlmcd.text.vocabulary import Mention, Vocabulary
 
@@ -79,5 +79,6 @@ HALC = Method(
     revise=revise,
     detects=True,
     summary="Predicts each object word again from crops around that object.",
+    group=CLOSER,
     caveat="It changes object words only, so it leaves a yes or a no alone.",
 )

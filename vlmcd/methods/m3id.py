@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from vlmcd.methods.method import Contrast, Method
+from vlmcd.methods.method import PRIOR, Contrast, Method
 from vlmcd.methods.rules import Moment, Rule
 
 if TYPE_CHECKING:
@@ -23,6 +23,8 @@ M3ID = Method(
     "M3ID",
     lambda scene: [Contrast("no picture", None)],
     Rule(growing, "Final logits = original + (1 − g) / g × (original − selected), with g = exp(−0.02 t)."),
-    summary="Subtracts the logits that the model gives with no picture, more strongly as the text grows.",
+    summary="Subtracts what the model says with no picture, more as the text grows.",
+    group=PRIOR,
+    cause="The model also answered with no picture",
     caveat="Its weight is zero at the first token, so it cannot change a one-word answer.",
 )

@@ -16,11 +16,22 @@ from vlmcd.methods.probes import Edit, Probe, Tap
 from vlmcd.methods.rules import PROBABILITY, Moment, Rule, distribution, plausible
 from vlmcd.methods.selection import ONLY, Evidence, Selection
 from vlmcd.methods.views import View, Views, settings_of
-from vlmcd.settings import COMMON_SETTINGS, SAMPLING_SETTINGS, Box, Settings
+from vlmcd.settings import COMMON_SETTINGS, SAMPLING_SETTINGS, Box, Setting, Settings
 
 if TYPE_CHECKING:
     import numpy as np
     from torch import Tensor
+
+# The headings under which menus list the methods.
+ALTERED = "Subtract an altered picture"
+PRIOR = "Subtract a guess"
+CLOSER = "Look closer"
+INSIDE = "Work inside the model"
+SINGLE_VIEWS = "Subtract one fixed view"
+CONTROLS = "Controls"
+PLUGINS = "Plug-ins"
+GROUPS = (ALTERED, PRIOR, CLOSER, INSIDE, SINGLE_VIEWS, CONTROLS, PLUGINS)
+USUAL_CAUSE = "The method used the view “{view}”"
 
 
 @dataclass(frozen=True)
@@ -40,11 +51,11 @@ class Contrast:
 
 
 class LeftAlone(Exception):
-    """Raised instead of giving contrasts, with a sentence that says why the text is the plain one."""
+    """A method raises this if it does not apply. Its message tells the reader why the text is plain."""
 
 
 class Tools(Protocol):
-    """What a method may ask of its own model and of others, about the scene's picture."""
+    """Services that a method may call on the scene's picture. Each runs a model."""
 
     def find(self, text: str) -> tuple[Box, ...]:
         """The boxes of the objects that the text names; for an empty text, of all that are detected."""
@@ -61,12 +72,12 @@ class Tools(Protocol):
 
 @dataclass(frozen=True)
 class Scene:
-    """What a method is given to work on."""
+    """The inputs of a method: the picture's views, the question and the settings."""
 
     views: Views
     question: str  # as typed; empty for a caption
     settings: Settings
-    seed: int  # another for each picture and prompt
+    seed: int  # differs between pictures and between prompts
     tools: Tools
     depth: int  # how many layers the language model has
 
@@ -82,14 +93,18 @@ class Scene:
     def contrasts(self, *names: str) -> list[Contrast]:
         return [Contrast(name, self.views[name]) for name in names]
 
+    def lenses(self, layers: Sequence[int]) -> list[Contrast]:
+        """The original picture's logits at each of these layers. Their names count from 1."""
+        return [Contrast(f"layer {layer + 1}", self.views["original"], layer=layer) for layer in layers]
+
 
 @dataclass(frozen=True)
 class Draft:
-    """A finished text, which a method may still go back in."""
+    """A finished text, which a method may still revise."""
 
     tokens: tuple[int, ...]
     pieces: tuple[str, ...]  # what each token added to the text
-    # The logits [views, vocabulary] that these views give the token at this place, after the bans.
+    # The logits [views, vocabulary] that these views give at this token position, after the bans.
     predict: Callable[[Sequence[View], int], Tensor]
     decode: Callable[[Sequence[int]], str]
     forced: int = 0  # this many tokens are the user's opening, which must stay
@@ -99,21 +114,21 @@ class Draft:
         return "".join(self.pieces)
 
     def place_of(self, character: int) -> int:
-        """The place of the token that wrote this character."""
+        """The position of the token that wrote this character."""
         return bisect_right(list(accumulate(map(len, self.pieces))), character)
 
 
 @dataclass(frozen=True, eq=False)
 class Fork:
-    """Strikes out a draft from this place on, and has the loop write on from there."""
+    """Discards a draft from the token position `at` on. The loop then continues from there."""
 
     at: int
     note: str  # why, for the reader
     logits: Tensor | None = None  # their likeliest token is written there, instead of the loop's own
-    banned: tuple[tuple[int, ...], ...] = ()  # runs of tokens that the text may not have from now on
+    banned: tuple[tuple[int, ...], ...] = ()  # token sequences that are banned from now on
     boxes: tuple[Box, ...] = ()  # where the method looked
     ends: bool = False  # the text ends there
-    until: int | None = None  # the place after the fault; what follows it is not shown as struck out
+    until: int | None = None  # the position after the mistake; later tokens are not shown as struck out
 
 
 class Description(BaseModel):
@@ -125,10 +140,13 @@ class Description(BaseModel):
     summary: str = ""
     caveat: str = ""
     formula: str = ""
+    cause: str = USUAL_CAUSE
+    action: str = Rule.action
     reads: tuple[str, ...] = ()  # the settings that change its text, beside those that change any text
     evidence: Evidence = "distance"
     contrasts: bool = False  # it has streams beside the original
     chooses: bool = False  # among several of them
+    own_cutoff: bool = False  # it chooses its candidate tokens in a way of its own
     revises: bool = False
     detects: bool = False
     single_view: bool = False  # one of a series, which charts leave unnamed
@@ -157,16 +175,23 @@ class Method:
     contrasts: Callable[[Scene], Sequence[Contrast]] | None = None
     rule: Rule = PROBABILITY
     select: Selection = ONLY
-    cutoff: bool = True
-    # Yields a fork for each change to a finished text, and is sent the text that came of it.
+    cutoff: bool | Callable[[Moment], Tensor] = True  # by beta, or a mask of the tokens that may be chosen
+    # Yields a fork for each change to a finished text, and is sent the resulting draft.
     revise: Callable[[Scene, Draft], Generator[Fork, Draft, None]] | None = None
     reads: tuple[str, ...] = ()  # the settings that `contrasts` and `revise` use
     summary: str = ""  # one sentence for a newcomer
     caveat: str = ""  # what a reader of its scores must know
     detects: bool = False  # it calls the detector, unless it reads boxes and is given some
     single_view: bool = False
+    settings: tuple[Setting[Any], ...] = ()  # its own, which need not be listed in `reads`
+    group: str = PLUGINS
+    # How the verdict begins. {view} is the selected contrast's name, and {yes} its probability of yes.
+    cause: str = USUAL_CAUSE
 
     def kept(self, now: Moment) -> Tensor:
+        """A mask of the tokens that pass the cutoff."""
+        if callable(self.cutoff):
+            return self.cutoff(now) & now.original.isfinite()
         return plausible(now.original, now.settings.beta if self.cutoff else 0)
 
     def logits(self, now: Moment, view: str | None) -> Tensor:
@@ -181,25 +206,38 @@ class Method:
         return distribution(self.logits(now, view), now.original, kept)
 
     def describe(self, settings: Settings) -> Description:
-        reads = [*self.reads, *["beta"] * self.cutoff]
+        reads = [*self.reads, *(setting.name for setting in self.settings), *["beta"] * (self.cutoff is True)]
         for pool in ("views", "coreset"):
             reads += settings_of(*getattr(settings, pool)) if pool in self.reads else ()
         if self.contrasts:
             reads += ["rule", *self.rule.reads, *self.select.reads]
-        formula = self.rule.formula.replace("{alpha}", f"{settings.alpha:g}")
+        formula = self.rule.formula if self.contrasts else ""
+        for name, value in [*settings.with_defaults(self.settings), ("lifted", 1 + settings.alpha)]:
+            formula = formula.replace(f"{{{name}}}", f"{value:g}" if isinstance(value, float) else str(value))
         return Description(
             title=self.title,
             summary=self.summary,
             caveat=self.caveat,
-            formula=formula.replace("{lifted}", f"{1 + settings.alpha:g}") if self.contrasts else "",
+            formula=formula,
+            cause=self.cause,
+            action=self.rule.action,
             reads=tuple(sorted(set(reads))),
             evidence=self.select.evidence,
             contrasts=self.contrasts is not None,
             chooses=self.select is not ONLY,
+            own_cutoff=callable(self.cutoff),
             revises=self.revise is not None,
             detects=self.detects and not ("boxes" in reads and settings.boxes),
             single_view=self.single_view,
         )
+
+
+def layer_range(method: str, start: float, end: float) -> tuple[Setting[float], Setting[float]]:
+    """Settings for the layers that a method works in, to pass to `Scene.layers`."""
+    return (
+        Setting(f"{method}_start", start, 0, 1, "Where its layers start, as a share of the model's depth."),
+        Setting(f"{method}_end", end, 0, 1, "Where its layers end, as a share of the model's depth."),
+    )
 
 
 def fixed(*names: str) -> Callable[[Scene], list[Contrast]]:

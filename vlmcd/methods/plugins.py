@@ -25,7 +25,7 @@ from vlmcd.methods.table import METHODS, RULES
 from vlmcd.methods.variants import VARIANTS
 from vlmcd.methods.views import RECIPES, View, Views
 from vlmcd.methods.vscode import single_view
-from vlmcd.settings import Settings
+from vlmcd.settings import OWN_SETTINGS, Settings
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -142,16 +142,29 @@ def register_method(name: str, method: Method) -> None:
         with _blaming(culprit):
             yield from method.revise(scene, draft)
 
+    def checked_cutoff(now: Moment) -> Tensor:
+        assert callable(method.cutoff)
+        with _blaming(culprit):
+            kept = method.cutoff(now).bool() & now.original.isfinite()
+            if not kept.any():
+                raise ValueError("its cutoff kept no token")
+        return kept
+
     with _blaming(culprit):
+        others = {s.name: s for other, each in METHODS.items() if other != name for s in each.settings}
+        if taken := [s.name for s in method.settings if others.get(s.name, s) != s]:
+            raise ValueError(f"another method has a different setting called {taken[0]}")
         guarded = replace(
             method,
             contrasts=checked_contrasts if method.contrasts else None,
             select=ONLY if method.select is ONLY else replace(method.select, pick=checked_pick),
             rule=method.rule if method.rule in RULES.values() else _guarded(method.rule, culprit),
+            cutoff=checked_cutoff if callable(method.cutoff) else method.cutoff,
             revise=checked_revise if method.revise else None,
         )
         guarded.describe(Settings())
     METHODS[name] = guarded
+    OWN_SETTINGS.update({setting.name: setting for setting in method.settings})
 
 
 def load_plugin(file: str | os.PathLike[str]) -> None:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Moment:
-    """What a selection and a rule know at one token."""
+    """The logits and settings that a selection and a rule get at one token."""
 
     step: int  # from 0
     settings: Settings
@@ -34,10 +34,12 @@ class Moment:
 @dataclass(frozen=True)
 class Rule:
     logits: Callable[[Tensor, Tensor, Moment], Tensor]  # from the original's and the selected contrast's
-    formula: str = ""  # for a reader; {alpha} and {lifted} stand for alpha and 1 + alpha
+    formula: str = ""  # for readers; a setting's name in braces stands for its value, {lifted} for 1 + alpha
     reads: tuple[str, ...] = ()  # the names of the settings that it uses
-    # How far it favours yes over no, for AUC, where the log-odds of its logits would not say.
+    # A score of yes against no for AUC, if the log-odds of the rule's logits are not a good one.
     margin: Callable[[Tensor, Tensor, Moment], Tensor] | None = None
+    action: str = "the rule"  # the subject of the verdict's "... lifts Yes from 20% to 70%"
+    any_contrast: bool = True  # it makes sense with any view, such as a user's own picture
 
 
 def plausible(logits: Tensor, beta: float) -> Tensor:
@@ -72,10 +74,16 @@ def logit(original: Tensor, contrast: Tensor, now: Moment) -> Tensor:
     return original + now.settings.alpha * (original - contrast.clamp(min=-1e30))  # 0 times inf is NaN
 
 
+SUBTRACTING = "subtracting it"
 PROBABILITY = Rule(
     probability,
     "Final = {lifted} × original − {alpha} × selected, cut off and renormalised.",
     ("alpha",),
     probability_margin,
+    SUBTRACTING,
 )
-LOGIT = Rule(logit, "Final logits = {lifted} × original − {alpha} × selected.", ("alpha",))
+LOGIT = Rule(
+    logit, "Final logits = {lifted} × original − {alpha} × selected.", ("alpha",), action=SUBTRACTING
+)
+# For a method that edits the model: the edited stream writes the text alone.
+INSTEAD = Rule(lambda original, edited, now: edited, "Final = selected.", action="that", any_contrast=False)

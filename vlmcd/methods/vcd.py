@@ -1,6 +1,6 @@
 """VCD (Leng et al., 2023): contrast with a noisy copy of the picture."""
 
-from vlmcd.methods.method import Method, fixed
+from vlmcd.methods.method import ALTERED, Method, fixed
 from vlmcd.methods.rules import LOGIT
 
 VCD = Method(
@@ -8,5 +8,7 @@ VCD = Method(
     fixed("noise"),
     LOGIT,
     reads=("noise_step",),
-    summary="Subtracts the logits of a noisy copy of the picture.",
+    summary="Subtracts what the model says about a noisy copy of the picture.",
+    group=ALTERED,
+    cause="The model also saw a noisy copy of the picture",
 )

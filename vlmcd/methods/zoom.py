@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from vlmcd.methods.method import Contrast, LeftAlone, Method, Scene
+from vlmcd.methods.method import CLOSER, Contrast, LeftAlone, Method, Scene
 from vlmcd.methods.rules import Moment, Rule
 from vlmcd.methods.selection import Selection
 from vlmcd.methods.views import BLANK
@@ -95,7 +95,12 @@ def add_evidence(original: Tensor, closer: Tensor, now: Moment) -> Tensor:
     return logits
 
 
-EVIDENCE = Rule(add_evidence, "Final log-odds of yes = (original + selected − blank) / 2.")
+EVIDENCE = Rule(
+    add_evidence,
+    "Final log-odds of yes = (original + selected − blank) / 2.",
+    action="adding its evidence",
+    any_contrast=False,
+)
 STRONGEST_YES = Selection(strongest_yes, then="none", evidence="yes", declined=NOT_SURE)
 ZOOM = Method(
     "Zoom",
@@ -103,7 +108,9 @@ ZOOM = Method(
     EVIDENCE,
     STRONGEST_YES,
     cutoff=False,
-    summary="This project's own method, and not the papers': enlarged corners add evidence for a yes.",
+    summary="Our own method: enlarges the four corners to find small objects.",
+    group=CLOSER,
+    cause="Of the enlarged corners, the {view} one says yes most ({yes})",
     caveat="Its rule was chosen on 50 of our 100 POPE photos. It takes only English questions about whether "
     "something is there.",
 )

@@ -37,7 +37,7 @@ def facts(case: AnyCase, shown: Collection[str]) -> SetupFacts:
         for name, value in method.settings_used(case.settings).items():
             is_named = name in ALWAYS_NAMED or value != defaults.get(name)
             found[name] = _phrase(name, value) if is_named else ""
-        if method.contrasts:
+        if method.contrasts and not method.own_cutoff:
             found.setdefault("beta", "no cutoff")
     if not (found["sample"] or found["beams"]):
         found["sample"] = "greedy"

@@ -59,7 +59,7 @@ def prepare(writer: BatchWriter, question: Question, views: Views) -> Asked:
         method=question.method.strip().lower(),
         about=method.describe(settings),
         contrasts=tuple(contrasted.sources)[1:],
-        settings=settings,
+        settings=settings.with_defaults(method.settings),
         model=writer.backend.info,
         done=False,
     )

@@ -60,8 +60,10 @@ def prepare(
     views = Views(picture, settings, request.contrast)
     texts = []
     captions = {}
+    stated = settings
     for name, variant in chosen_variants(backend, request).items():
         method = resolve(variant.method, settings, request.contrast is not None)
+        stated = stated.with_defaults(method.settings)
         asked = backend.family.detail_prompt if variant.asks_for_detail else prompt
         blocked = usual_tokens if variant.blocked else 0
         original = Source(views["original"], asked, adapter if variant.adapted else None)
@@ -73,7 +75,7 @@ def prepare(
         image=picture,
         contrast=request.contrast,
         prompt=prompt,
-        settings=settings,
+        settings=stated,
         model=backend.info,
         adapter=adapter.identity if adapter else None,
         captions=captions,

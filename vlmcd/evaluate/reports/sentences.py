@@ -41,7 +41,7 @@ def summary(report: ReportData) -> str:
     changed = [
         setting_text(name, value)
         for name, value in setup.settings
-        if value != Settings.model_fields[name].default and name not in ("seed", "sample")
+        if value != getattr(Settings(), name, None) and name not in ("seed", "sample")
     ]
     seeds = f"seed{'s' * (len(setup.seeds) > 1)} {', '.join(map(str, setup.seeds))}"
     adapter = f", adapter {setup.adapter.name} at step {setup.adapter.step}" if setup.adapter else ""

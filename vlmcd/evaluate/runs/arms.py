@@ -90,9 +90,10 @@ def make_arm(name: str, base: Settings, variation: Changes, captions: bool = Fal
     method = variant.method if variant else name
     usual = resolve(method, base)
     changed = resolve(method, varied)
+    varied = varied.with_defaults(changed.settings)
     about = changed.describe(varied)
     used = about.settings_used(varied).keys() - ({"rule"} if changed.rule is usual.rule else set())
-    greedy = base.changed(sample=False).model_dump(mode="json")
+    greedy = base.changed(sample=False).with_defaults(changed.settings).model_dump(mode="json")
     values = varied.model_dump(mode="json")
     return Arm(
         method=name.strip().lower(),

@@ -156,8 +156,9 @@ class RunFolder:
         changed = [name for name, new in run.fingerprints.items() if old.fingerprints.get(name, new) != new]
         if old.setup.model_digest != run.setup.model_digest:
             change = f"another model (called {old.setup.model.id})"
-        elif name := next((name for name in now if now[name] != before[name]), None):
-            change = "other questions" if name == "questions" else f"{name} {before[name]}, not {now[name]}"
+        elif name := next((name for name in now | before if now.get(name) != before.get(name)), None):
+            was, wanted = (each.get(name, "at its default") for each in (before, now))
+            change = "other questions" if name == "questions" else f"{name} {was}, not {wanted}"
         elif bool(old.setup.adapter) != bool(run.setup.adapter):
             change = "an adapter" if old.setup.adapter else "no adapter"
         elif changed:
