@@ -42,4 +42,4 @@ def record(step, buffers):
             new.update(zip(map(id, tree_leaves(result)), tree_leaves(func(*args, **kwargs)), strict=True))
         return new[id(output)]
 
-    return cuda_graphs.Eager(replay)
+    return cuda_graphs.EagerStep(replay)

@@ -54,6 +54,6 @@ def test_freeing_one_graph_leaves_the_workspaces_of_the_others(monkeypatch, dest
     if not protected:  # to show that the stand-in has torch's fault
         monkeypatch.setattr(cuda_graphs, "private_cublas_workspace", nullcontext)
 
-    graphs = [cuda_graphs.Graphed(cuda.product, [Mock()]).graph for _ in range(3)]
+    graphs = [cuda_graphs.GraphedStep(cuda.product, [Mock()]).graph for _ in range(3)]
     cuda.destroy(graphs.pop(destroyed))
     assert [graph.workspace.freed for graph in graphs] == [not protected] * 2

@@ -1,4 +1,4 @@
-"""The processor that models run on, and its memory. A device is named as torch names it: cpu, cuda:1."""
+"""Devices and their memory. A device has its torch name, such as cuda:1, and None means the best one."""
 
 import ctypes
 import gc
@@ -20,7 +20,7 @@ USABLE = {"cuda": 0.9, "mps": 0.9, "cpu": 0.8}  # the rest is for drivers and ot
 
 
 def kind(device: str | None = None) -> str:
-    """cuda, mps or cpu. Here and below, no device stands for the best that there is."""
+    """One of cuda, mps and cpu."""
     if device:
         return device.partition(":")[0]
     return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
@@ -37,7 +37,7 @@ def gpus(device: str | None = None) -> list[int]:
 
 
 def checked(device: str | torch.device | None) -> str:
-    """The name of a device that this machine has."""
+    """The device's name. A device that this machine lacks is refused."""
     present = list(
         dict.fromkeys(["cpu", kind(), *(f"cuda:{gpu}" for gpu in range(torch.cuda.device_count()))])
     )
@@ -74,9 +74,9 @@ def in_use() -> int:
 
 
 def half(published: torch.dtype | None, device: str) -> torch.dtype:
-    """float16 only for a model published in it, whose weights bfloat16 would round.
+    """The 16-bit dtype to use. A model published in float16 keeps it, as bfloat16 would round its weights.
 
-    Any other may overflow float16, as Qwen's encoder and T5 do. An older GPU emulates bfloat16.
+    Other models can overflow float16, as Qwen's encoder and T5 do. An older GPU emulates bfloat16.
     """
     return torch.float16 if published == torch.float16 and kind(device) != "cpu" else torch.bfloat16
 
@@ -86,9 +86,11 @@ def exact_float32() -> Iterator[None]:
     """Switches off TF32, which rounds a GPU's float32 products to 10 bits, and restores the user's choice."""
     backends: Any = torch.backends
     if hasattr(backends.cudnn, "conv"):  # from torch 2.9, where the older switch fails once these are used
-        switches, name, off = (backends.cuda.matmul, backends.cudnn.conv), "fp32_precision", "ieee"
+        switches = backends.cuda.matmul, backends.cudnn.conv
+        name, off = "fp32_precision", "ieee"
     else:
-        switches, name, off = (backends.cuda.matmul, backends.cudnn), "allow_tf32", False  # type: ignore
+        switches = backends.cuda.matmul, backends.cudnn
+        name, off = "allow_tf32", False  # type: ignore
     before = [getattr(switch, name) for switch in switches]
     try:
         for switch in switches:
@@ -100,7 +102,7 @@ def exact_float32() -> Iterator[None]:
 
 
 def placement(needed: int, device: str) -> dict[str, object]:
-    """Arguments for `from_pretrained`: one device if one is enough, or else all GPUs."""
+    """The arguments for `from_pretrained` that put a model on one device, or on all GPUs if it needs them."""
     usable = gpus(device)
     if len(usable) < 2:
         return {"device_map": f"cuda:{usable[0]}" if usable else device}
@@ -112,7 +114,7 @@ def placement(needed: int, device: str) -> dict[str, object]:
 
 
 def release() -> None:
-    """Hands freed memory back to the system. Each allocator would keep it for itself."""
+    """Returns freed memory to the system, as each allocator would otherwise keep it."""
     gc.collect()
     torch.cuda.empty_cache()
     if kind() == "mps":

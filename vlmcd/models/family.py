@@ -1,4 +1,4 @@
-"""What a model family must tell us. The defaults suit a causal language model with image placeholders."""
+"""The base class of model families. Its defaults suit a causal language model with image placeholders."""
 
 import re
 from collections.abc import Hashable, Sequence
@@ -47,7 +47,7 @@ class Message:
 
     @property
     def text_after_system(self) -> str:
-        """For a model that has no system prompt."""
+        """The text with the system message in front, for a model that has no place for one."""
         return f"{self.system} {self.transcript}" if self.system else self.transcript
 
 
@@ -56,19 +56,19 @@ class Family:
     model_types: ClassVar[tuple[str, ...]]  # `model_type` in config.json
     caption_prompt: ClassVar[str] = "Write a short caption."
     detail_prompt: ClassVar[str] = "Describe this image in detail."
-    system_place: ClassVar[str] = "as the system message, before the picture"  # for a card
+    system_place: ClassVar[str] = "as the system message, before the picture"  # shown on a card
     bridge_reads_text: ClassVar[bool] = False
     tokens_have_places: ClassVar[bool] = True  # or else `places` are those of the encoder's patches
     untiled: ClassVar[dict[str, bool]] = {}  # the processor's options for a view without tiling
     can_tile: ClassVar[bool] = False
-    encoder_inputs: ClassVar[tuple[str, ...]] = (
-        "pixel_values",
-    )  # several views' are joined on the first axis
-    turn_end: ClassVar[str | None] = None  # what its chat template ends a turn with, which configs can omit
+    encoder_inputs: ClassVar[tuple[str, ...]] = ("pixel_values",)  # a batch joins these on the first axis
+    turn_end: ClassVar[str | None] = None  # the token that ends a turn, which configs can omit
 
     def __init__(self, model: Any, processor: Any) -> None:
-        self.model, self.processor, self.tokenizer = model, processor, processor.tokenizer
-        self._ids: LRUCache[Message, Tensor] = LRUCache(16)  # the views of a picture share theirs
+        self.model = model
+        self.processor = processor
+        self.tokenizer = processor.tokenizer
+        self._ids: LRUCache[Message, Tensor] = LRUCache(16)  # a picture's views share their token ids
 
     @classmethod
     def handles(cls, config: Any) -> bool:
@@ -81,7 +81,7 @@ class Family:
 
     @classmethod
     def view_tokens(cls, config: Any) -> int:
-        """How many tokens the bridge makes of those."""
+        """How many image tokens the bridge makes of one view, without tiling."""
         return cls.patches(config) // getattr(config, "scale_factor", 1) ** 2
 
     @property
@@ -94,16 +94,16 @@ class Family:
 
     @cached_property
     def bridge(self) -> nn.Module:
-        """All that lies between the vision encoder and the language model: what debiasing trains."""
+        """The modules between the vision encoder and the language model. Debiasing trains these."""
         return self.model.model.multi_modal_projector
 
     @cached_property
     def decoder(self) -> Decoder:
-        """The language model alone, as the whole model can keep one stream's positions as its state."""
+        """We call the language model directly, since the whole model may store one stream's positions."""
         return Decoder(self.model.model.language_model, self.model.lm_head)
 
     def encode(self, pixels: Pixels) -> Tensor:
-        """Runs the vision encoder, but not the bridge. Several views' results follow on the first axis."""
+        """Runs the vision encoder, but not the bridge. The views of a batch follow on the first axis."""
         tiles = pixels["pixel_values"].flatten(0, -4)
         return self.encoder(tiles.to(self.encoder.device, self.encoder.dtype)).last_hidden_state
 
@@ -124,9 +124,8 @@ class Family:
     def shown(self, pixels: Pixels) -> Image.Image:
         """The picture that the model got."""
         source = self.processor.image_processor
-        rgb = self.planes(pixels).permute(1, 2, 0) * torch.tensor(source.image_std) + torch.tensor(
-            source.image_mean
-        )
+        mean, std = torch.tensor(source.image_mean), torch.tensor(source.image_std)
+        rgb = self.planes(pixels).permute(1, 2, 0) * std + mean
         return Image.fromarray((rgb * 255).round().clamp(0, 255).byte().contiguous().numpy())
 
     def run_bridge(self, hidden: Tensor, text: str, bridge: nn.Module) -> Tensor:
@@ -134,11 +133,11 @@ class Family:
         return bridge(hidden.to(weight.device, weight.dtype))
 
     def arrange(self, tokens: Tensor, layout: Hashable) -> Tensor:
-        """One view's part of the bridge's output, as the prompt has it: [tokens, width]."""
+        """Puts the bridge's output for one view in the prompt's order, as [tokens, width]."""
         return tokens.flatten(0, -2)
 
     def bridged(self, views: Sequence[Features], text: str, bridge: nn.Module) -> list[Tensor]:
-        """Image tokens for views of one shape, through this bridge: the model's own or an adapted copy."""
+        """The image tokens of views of one shape. The bridge is the model's own, or an adapted copy."""
         parts = self.run_bridge(torch.cat([view.hidden for view in views]), text, bridge).chunk(len(views))
         return [self.arrange(part, view.layout).clone() for part, view in zip(parts, views, strict=True)]
 
@@ -153,24 +152,24 @@ class Family:
         system: str | None = None,
         history: History = (),
     ) -> Prompt:
-        """With no image tokens, it is the prompt of a message that has no picture.
+        """Embeds a message and fills in its image tokens. Without any, the message has no picture.
 
-        Image tokens several times the model's width also hold features for its first layers.
+        Image tokens that are several times the model's width also hold features for its first layers.
         """
         system = system and self.as_plain_text(system)
         history = tuple((self.as_plain_text(asked), self.as_plain_text(said)) for asked, said in history)
         message = Message(self.as_plain_text(text), system, image_tokens is not None, layout, history)
         if message not in self._ids:
             self._ids[message] = torch.tensor(self.token_ids(message))
-        ids, embedding = self._ids[message], self.model.get_input_embeddings()
+        ids = self._ids[message]
+        embedding = self.model.get_input_embeddings()
         places = (ids == self.placeholder).nonzero()[:, 0]
-        embeds, deep = embedding(ids.index_fill(0, places, 0).to(embedding.weight.device)), None
+        embeds = embedding(ids.index_fill(0, places, 0).to(embedding.weight.device))
+        deep = None
         picture = (int(places[0]), int(places[-1]) + 1) if len(places) else (0, 0)
         if image_tokens is not None:
-            layers, places = (
-                image_tokens.to(embeds).unflatten(1, (-1, embeds.shape[1])),
-                places.to(embeds.device),
-            )
+            layers = image_tokens.to(embeds).unflatten(1, (-1, embeds.shape[1]))
+            places = places.to(embeds.device)
             embeds = embeds.index_copy(0, places, layers[:, 0])
             if layers.shape[1] > 1:
                 deep = layers.new_zeros(picture[1], *layers.shape[1:]).index_copy(0, places, layers)[:, 1:]
@@ -189,7 +188,7 @@ class Family:
         return torch.arange(len(ids))
 
     def chat(self, message: Message) -> str:
-        """The model's own template around the message."""
+        """The message inside the model's own chat template."""
         texts = [*chain.from_iterable(message.history), message.text]
         contents = [[{"type": "text", "text": text}] for text in texts]
         if message.has_picture:
@@ -206,7 +205,7 @@ class Family:
         return self.processor.image_token * self.view_tokens(self.model.config)
 
     def lacks_start(self, prompt: str) -> bool:
-        """Some templates write the start token, which the tokenizer would then double."""
+        """Whether the tokenizer should add the start token. Some templates already write it."""
         return not (self.tokenizer.bos_token and prompt.startswith(self.tokenizer.bos_token))
 
     def processed(self, picture: Image.Image, text: str) -> Any:

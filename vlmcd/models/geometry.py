@@ -1,7 +1,7 @@
 """Where a model's image tokens lie in the whole photo.
 
-Places are a tensor [tokens, 4] of left, top, right and bottom, as shares of the photo's width and height.
-A place may reach past the photo, into padding.
+A token's place is its box: left, top, right and bottom, as shares of the photo's width and height. The places
+of a view are a tensor [tokens, 4]. A place may reach past the photo, into padding.
 """
 
 import math
@@ -22,23 +22,23 @@ def cells(rows: int, columns: int, box: Box = WHOLE) -> Tensor:
 
 
 def tiles(rows: int, columns: int, side: int, box: Box = WHOLE) -> Tensor:
-    """Tile after tile, each a square with `side` tokens a side."""
+    """The places of a grid of tiles, one tile after another. Each tile has `side` by `side` tokens."""
     return torch.cat([cells(side, side, tuple(tile)) for tile in cells(rows, columns, box).tolist()])
 
 
 def nowhere(count: int) -> Tensor:
-    """For class tokens, line breaks and the like."""
+    """Empty places, for class tokens and line breaks."""
     return torch.zeros(count, 4)
 
 
 def square_places(count: int, box: Box = WHOLE) -> Tensor:
-    """For a square grid, and the class token before it if there is one."""
+    """The places of a square grid, after that of the class token if there is one."""
     side = math.isqrt(count)
     return torch.cat([nowhere(count - side**2), cells(side, side, box)])
 
 
 def tiles_then_whole(rows: int, columns: int, count: int) -> Tensor:
-    """For the tiles, if there are any, and then one more of the whole photo; each has `count` tokens."""
+    """The places of any tiles and then of the whole photo, each of which has `count` tokens."""
     whole = square_places(count)
     return torch.cat([tiles(rows, columns, math.isqrt(count)), whole]) if rows else whole
 
@@ -49,7 +49,7 @@ def middle_square(size: tuple[int, int]) -> Box:
 
 
 def spread(values: Tensor, places: Tensor, rows: int, columns: int) -> Tensor:
-    """[rows, columns] over the whole photo: each token's value, shared among the cells that it covers."""
+    """Makes a [rows, columns] map of the photo, by sharing each token's value among the cells it covers."""
 
     def shares(low: Tensor, high: Tensor, count: int) -> Tensor:
         edges = torch.linspace(0, 1, count + 1)

@@ -1,4 +1,4 @@
-"""How much memory a model takes at each precision, from its dimensions alone."""
+"""Estimates a model's memory at each precision, from its dimensions alone."""
 
 import os
 from dataclasses import dataclass
@@ -17,9 +17,10 @@ WEIGHT_BYTES: dict[Precision, float] = {"full": 4, "half": 2, "8bit": 1, "4bit":
 QUANTISED = {"8bit": "int8 language weights", "4bit": "NF4 language weights"}
 AUTOMATIC = "auto", "fast"  # these take the best precision that fits
 STREAMS = 1 + len(VIEWS)
-# The tokens of a question with its answer, and the rows of fixed cache that stay while new views are read.
+# Room is the tokens of a question with its answer, and the rows of fixed KV cache kept during a prefill.
+# A GPU gives up room before precision, as less room costs only some more graph captures.
 USUAL_ROOM = 64, 4
-CUDA_ROOMS = (256, 8), USUAL_ROOM, (64, 0)  # less room costs some captures, where fewer bits cost the numbers
+CUDA_ROOMS = (256, 8), USUAL_ROOM, (64, 0)
 PICTURE_BYTES = 4 * 1024**2
 SMALLEST_CACHE = 512 * 2**20
 SCRATCH_BYTES = 256 * 2**20  # one layer's activations, logits and the libraries' workspaces
@@ -28,21 +29,23 @@ SMALL_MODEL = 10**9  # parameters; a GPU runs these no faster in 16 bits
 
 @dataclass(frozen=True)
 class Size:
-    """Counts of numbers, whatever their precision."""
+    """How many numbers a model holds, whatever their precision."""
 
     parameters: int
-    quantisable: int  # of those, in the language model's linear layers
-    keys_values: int  # for each token, over all layers
+    quantisable: int  # the parameters in the language model's linear layers
+    keys_values: int  # the KV cache of one token, over all layers
     view_tokens: int
     view_features: int  # the encoder's and the bridge's output for one view
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """The bytes that a model needs at one precision."""
+
     precision: Precision  # never auto or fast
     weights: int
     cache: int  # enough for the original and its seven views, with two questions on each
-    working: int  # a batch of all eight and, on CUDA, the fixed caches that answers are written on
+    working: int  # a batch of all eight and, on CUDA, the fixed KV caches for decoding
 
     @property
     def total(self) -> int:
@@ -62,7 +65,7 @@ def budget_variable() -> float | None:
 
 
 def is_float32(precision: Precision, device: str) -> bool:
-    """Whether all that is not quantised is float32. Most CPUs are slow in 16 bits."""
+    """Whether the unquantised layers run in float32. On a CPU they usually do, as 16 bits are slow there."""
     return precision == "full" or (device == "cpu" and precision != "half")
 
 
@@ -72,9 +75,11 @@ def fixed_shape(streams: int, tokens: int) -> tuple[int, int]:
 
 
 def estimate(size: Size, precision: Precision, device: str, room: tuple[int, int] = USUAL_ROOM) -> Estimate:
-    number, (text_tokens, fixed_rows) = 4 if is_float32(precision, device) else 2, room
+    text_tokens, fixed_rows = room
+    number = 4 if is_float32(precision, device) else 2  # bytes
     weights = size.quantisable * WEIGHT_BYTES[precision] + (size.parameters - size.quantisable) * number
-    token, tokens = size.keys_values * number, size.view_tokens + text_tokens
+    token = size.keys_values * number
+    tokens = size.view_tokens + text_tokens
     view = (tokens + text_tokens) * token + 2 * (size.view_features * number + PICTURE_BYTES)
     fixed = fixed_rows * fixed_shape(1, tokens)[1] * token if device == "cuda" else 0
     working = STREAMS * tokens * token + fixed + SCRATCH_BYTES
@@ -87,8 +92,9 @@ def can_quantise() -> bool:
 
 
 def candidates(size: Size, precision: Precision, device: str) -> list[Estimate]:
-    """What a precision may come to, the best first."""
-    order, rooms = [precision], CUDA_ROOMS if device == "cuda" else [USUAL_ROOM]
+    """The estimates that a precision allows, with the most exact and roomiest first."""
+    order = [precision]
+    rooms = CUDA_ROOMS if device == "cuda" else [USUAL_ROOM]
     if precision in AUTOMATIC:
         order = [name for name in WEIGHT_BYTES if name not in QUANTISED or can_quantise()]
         if device != "cpu" and size.parameters > SMALL_MODEL:
@@ -97,12 +103,12 @@ def candidates(size: Size, precision: Precision, device: str) -> list[Estimate]:
 
 
 def fitting(size: Size, precision: Precision, device: str, budget: float) -> Estimate | None:
-    """The estimate if it is within the budget. For `auto`, that of the best precision that is."""
+    """The best estimate that is within the budget, if there is one."""
     return next((one for one in candidates(size, precision, device) if one.total <= budget), None)
 
 
 def least(size: Size, precision: Precision, device: str) -> int:
-    """The smallest budget that would do."""
+    """The smallest budget in which the model loads."""
     return min(one.total for one in candidates(size, precision, device))
 
 

@@ -23,7 +23,7 @@ class EncoderDecoder(Decoder):
         self.start = t5.config.decoder_start_token_id
 
     def write(self, embeds: Tensor, read: Tensor, cache: Any, **masks: Tensor) -> Tensor:
-        """[streams, tokens, width] -> the last hidden states, alike."""
+        """Runs the decoder, from embeddings to last hidden states. Both are [streams, tokens, width]."""
         return self.language_model.decoder(
             inputs_embeds=embeds,
             encoder_hidden_states=read,
@@ -68,9 +68,11 @@ class EncoderDecoderBatch(StreamBatch):
     def __init__(self, decoder: EncoderDecoder, streams: Sequence[Stream]) -> None:
         layers = len(streams[0].rest) // 2
         written, read = [one.rest[layers:] for one in streams], [one.rest[:layers] for one in streams]
-        self.decoder, self.cache = decoder, EncoderDecoderCache(stacked(written), stacked(read))
+        self.decoder = decoder
+        self.cache = EncoderDecoderCache(stacked(written), stacked(read))
         lengths = torch.tensor([[length_of(row) for row in rows] for rows in (written, read)]).T
-        self.starts, self.prompt_length = lengths.amax(0) - lengths, int(lengths[:, 1].max())
+        self.starts = lengths.amax(0) - lengths
+        self.prompt_length = int(lengths[:, 1].max())
 
     def step(self, rows: Sequence[int], tokens: Sequence[int]) -> Tensor:
         if list(rows) != list(range(len(self.starts))):
@@ -79,7 +81,7 @@ class EncoderDecoderBatch(StreamBatch):
         embeds = self.decoder.embed(tokens)[:, None]
         return self.decoder.write(
             embeds,
-            embeds.new_zeros(len(rows), self.prompt_length, 1),  # only its length counts: its keys are cached
+            embeds.new_zeros(len(rows), self.prompt_length, 1),  # only its length is read, as keys are cached
             self.cache,
             attention_mask=torch.arange(self.cache.get_seq_length() + 1) >= self.starts[:, :1],
             encoder_attention_mask=torch.arange(self.prompt_length) >= self.starts[:, 1:],

@@ -1,4 +1,4 @@
-"""The keys and values that a language model caches: cutting them into rows, and stacking rows again."""
+"""Cuts a batch's KV cache into one row for each stream, and stacks such rows into a batch again."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -12,7 +12,7 @@ KeysValues = list[tuple[Tensor, Tensor]]  # for each layer, two of [1, heads, to
 
 
 def numbers_per_token(config: Any) -> int:
-    """Over all layers of the language model."""
+    """The size of one token in the KV cache, over all layers of the language model."""
     text = config.get_text_config()
     heads = getattr(text, "num_key_value_heads", None) or text.num_attention_heads
     head_width = getattr(text, "head_dim", None) or text.hidden_size // text.num_attention_heads
@@ -35,7 +35,7 @@ def joined(first: KeysValues, second: KeysValues) -> Iterator[tuple[Tensor, Tens
 
 
 def stacked(rows: Sequence[Iterable[tuple[Tensor, Tensor]]]) -> Any:
-    """One cache for all rows, the shorter ones padded on the left. Layer by layer, to spare a second copy."""
+    """One KV cache for all rows, padded on the left. It is built layer by layer, to avoid a second copy."""
 
     def stack(parts: Sequence[Tensor]) -> Tensor:
         length = max(part.shape[2] for part in parts)
@@ -47,7 +47,7 @@ def stacked(rows: Sequence[Iterable[tuple[Tensor, Tensor]]]) -> Any:
 
 
 def row_of(cache: Any, row: int, start: int, end: int) -> KeysValues:
-    """A copy, so that one stream does not keep its whole batch alive."""
+    """Copies part of one row, so that a stream does not keep its whole batch in memory."""
     if start == end:
         return []
     part = slice(row, row + 1), slice(None), slice(start, end)

@@ -14,7 +14,8 @@ class InstructBlip(QFormerFamily):
     bridge_reads_text = True
 
     def run_bridge(self, hidden: Tensor, text: str, bridge: nn.Module) -> Tensor:
-        tokenizer, device = self.processor.qformer_tokenizer, next(bridge.parameters()).device
+        tokenizer = self.processor.qformer_tokenizer
+        device = next(bridge.parameters()).device
         ids = tokenizer(text, split_special_tokens=True, verbose=False, return_tensors="pt")["input_ids"]
         if ids.shape[1] > (most := self.model.config.qformer_config.max_position_embeddings):
             raise VlmcdError(

@@ -33,17 +33,20 @@ class InternVL(Family):
         )
 
     def layout(self, pixels: Pixels) -> Hashable:
-        return len(pixels["pixel_values"])  # its tiles, and then the whole picture
+        return len(pixels["pixel_values"])  # the number of tiles, plus one for the whole picture
 
     def places(self, size: tuple[int, int], layout: Hashable) -> Tensor:
-        source, columns, rows = self.processor.image_processor, 0, 0
+        source = self.processor.image_processor
+        columns = rows = 0
         if layout != 1:
             tile = source.size["height"], source.size["width"]
             columns, rows = get_optimal_tiled_canvas(size[::-1], tile, source.min_patches, source.max_patches)
         return tiles_then_whole(rows, columns, self.view_tokens(self.model.config))
 
     def encode(self, pixels: Pixels) -> Tensor:
-        config, vision, layer = self.model.config, self.encoder, self.model.config.vision_feature_layer
+        config = self.model.config
+        vision = self.encoder
+        layer = config.vision_feature_layer
         output = vision(pixels["pixel_values"].to(vision.device, vision.dtype), output_hidden_states=[layer])
         hidden = output.last_hidden_state if layer == -1 else output.hidden_states[layer]
         side = math.isqrt(self.patches(config))

@@ -11,7 +11,7 @@ from vlmcd.models.family import Family, Message, Pixels
 from vlmcd.models.geometry import middle_square, square_places
 
 MOST_OBLONG = 16
-# What VCD's and ICD's code give it (`llava_v1`). The template in transformers has no system prompt.
+# The system prompt in VCD's and ICD's code (`llava_v1`). The template in transformers has none.
 SYSTEM = (
     "A chat between a curious human and an artificial intelligence assistant. "
     "The assistant gives helpful, detailed, and polite answers to the human's questions."
@@ -45,7 +45,8 @@ class Llava(Family):
         return square_places(self.view_tokens(self.model.config), middle_square(size))
 
     def encode(self, pixels: Pixels) -> Tensor:
-        config, vision = self.model.config, self.encoder
+        config = self.model.config
+        vision = self.encoder
         layers = config.vision_feature_layer
         layers = [layers] if isinstance(layers, int) else layers
         tiles = pixels["pixel_values"].flatten(0, -4).to(vision.device, vision.dtype)
@@ -55,7 +56,7 @@ class Llava(Family):
 
     def chat(self, message: Message) -> str:
         template = self.processor.chat_template
-        if template and "ASSISTANT:" not in template:  # not Vicuna's form: another language model
+        if template and "ASSISTANT:" not in template:  # its language model is not Vicuna
             return super().chat(message)
         picture = f"{self.processor.image_token}\n" * message.has_picture
         earlier = "".join(f"{question} ASSISTANT: {answer} USER: " for question, answer in message.history)

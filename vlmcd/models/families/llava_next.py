@@ -44,16 +44,18 @@ class LlavaNext(Llava):
         return pixels["pixel_values"][0, 0]
 
     def pack(self, tokens: Tensor, layout: Hashable, line_break: Tensor) -> Tensor:
-        """[1 + tiles, tokens, width] -> [tokens, width], without those that show only padding."""
+        """Flattens [1 + tiles, tokens, width] to [tokens, width], and drops tokens that show only padding."""
         return self.model.model.pack_image_features([tokens], [layout], "default", line_break)[0][0]
 
     def arrange(self, tokens: Tensor, layout: Hashable) -> Tensor:
         return self.pack(tokens, layout, self.model.model.image_newline)
 
     def places(self, size: tuple[int, int], layout: Hashable) -> Tensor:
-        vision, (width, height) = self.model.config.vision_config, size
+        vision = self.model.config.vision_config
+        width, height = size
         tall, wide = select_best_resolution((height, width), self.model.config.image_grid_pinpoints)
-        scale, side = min(wide / width, tall / height), vision.image_size // vision.patch_size
+        scale = min(wide / width, tall / height)
+        side = vision.image_size // vision.patch_size
         across, down = wide / scale / width / 2, tall / scale / height / 2
         padded = 0.5 - across, 0.5 - down, 0.5 + across, 0.5 + down
         grid = tiles(tall // vision.image_size, wide // vision.image_size, side, padded)

@@ -77,5 +77,5 @@ class QFormerFamily(Family):
 
     @cached_property
     def end_tokens(self) -> list[int]:
-        """The tokenizer's alone: InstructBLIP Vicuna's config names `<s>` as its end."""
+        """Only the tokenizer's end token, since InstructBLIP Vicuna's config wrongly names `<s>`."""
         return [self.tokenizer.eos_token_id]

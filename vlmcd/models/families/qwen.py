@@ -41,7 +41,8 @@ class QwenVL(Family):
         return self.encoder.merger
 
     def preprocess(self, picture: Image.Image, tiling: bool) -> Pixels:
-        source, shortest = self.processor.image_processor, math.ceil(max(picture.size) / MOST_OBLONG)
+        source = self.processor.image_processor
+        shortest = math.ceil(max(picture.size) / MOST_OBLONG)
         picture = picture.resize((max(picture.width, shortest), max(picture.height, shortest)))
         area = source.size["longest_edge"]  # both "edges" are areas
         if not tiling:
@@ -53,7 +54,8 @@ class QwenVL(Family):
         return tuple(pixels["image_grid_thw"][0].tolist())
 
     def planes(self, pixels: Pixels) -> Tensor:
-        source, (_, rows, columns) = self.processor.image_processor, pixels["image_grid_thw"][0].tolist()
+        source = self.processor.image_processor
+        _, rows, columns = pixels["image_grid_thw"][0].tolist()
         merge, side = source.merge_size, source.patch_size
         # [block row, block column, row, column, colour, frame, y, x]
         patches = pixels["pixel_values"].view(
@@ -71,7 +73,8 @@ class QwenVL(Family):
         return self.encoder(patches, pixels["image_grid_thw"].to(patches.device), **options)
 
     def encode(self, pixels: Pixels) -> Tensor:
-        vision, hidden = self.encoder, self.run_encoder(pixels).last_hidden_state
+        vision = self.encoder
+        hidden = self.run_encoder(pixels).last_hidden_state
         if not hasattr(vision, "window_size"):
             return hidden
         # Qwen2.5's encoder leaves its blocks of patches sorted by attention window: put them back in rows.

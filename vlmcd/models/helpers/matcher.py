@@ -19,7 +19,7 @@ DEFAULT_MATCHER = "google/siglip-base-patch16-224"
 
 
 class Matcher:
-    """Its embeddings are [picture or text, width] unit vectors on the CPU."""
+    """Embeds pictures and texts as unit vectors, which it returns on the CPU as [count, width]."""
 
     def __init__(self, name: str, truncation_side: str = "right", device: str = "cpu") -> None:
         def choose(config: Any) -> tuple[Any, dict[str, Any]]:
@@ -29,7 +29,8 @@ class Matcher:
             return transformers.AutoModel, {}
 
         model, self._processor = load_auxiliary(name, choose)
-        self._model, self._tokenizer = model.to(device), self._processor.tokenizer
+        self._model = model.to(device)
+        self._tokenizer = self._processor.tokenizer
         self._tokenizer.truncation_side = truncation_side
         positions = model.config.text_config.max_position_embeddings
         self.most_tokens: int = min(positions, self._tokenizer.model_max_length)
@@ -70,6 +71,6 @@ def matcher_name() -> str:
 
 
 def match(picture: Image.Image, texts: Sequence[str]) -> list[float]:
-    """HALC's score of each text. VLMCD_MATCHER names another model."""
+    """The cosine similarity of each text to the picture, for HALC. VLMCD_MATCHER names another model."""
     name = matcher_name()
     return (load_matcher(name).texts(texts) @ _embedded(name, picture)).tolist()

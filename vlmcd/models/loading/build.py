@@ -1,4 +1,4 @@
-"""From a Hub id or a folder to a backend."""
+"""Loads a model from a Hub id or a folder, and builds its backend."""
 
 import logging
 import sys
@@ -36,8 +36,8 @@ def dtype_name(dtype: torch.dtype) -> str:
 
 
 def import_bitsandbytes() -> None:
-    """On some CPUs its import fetches a kernel from the Hub and runs it, unless `kernels` is hidden."""
-    logging.getLogger("bitsandbytes").setLevel(logging.ERROR)  # it reports that, and its casts to float16
+    """Hides `kernels` meanwhile. Otherwise, on some CPUs, the import downloads a kernel and runs it."""
+    logging.getLogger("bitsandbytes").setLevel(logging.ERROR)  # it warns about that, and about each cast
     kernels = sys.modules.get("kernels")
     sys.modules["kernels"] = None  # type: ignore[assignment]
     try:
@@ -49,7 +49,7 @@ def import_bitsandbytes() -> None:
 
 
 def quantisation(plan: LoadPlan) -> dict[str, Any]:
-    """Of the language model only: the encoder sees the views exactly, and adapters apply to the bridge."""
+    """Only the language model is quantised, so the encoder stays exact and adapters still fit the bridge."""
     if plan.estimate.precision not in QUANTISED:
         return {}
     import_bitsandbytes()
@@ -83,7 +83,8 @@ def read_plain(plan: LoadPlan, dtype: torch.dtype | None = None) -> tuple[Any, A
 
 def assemble(plan: LoadPlan) -> Backend:
     digest = files_digest(plan.files.folder, plan.files.revision)
-    kind, precision = devices.kind(plan.device), plan.estimate.precision
+    kind = devices.kind(plan.device)
+    precision = plan.estimate.precision
     int8 = plan.precision == "fast"
     arithmetic = dtype_name(dtype_of(plan)) + (f", {QUANTISED[precision]}" if precision in QUANTISED else "")
     may_replace_layers = plan.precision in AUTOMATIC and (precision, kind) == ("full", "cpu")
@@ -109,7 +110,7 @@ def assemble(plan: LoadPlan) -> Backend:
 
 
 def build(plan: LoadPlan) -> Backend:
-    """From files that are all on this machine."""
+    """Loads the planned model, whose files must have been fetched."""
     try:
         with explaining_faults(plan.files):
             return assemble(plan)
@@ -124,7 +125,7 @@ def build(plan: LoadPlan) -> Backend:
 
 
 def prepared_plan(name: str, precision: str, device: str | torch.device | None = None) -> LoadPlan:
-    """A plan whose files are all on this machine."""
+    """Plans the load, and downloads the files that are missing."""
     device = devices.checked(device)
     chosen = plan(name, precision, devices.budget(budget_variable(), device), device)
     fetch(chosen.files)

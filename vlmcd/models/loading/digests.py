@@ -1,4 +1,4 @@
-"""A model's identity by its content, as two checkpoints may have one name and one may have two."""
+"""Digests that identify a model by its content, since different checkpoints can have the same name."""
 
 import functools
 import hashlib
@@ -13,14 +13,16 @@ import torch
 from vlmcd.files import file_digest
 from vlmcd.models.loading.download import NEEDED
 
-_OF_TRAINING = ("trainer_state.json", "all_results.json", "train_results.json", "eval_results.json")
+_TRAINING_LOG = ("trainer_state.json", "all_results.json", "train_results.json", "eval_results.json")
 
 
 def _model_files(folder: Path) -> dict[str, Path]:
     files = {
         path.relative_to(folder).as_posix(): path for path in sorted([*folder.glob("*"), *folder.glob("*/*")])
     }
-    return {name: path for name, path in files.items() if NEEDED.fullmatch(name) and name not in _OF_TRAINING}
+    return {
+        name: path for name, path in files.items() if NEEDED.fullmatch(name) and name not in _TRAINING_LOG
+    }
 
 
 def folder_digest(folder: Path) -> str:
@@ -52,7 +54,7 @@ def files_digest(folder: Path, revision: str | None) -> Callable[[], str]:
 
 
 def loaded_digest(model: Any, processor: Any) -> str:
-    """Of a transformers model as it is in memory now."""
+    """The digest of a transformers model as it is in memory now."""
     config = {name: value for name, value in model.config.to_dict().items() if not name.startswith("_")}
     facts = (
         config,

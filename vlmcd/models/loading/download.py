@@ -1,4 +1,4 @@
-"""A model's files: a folder, a complete copy in the Hugging Face cache, or else a download. No torch."""
+"""Finds a model's files in a folder or the Hugging Face cache, or downloads them. It imports no torch."""
 
 import errno
 import io
@@ -21,17 +21,17 @@ from vlmcd.models.memory import gigabytes
 
 CONFIG, WEIGHTS, INDEX = "config.json", "model.safetensors", "model.safetensors.index.json"
 HUB_ID = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}(@\w[\w./-]{0,95})?", re.ASCII)
-# Never code, pickles or the exports for other runtimes, which can be ten times the size.
+# This leaves out code, pickles, and exports for other runtimes, which can be ten times the size.
 NEEDED = re.compile(r"(qformer_tokenizer/)?[\w.-]+\.(json|txt|model|jinja)|model(-\d+-of-\d+)?\.safetensors")
 TIMEOUT_SECONDS = 15
 
 
 @dataclass(frozen=True)
-class Files:
+class ModelFiles:
     name: str  # a Hub id, or a folder's name without its path
-    folder: Path  # it has config.json at least
+    folder: Path  # it holds at least config.json
     revision: str | None = None
-    missing: dict[str, int] = field(default_factory=dict)  # still to download, with their bytes
+    missing: dict[str, int] = field(default_factory=dict)  # the files still to download, and their sizes
 
 
 def has_weights(folder: Path) -> bool:
@@ -42,22 +42,22 @@ def has_weights(folder: Path) -> bool:
     return all((folder / shard).is_file() for shard in shards)
 
 
-def at_hand(name: str) -> Files | None:
-    """The files if they are all on this machine. It never touches the network."""
+def at_hand(name: str) -> ModelFiles | None:
+    """The model's files, if they are all on this machine. This never uses the network."""
     # pathlib would raise on a name that cannot be a path, and take an empty one for the working folder.
     if os.path.isdir(path := os.path.expanduser(name)):  # noqa: PTH111, PTH112
-        return Files(Path(path).resolve().name, Path(path))
+        return ModelFiles(Path(path).resolve().name, Path(path))
     repo, _, revision = name.partition("@")
     config = HUB_ID.fullmatch(name) and try_to_load_from_cache(repo, CONFIG, revision=revision or None)
     if not isinstance(config, str):
         return None
     folder = Path(config).parent
-    # `fetch` takes the weights last, but another program may have cached them without the processor.
+    # `fetch` downloads the weights last, but another program may have cached them without the processor.
     text_only = (
         b"vision_config" not in Path(config).read_bytes() and (folder / "tokenizer_config.json").exists()
     )
     complete = has_weights(folder) and (text_only or any(folder.glob("*processor_config.json")))
-    return Files(repo, folder, folder.name) if complete else None
+    return ModelFiles(repo, folder, folder.name) if complete else None
 
 
 def no_safetensors(name: str) -> VlmcdError:
@@ -73,6 +73,7 @@ def disk_full(name: str, needs: str) -> VlmcdError:
 
 @contextmanager
 def hub_faults(name: str, otherwise: str) -> Iterator[None]:
+    """Turns the Hub's errors into sentences. `otherwise` is the sentence for a network failure."""
     try:
         yield
     except errors.GatedRepoError:
@@ -99,8 +100,8 @@ def hub_faults(name: str, otherwise: str) -> Iterator[None]:
         raise VlmcdError(otherwise) from None
 
 
-def locate(name: str) -> Files:
-    """Downloads config.json at most, so that a model can be refused before its weights are fetched."""
+def locate(name: str) -> ModelFiles:
+    """Downloads only config.json, so that a model can be refused before its weights are fetched."""
     if files := at_hand(name):
         if not (files.folder / CONFIG).is_file():
             raise VlmcdError(f"The folder {files.name} has no {CONFIG}: give one that save_pretrained wrote.")
@@ -120,13 +121,13 @@ def locate(name: str) -> Files:
     needed = {f.path: f.size for f in listing if isinstance(f, RepoFile) and NEEDED.fullmatch(f.path)}
     if not any(file.endswith(".safetensors") for file in needed):
         raise no_safetensors(repo)
-    return Files(
+    return ModelFiles(
         repo, folder, folder.name, {f: size for f, size in needed.items() if not (folder / f).exists()}
     )
 
 
 def reporter(on_bytes: Callable[[int], Any]) -> Any:
-    """A progress bar class that draws nothing, and passes on how many more bytes have come."""
+    """A progress bar class that draws nothing, and reports each number of bytes received."""
 
     class Reporter(tqdm):
         def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -138,9 +139,11 @@ def reporter(on_bytes: Callable[[int], Any]) -> Any:
     return Reporter
 
 
-def fetch(files: Files) -> None:
-    """Each finished file is kept. If nobody listens, the Hub's own bars show the weights' progress."""
-    total, done, on_progress = sum(files.missing.values()), 0, progress.listener()
+def fetch(files: ModelFiles) -> None:
+    """Downloads the missing files. Without a progress listener, the Hub's own bars show the progress."""
+    total = sum(files.missing.values())
+    done = 0
+    on_progress = progress.listener()
     if total and total > (free := shutil.disk_usage(constants.HF_HUB_CACHE).free):
         raise disk_full(files.name, f"{gigabytes(total - free + 10**8)} more")
 

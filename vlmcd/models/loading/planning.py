@@ -14,7 +14,7 @@ from vlmcd.models.decoder.kv_cache import numbers_per_token
 from vlmcd.models.families import FAMILIES
 from vlmcd.models.family import Family
 from vlmcd.models.loading.catalogue import CATALOGUE
-from vlmcd.models.loading.download import Files, locate
+from vlmcd.models.loading.download import ModelFiles, locate
 from vlmcd.models.loading.pretrained import explaining_faults, quietly, read_config
 from vlmcd.models.memory import (
     AUTOMATIC,
@@ -34,7 +34,7 @@ LANGUAGE_MODELS = {"language_model", "text_model"}
 
 @dataclass(frozen=True)
 class LoadPlan:
-    files: Files
+    files: ModelFiles
     family: type[Family]
     config: Any
     precision: Precision  # as asked for
@@ -44,7 +44,7 @@ class LoadPlan:
 
 
 def measure(family: type[Family], config: Any) -> tuple[Size, tuple[str, ...]]:
-    """The model's size and its layers that stay unquantised, from a copy that has no weights."""
+    """Builds the model without weights, to find its size and the linear layers that stay unquantised."""
     with quietly(), torch.device("meta"):
         model = transformers.AutoModelForImageTextToText.from_config(
             copy.deepcopy(config), dtype=torch.float32
@@ -53,7 +53,8 @@ def measure(family: type[Family], config: Any) -> tuple[Size, tuple[str, ...]]:
     exact = {"lm_head", *(model._keep_in_fp32_modules or ())}
     parts = {name: set(name.split(".")) for name in linears}
     quantised = {name for name in linears if parts[name] & LANGUAGE_MODELS and not parts[name] & exact}
-    text, tokens = config.get_text_config(), family.view_tokens(config)
+    text = config.get_text_config()
+    tokens = family.view_tokens(config)
     size = Size(
         parameters=sum(weight.numel() for weight in model.parameters()),
         quantisable=sum(linears[name].weight.numel() for name in quantised),
@@ -75,7 +76,7 @@ def family_of(name: str, config: Any) -> type[Family]:
     raise unsupported(name)
 
 
-def identify(files: Files) -> tuple[type[Family], Any]:
+def identify(files: ModelFiles) -> tuple[type[Family], Any]:
     with explaining_faults(files):
         values, _ = transformers.PreTrainedConfig.get_config_dict(files.folder)
     if not any(values.get("model_type") in family.model_types for family in FAMILIES):
@@ -98,7 +99,8 @@ def what_would_fit(size: Size, device: str, budget: int) -> str:
 
 
 def plan(name: str, precision: str, budget: int, device: str | None = None) -> LoadPlan:
-    asked, kind = look_up("precision", precision, PRECISIONS), devices.kind(device)
+    asked = look_up("precision", precision, PRECISIONS)
+    kind = devices.kind(device)
     if asked in QUANTISED and not can_quantise():
         raise VlmcdError(f"Precision {asked} needs bitsandbytes: run `pip install bitsandbytes`.")
     files = locate(name)

@@ -1,4 +1,4 @@
-"""The one place where transformers reads a model's files: with no request, and none of the model's code."""
+"""Has transformers read a model's files, without using the network or running the model's own code."""
 
 import json
 import logging
@@ -15,7 +15,7 @@ from safetensors import SafetensorError, safe_open
 
 from vlmcd import progress
 from vlmcd.errors import VlmcdError
-from vlmcd.models.loading.download import Files, fetch, locate
+from vlmcd.models.loading.download import ModelFiles, fetch, locate
 from vlmcd.models.memory import is_out_of_memory
 
 LOCAL_AND_SAFE = {"local_files_only": True, "trust_remote_code": False}
@@ -37,7 +37,7 @@ def quietly() -> Iterator[None]:
 
 @contextmanager
 def reporting(message: str) -> Iterator[None]:
-    """Reports the weights as transformers reads them, in place of its own bar."""
+    """Reports progress through the weights to our listener, in place of transformers' own bar."""
 
     def counted(_: Any, args: tuple[Any, ...], __: Any) -> Iterator[Any]:
         for done, item in enumerate(args[0]):
@@ -53,15 +53,15 @@ def reporting(message: str) -> Iterator[None]:
 
 
 @contextmanager
-def explaining_faults(files: Files) -> Iterator[None]:
-    """Turns a fault of any of the libraries into a sentence with its cause, and logs the traceback."""
+def explaining_faults(files: ModelFiles) -> Iterator[None]:
+    """Turns any library's exception into a sentence that gives its cause, and logs the traceback."""
     try:
         yield
     except Exception as error:
         if isinstance(error, VlmcdError) or is_out_of_memory(error):
             raise
         damaged = isinstance(error, DAMAGE) or isinstance(error.__context__, DAMAGE)
-        level = logging.INFO if damaged else logging.ERROR  # the sentence says all about a damaged file
+        level = logging.INFO if damaged else logging.ERROR  # a damaged file needs no traceback
         logging.getLogger("vlmcd").log(level, "%s did not load.", files.name, exc_info=True)
         words = " ".join(str(error).replace(str(files.folder), files.name).split())  # visitors see no path
         cause = f"{type(error).__name__}: {words[:LONGEST_CAUSE].rstrip('.')}"
@@ -71,7 +71,7 @@ def explaining_faults(files: Files) -> Iterator[None]:
         raise VlmcdError(f"A file of {files.name} is damaged ({cause}): {cure} the model again.") from error
 
 
-def read_config(files: Files) -> Any:
+def read_config(files: ModelFiles) -> Any:
     with quietly(), explaining_faults(files):
         config = transformers.AutoConfig.from_pretrained(files.folder, **LOCAL_AND_SAFE)
     # config.json could name a kernel to download. Without one, each part uses SDPA if it can, or else eager.
@@ -79,7 +79,7 @@ def read_config(files: Files) -> Any:
     return config
 
 
-def stored_dtype(files: Files) -> torch.dtype:
+def stored_dtype(files: ModelFiles) -> torch.dtype:
     """The narrowest dtype that holds the stored weights exactly. config.json can be wrong about it."""
     names = set()
     for path in files.folder.glob("model*.safetensors"):
@@ -88,7 +88,7 @@ def stored_dtype(files: Files) -> torch.dtype:
     return torch.bfloat16 if names == {"BF16"} else torch.float16 if names == {"F16"} else torch.float32
 
 
-def read_model(files: Files, auto_class: Any, **options: Any) -> tuple[Any, Any]:
+def read_model(files: ModelFiles, auto_class: Any, **options: Any) -> tuple[Any, Any]:
     """The frozen model and its processor. The options are those of `from_pretrained`."""
     # The threaded loader escapes ZeroGPU's stand-in for CUDA, which is thread-local, and crashes Apple GPUs.
     one_thread = patch.dict(os.environ, HF_DEACTIVATE_ASYNC_LOAD="1")
@@ -113,9 +113,9 @@ def read_model(files: Files, auto_class: Any, **options: Any) -> tuple[Any, Any]
 
 
 def load_auxiliary(name: str, choose: Callable[[Any], tuple[Any, dict[str, Any]]]) -> tuple[Any, Any]:
-    """A small helper model, such as a detector, in float32 on the CPU, and its processor.
+    """Loads a small helper model, such as a detector, in float32 on the CPU, along with its processor.
 
-    `choose` gets the config, which it may change, and gives the auto class and options to load it with.
+    `choose` gets the config and may change it. It returns the auto class and the options for loading.
     """
     files = locate(name)
     config = read_config(files)

@@ -1,4 +1,4 @@
-"""A loaded model as the decoding loop needs it: sources in, prefilled streams out, each view encoded once."""
+"""The decoding loop's interface to a loaded model. It prefills sources and joins streams into batches."""
 
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -35,7 +35,7 @@ PROMPTS_PER_TREE = 24  # on a CPU, a larger tree spends more on masked attention
 
 
 class Backend:
-    """`cache_bytes` bounds what is kept of views and prompts, and `working_bytes` all batches."""
+    """`cache_bytes` limits the cached features and prefills, and `working_bytes` limits the batches."""
 
     def __init__(
         self,
@@ -45,12 +45,15 @@ class Backend:
         working_bytes: int = SMALLEST_CACHE,
         digest: Callable[[], str] = str,
     ) -> None:
-        self.family, self.info, self.policy = family, info, policy_for(family, info.device)
+        self.family = family
+        self.info = info
+        self.policy = policy_for(family, info.device)
         self.signature = signature(family.bridge, family.model.get_input_embeddings())
         self.cache_bytes, self.working_bytes = cache_bytes, working_bytes
-        self.digest = digest  # of the model's content, or empty if that is not known
+        self.digest = digest  # identifies the model's content, and is empty if that is not known
         self.store: FeatureStore | None = None  # without one, nothing of a picture reaches the disk
-        self._lock, self._pictures = threading.RLock(), 1
+        self._lock = threading.RLock()
+        self._pictures = 1  # how many pictures the caches and batches have room for
 
     @cached_property
     def _reader(self) -> Reader:
@@ -61,7 +64,7 @@ class Backend:
         return FixedCaches(self.family.decoder, self._pictures * self.working_bytes)
 
     def running(self) -> AbstractContextManager[None]:
-        """Around one model call, and never across a yield: a generator may resume on another thread."""
+        """Wraps one model call. Never hold it across a yield, as a generator may resume on another thread."""
         return guarded(self._lock, self.clear_caches)
 
     def forget_views(self) -> None:
@@ -69,7 +72,7 @@ class Backend:
             vars(self).pop("_reader", None)
 
     def clear_caches(self) -> None:
-        """Frees all that it holds but the family."""
+        """Frees everything except the model itself."""
         with self._lock:
             self.forget_views()
             vars(self).pop("fixed_caches", None)
@@ -98,7 +101,7 @@ class Backend:
 
     @contextmanager
     def storing(self, store: FeatureStore | None) -> Iterator[None]:
-        """Uses this store meanwhile. It holds the lock, so that no other thread's picture gets into it."""
+        """Uses this feature store for a while. The lock keeps other threads' pictures out of it."""
         with self._lock:
             before, self.store = self.store, store
             try:
@@ -111,16 +114,16 @@ class Backend:
             return self._reader.encode([view], self.store)[0]
 
     def bridge(self, adapter: Adapter | None) -> nn.Module:
-        """The model's own, or a copy with this adapter."""
+        """The model's own bridge, or a copy of it with this adapter."""
         with self.running():
             return self._reader.bridge(adapter)
 
     def prompt(self, source: Source, layout: Hashable, image_tokens: Tensor | None) -> Prompt:
-        """The source's prompt around these image tokens, whose gradients it passes on."""
+        """The source's prompt with these image tokens filled in. Gradients flow back to them."""
         return self._reader.prompt(source, layout, image_tokens)
 
     def batch_size(self, prompts: Sequence[Prompt]) -> int:
-        """How many of these prompts, from the first on, to read in one call. It makes room for them."""
+        """How many of the first prompts to prefill in one call. It frees the memory that they need."""
         if not self.policy.together:  # a CPU would compute the padding in full
             return len([*takewhile(lambda prompt: prompt.length == prompts[0].length, prompts)])
         token_bytes = numbers_per_token(self.family.model.config) * prompts[0].embeds.element_size()
@@ -130,14 +133,12 @@ class Backend:
         return count
 
     def prefill(self, sources: Iterable[Source]) -> Iterator[dict[Source, Ready]]:
-        """Yields streams in order as they get ready. A CPU takes each new view alone, to show it sooner."""
+        """Yields streams in order as they become ready. A CPU takes new views singly, to show each soon."""
 
         def fitting(waiting: Sequence[Source]) -> int:
-            return (
-                len(waiting)
-                if self.policy.together
-                else max(1, len([*takewhile(self._reader.has_read, waiting)]))
-            )
+            if self.policy.together:
+                return len(waiting)
+            return max(1, len([*takewhile(self._reader.has_read, waiting)]))
 
         def read(batch: Sequence[Source]) -> dict[Source, Ready]:
             with self.running():
@@ -165,23 +166,20 @@ class Backend:
     def join(self, streams: Sequence[Stream]) -> "GuardedBatch":
         # A CUDA graph replays fixed kernels, so it cannot carry out probes.
         if self.policy.fixed_cache and not any(stream.probe for stream in streams):
-            with (
-                suppress(OutOfMemory),
-                self.running(),
-            ):  # a growing cache has no spare rows, and may still fit
+            with suppress(OutOfMemory), self.running():  # a growing KV cache is smaller, and may still fit
                 return GuardedBatch(self, FixedBatch(self.fixed_caches, streams), streams)
         with self.running():
             return GuardedBatch(self, self.family.decoder.join(streams), streams)
 
     def beam_search(self, source: Source, settings: Settings, min_tokens: int) -> tuple[int, ...]:
-        """The tokens after the source's opening."""
+        """The tokens that beam search finds after the source's opening."""
         stream = self.stream(source)
         advance, ends = self.join([stream]).advance, self.family.end_tokens
         return beam_search(stream.logits, advance, settings, ends, min_tokens, source.opening)
 
 
 class GuardedBatch:
-    """A batch whose every step holds the backend's lock and is checked."""
+    """A batch whose steps hold the backend's lock, stay within the context and give finite logits."""
 
     def __init__(self, backend: Backend, batch: StreamBatch, streams: Sequence[Stream]) -> None:
         self.backend, self.batch = backend, batch
@@ -208,7 +206,7 @@ class GuardedBatch:
         return self._finish(self._begin(rows, tokens))
 
     def start(self, rows: Sequence[int], tokens: Sequence[int]) -> Callable[[], Tensor]:
-        """Like `advance`, but a GPU works on by itself until the logits are asked for."""
+        """Like `advance`, but it returns at once. A GPU works on until the result is called."""
         pending = self._begin(rows, tokens)
         return lambda: self._finish(pending)[0]
 

@@ -29,8 +29,10 @@ def beam_search(
     min_tokens: int = 0,
     opening: TokenIds = (),
 ) -> TokenIds:
-    """The text after the opening with the best mean log-probability that the beams meet."""
-    width, ban, logits = settings.beams, bans(settings), first_logits[None]
+    """Of the texts that the beams finish, the one with the best mean log-probability, less its opening."""
+    width = settings.beams
+    ban = bans(settings)
+    logits = first_logits[None]
     texts: list[TokenIds] = [()]
     sums = [0.0]
     finished: list[tuple[float, TokenIds]] = []

@@ -1,4 +1,4 @@
-"""Recording a step as a CUDA graph, which launches its thousand small kernels as one."""
+"""Captures a decoding step as a CUDA graph, which launches its thousand small kernels in one call."""
 
 import logging
 import threading
@@ -22,7 +22,7 @@ PLAIN_NORMS = {
 }
 
 
-class Eager:
+class EagerStep:
     """A step that runs when its result is asked for."""
 
     def __init__(self, step: DecodeStep) -> None:
@@ -58,7 +58,7 @@ def private_cublas_workspace() -> Iterator[None]:
         torch._C._cuda_clearCublasWorkspaces()
 
 
-class Graphed(Eager):
+class GraphedStep(EagerStep):
     """Replays the step on the same input and output tensors, on a CUDA stream beside the caller's."""
 
     def __init__(self, step: DecodeStep, buffers: Sequence[Tensor]) -> None:
@@ -95,22 +95,22 @@ class Graphed(Eager):
         return self.output.clone()
 
 
-def record(step: DecodeStep, buffers: Sequence[Tensor]) -> Eager:
-    return Graphed(step, buffers) if buffers[0].is_cuda else Eager(step)
+def record(step: DecodeStep, buffers: Sequence[Tensor]) -> EagerStep:
+    return GraphedStep(step, buffers) if buffers[0].is_cuda else EagerStep(step)
 
 
 def fused_norm(norm: Any, hidden: Tensor) -> Tensor:
-    """What transformers computes, in two kernels instead of eight."""
+    """The RMS norm that transformers computes, in two kernels instead of eight."""
     return norm.weight * nn.functional.rms_norm(hidden, hidden.shape[-1:], eps=norm.variance_epsilon)
 
 
 @contextmanager
 def made_recordable(language_model: nn.Module) -> Iterator[None]:
-    """Changes the model for the time of a recording only."""
+    """Adapts the model while a graph is captured, and restores it afterwards."""
     with ExitStack() as undo:
         module: Any
         for module in language_model.modules():
-            # It would ask the GPU at each step whether the context is exceeded, which ours never is.
+            # Dynamic RoPE waits for the GPU at each step to see if the context is exceeded. Ours never is.
             if getattr(module, "rope_type", None) == "dynamic":
                 module.rope_type = "default"
                 undo.callback(setattr, module, "rope_type", "dynamic")
@@ -121,14 +121,15 @@ def made_recordable(language_model: nn.Module) -> Iterator[None]:
 
 
 class Capturer:
-    """Records one language model's steps, until one of them cannot be recorded."""
+    """Captures one language model's steps. After a capture fails, all further steps run eagerly."""
 
     def __init__(self, language_model: nn.Module) -> None:
-        self.language_model, self.failed = language_model, False
+        self.language_model = language_model
+        self.failed = False
 
-    def capture(self, step: DecodeStep, buffers: Sequence[Tensor]) -> Eager:
+    def capture(self, step: DecodeStep, buffers: Sequence[Tensor]) -> EagerStep:
         if self.failed:
-            return Eager(step)
+            return EagerStep(step)
         try:
             with made_recordable(self.language_model):
                 return record(step, buffers)
@@ -137,4 +138,4 @@ class Capturer:
                 raise
             logging.getLogger(__name__).warning("Decoding without a CUDA graph, which is slower: %s", error)
             self.failed = True
-            return Eager(step)
+            return EagerStep(step)

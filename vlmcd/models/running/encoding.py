@@ -1,4 +1,4 @@
-"""From views to the vision encoder's features."""
+"""Draws and preprocesses views, and runs the vision encoder on them."""
 
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -37,7 +37,7 @@ def grouped(items: Iterable[MemberT], key: Callable[[MemberT], Hashable]) -> lis
 
 
 def encode_together(family: Family, all_pixels: Sequence[Pixels]) -> list[Tensor]:
-    """One encoder call for each shape of input. Each result is a copy, which keeps no other alive."""
+    """Calls the encoder once for each input shape. Results are copied, so none keeps the batch in memory."""
     hidden: dict[int, Tensor] = {}
     for rows in grouped(range(len(all_pixels)), lambda row: all_pixels[row]["pixel_values"].shape):
         batch = {name: torch.cat([all_pixels[row][name] for row in rows]) for name in family.encoder_inputs}
@@ -47,7 +47,7 @@ def encode_together(family: Family, all_pixels: Sequence[Pixels]) -> list[Tensor
 
 
 def prepare(family: Family, views: Sequence[View]) -> list[tuple[Pixels, Image.Image]]:
-    """Each view as the encoder takes it, and as a picture again."""
+    """For each view, the encoder's input and the picture which that input shows."""
     if not family.can_tile and any(view.tiling for view in views):
         raise VlmcdError(f"{family.name} has no high-resolution tiling: switch that setting off.")
 
@@ -59,21 +59,21 @@ def prepare(family: Family, views: Sequence[View]) -> list[tuple[Pixels, Image.I
 
     if len(views) == 1:
         return [normalise(views[0], views[0].draw())]
-    with (
-        ThreadPoolExecutor() as pool
-    ):  # views are drawn on this thread, as a user's may seed a global generator
+    with ThreadPoolExecutor() as pool:  # this thread draws them, as a plug-in may seed a global generator
         return list(pool.map(normalise, views, (view.draw() for view in views)))
 
 
 def encode_views(family: Family, views: Sequence[View], store: FeatureStore | None = None) -> list[Encoded]:
-    start, prepared = time.perf_counter(), prepare(family, views)
+    start = time.perf_counter()
+    prepared = prepare(family, views)
     preparing = (time.perf_counter() - start) / len(views)
     inputs = [[pixels[name] for name in family.encoder_inputs] for pixels, _ in prepared]
     keys = {row: key for row, view in enumerate(views) if store and (key := store.key(view, inputs[row]))}
     found = {row: stored for row, key in keys.items() if store and (stored := store.read(key))}
-    missing, start = [row for row in range(len(views)) if row not in found], time.perf_counter()
+    missing = [row for row in range(len(views)) if row not in found]
     if missing:
         announce_slow_step()
+    start = time.perf_counter()
     all_hidden = encode_together(family, [prepared[row][0] for row in missing])
     seconds = preparing + (time.perf_counter() - start) / max(1, len(missing))
     for row, hidden in zip(missing, all_hidden, strict=True):

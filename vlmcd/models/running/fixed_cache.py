@@ -1,4 +1,4 @@
-"""Batches on caches of a few fixed shapes, so that a step is recorded once and then only replayed."""
+"""Decodes on KV caches of a few fixed shapes, so that a step is captured once and then only replayed."""
 
 import weakref
 from collections.abc import Sequence
@@ -17,12 +17,15 @@ from vlmcd.models.running.cuda_graphs import Capturer, DecodeStep
 
 
 class FixedLayer(StaticLayer):
-    """One layer's part of a fixed cache. All layers write at one place, which is set from outside."""
+    """One layer's part of a fixed KV cache. All layers write at the position that `place` holds."""
 
     def __init__(self, keys: Tensor, values: Tensor, place: Tensor) -> None:
         super().__init__(keys.shape[2])
-        self.keys, self.values, self.place, self.device = keys, values, place, keys.device
-        self.cumulative_length, self.is_initialized = place[0], True
+        self.keys, self.values = keys, values
+        self.place = place
+        self.device = keys.device
+        self.cumulative_length = place[0]
+        self.is_initialized = True
 
     def update(self, keys: Tensor, values: Tensor, *_: Any, **__: Any) -> tuple[Tensor, Tensor]:
         assert self.keys is not None and self.values is not None
@@ -30,7 +33,7 @@ class FixedLayer(StaticLayer):
 
 
 def fixed_step(decoder: Decoder, cache: Cache, inputs: Tensor, length: int) -> Tensor:
-    """All that changes from step to step is in `inputs`, and nothing here waits for the device."""
+    """A step that can be captured: only `inputs` changes between steps, and nothing waits for the GPU."""
     tokens, positions, starts, place = inputs
     embeds = decoder.language_model.get_input_embeddings()(tokens[:, None])
     mask = attention_mask(decoder.language_model, place[:1], length, starts)
@@ -38,12 +41,13 @@ def fixed_step(decoder: Decoder, cache: Cache, inputs: Tensor, length: int) -> T
 
 
 class FixedCache:
-    """Keys and values, the inputs of a step, and that step's recording. One batch at a time uses it."""
+    """A KV cache with a step's input tensor and captured graph. One batch at a time uses it."""
 
     def __init__(
         self, decoder: Decoder, capturer: Capturer, shape: tuple[int, int], like: KeysValues
     ) -> None:
-        self.shape, (rows, length), keys = shape, shape, like[0][0]
+        self.shape = rows, length = shape
+        keys = like[0][0]
         # [layers, keys or values, rows, heads, tokens, head width]
         self.store = keys.new_zeros(len(like), 2, rows, keys.shape[1], length, keys.shape[3])
         self.inputs = torch.zeros(4, rows, dtype=torch.long, device=keys.device)
@@ -55,7 +59,7 @@ class FixedCache:
 
 
 class FixedCaches:
-    """The fixed caches that are kept for later batches, within a number of bytes."""
+    """Keeps fixed KV caches for later batches, up to a limit in bytes."""
 
     def __init__(self, decoder: Decoder, most_bytes: int) -> None:
         self.decoder, self.most_bytes = decoder, most_bytes
@@ -66,7 +70,7 @@ class FixedCaches:
         return sum(cache.store.nbytes for cache in self.kept)
 
     def make_room(self, needed: int) -> None:
-        """One that a batch still uses lives until that batch ends."""
+        """Drops the least recently used. A cache that a batch still uses is freed when that batch ends."""
         while self.kept and self.size() + needed > self.most_bytes:
             del self.kept[0]
 
@@ -79,42 +83,38 @@ class FixedCaches:
         self.kept.append(cache)
         self.make_room(0)
         cache.users.add(batch)
-        cache.step.wait()  # a batch that was stopped may have left one running
-        cache.store.zero_()  # no mask hides a NaN that an earlier batch left
+        cache.step.wait()  # a batch that was stopped may have left a step running
+        cache.store.zero_()  # a mask would not hide a NaN that an earlier batch left
         return cache
 
 
 class FixedBatch(StreamBatch):
-    """Its rows are padded on the left, so that all write at one place. Spare rows are ignored."""
+    """A batch on a fixed KV cache. Rows are padded on the left, so they all write at the same position."""
 
     def __init__(self, caches: FixedCaches, streams: Sequence[Stream]) -> None:
-        self.caches, self.used = caches, max(stream.length for stream in streams)
+        self.caches = caches
+        self.used = max(stream.length for stream in streams)
         self.starts = [self.used - stream.length for stream in streams]
         self.positions = [stream.next_position for stream in streams]
         self.cache = caches.take(self, fixed_shape(len(streams), self.used), streams[0].rest)
         for row, stream in enumerate(streams):
-            for part, start in (
-                (stream.prefix, self.starts[row]),
-                (stream.rest, self.used - length_of(stream.rest)),
-            ):
+            rest_start = self.used - length_of(stream.rest)
+            for part, start in (stream.prefix, self.starts[row]), (stream.rest, rest_start):
                 if part:
                     layers = torch.cat([tensor for layer in part for tensor in layer]).unflatten(0, (-1, 2))
                     self.cache.store[:, :, row, :, start : start + length_of(part)] = layers
 
     def rearrange(self, rows: list[int]) -> None:
         """Copies the rows into their new order: in place, or into a larger cache if this one is full."""
-        old, moved = self.cache, [row for row, source in enumerate(rows) if row != source]
+        old = self.cache
+        moved = [row for row, source in enumerate(rows) if row != source]
         if len(rows) > old.shape[0] or self.used == old.shape[1]:
             like = [(layer[0], layer[1]) for layer in old.store]
-            self.cache, moved = (
-                self.caches.take(self, fixed_shape(len(rows), self.used), like),
-                [*range(len(rows))],
-            )
+            self.cache = self.caches.take(self, fixed_shape(len(rows), self.used), like)
+            moved = [*range(len(rows))]
         if moved:
             targets, sources = torch.tensor([moved, [rows[row] for row in moved]], device=old.store.device)
-            for new_layer, old_layer in zip(
-                self.cache.store, old.store, strict=True
-            ):  # a layer's copy is small
+            for new_layer, old_layer in zip(self.cache.store, old.store, strict=True):  # keeps copies small
                 new_layer[:, targets, :, : self.used] = old_layer[:, sources, :, : self.used]
         if old is not self.cache:
             old.users.discard(self)
@@ -124,10 +124,12 @@ class FixedBatch(StreamBatch):
 
     def start(self, rows: Sequence[int], tokens: Sequence[int]) -> DecodeStep:
         self.rearrange(list(rows))
-        self.starts, positions = [self.starts[row] for row in rows], [self.positions[row] for row in rows]
+        self.starts = [self.starts[row] for row in rows]
+        positions = [self.positions[row] for row in rows]
         spare = [0] * (self.cache.shape[0] - len(rows))
         inputs = tokens, positions, self.starts, [self.used] * len(rows)
         self.cache.inputs.copy_(torch.tensor([[*values, *spare] for values in inputs]))
-        self.used, self.positions = self.used + 1, [position + 1 for position in positions]
+        self.used += 1
+        self.positions = [position + 1 for position in positions]
         self.cache.step.start()
         return lambda: self.cache.step.result()[: len(rows)]

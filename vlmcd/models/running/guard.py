@@ -1,4 +1,4 @@
-"""What surrounds every model call: one at a time, no gradients, and plain words when it fails."""
+"""Guards model calls: they run one at a time and without gradients, and fail with a plain sentence."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -15,7 +15,7 @@ from vlmcd.models.memory import is_out_of_memory
 
 InputT = TypeVar("InputT")
 OutputT = TypeVar("OutputT")
-# Not cuDNN's, which plans anew for each length that it meets.
+# cuDNN's kernel is left out, as it makes a slow new plan for every sequence length.
 ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 OUT_OF_MEMORY = (
     "The model ran out of memory: use fewer views, a shorter answer, a lower precision or a smaller model."
@@ -50,11 +50,12 @@ def as_memory_allows(
     most: int,
     fitting: Callable[[Sequence[InputT]], int] = len,
 ) -> Iterator[OutputT]:
-    """Works through the items, `most` at a time, or as many of those as `fitting` says go together.
+    """Works through the items in batches of up to `most`, which `fitting` may make smaller.
 
-    When memory runs out, which empties the caches, it goes on with half as many.
+    When memory runs out, the caches are emptied and it goes on with batches of half the size.
     """
-    done, retried_alone = 0, False
+    done = 0
+    retried_alone = False
     while done < len(items):
         count = fitting(items[done : done + most])
         try:
@@ -62,7 +63,9 @@ def as_memory_allows(
         except OutOfMemory:
             if count == 1 and retried_alone:
                 raise
-            most, retried_alone = max(1, count // 2), count == 1
+            most = max(1, count // 2)
+            retried_alone = count == 1
             continue
-        done, retried_alone = done + count, False
+        done += count
+        retried_alone = False
         yield result

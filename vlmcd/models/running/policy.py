@@ -13,7 +13,7 @@ MOST_PICTURES = 8
 @dataclass(frozen=True)
 class Policy:
     together: bool = False  # new views go through the model in one batch, padded to one length
-    fixed_cache: bool = False  # decoding replays a recorded step
+    fixed_cache: bool = False  # decoding replays a CUDA graph on a KV cache of fixed shape
     pictures: int | None = 1  # how many an evaluation or training takes at once; None: as memory allows
 
 
@@ -31,7 +31,7 @@ def policy_for(family: Family, device: str) -> Policy:
 
 
 def pictures_that_fit(device: torch.device, bytes_each: int) -> int:
-    """One is provided for already. More may take half of the memory that is free."""
+    """How many pictures fit in a batch. The estimate covers one, and more may use half the free memory."""
     if device.type != "cuda":
         return 1
     unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
