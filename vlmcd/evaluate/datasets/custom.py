@@ -1,6 +1,7 @@
 """The user's table of image, question and answer, perhaps with options, a category, groups and history."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from string import ascii_uppercase
 
@@ -39,8 +40,8 @@ def read(data: Path, images: Path | None = None) -> list[Item]:
     items = []
     for number, (record, own, truth, picture) in enumerate(rows, 1):
         prompt = mmbench.with_options(record, own) if own else record.text("question")
-        facts = record.category(), truth, _group(record), own
-        items.append(Item(str(number), *picture, prompt, *facts, history=read_history(record)))
+        item = Item(str(number), *picture, prompt, record.category(), truth, _group(record), own)
+        items.append(replace(item, history=read_history(record)))
     return items
 
 
