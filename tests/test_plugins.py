@@ -19,7 +19,7 @@ from vlmcd.cases import replay
 from vlmcd.cases.file import case_bytes, read_case
 from vlmcd.cli import app
 from vlmcd.evaluate.runs.arms import caption_arms, question_arms
-from vlmcd.methods import Contrast, Fork, Method, Rule, Selection, fixed
+from vlmcd.methods import AddVector, Contrast, Fork, Method, Rule, Selection, SilenceHeads, States, fixed
 from vlmcd.methods.fingerprint import Fingerprint
 from vlmcd.methods.plugins import load_plugin, plugins_used
 from vlmcd.render.export import export_bytes
@@ -102,7 +102,9 @@ def test_a_rule_cannot_bring_back_a_banned_token(tiny):
     assert case.contrasted.tokens == [0, 1]
 
 
-@pytest.mark.parametrize(("method", "rule"), [("vscode", subtracted), ("vcd", divided), ("own", subtracted)])
+@pytest.mark.parametrize(
+    ("method", "rule"), [("vscode", subtracted), ("vcd", divided), ("focus", subtracted), ("own", subtracted)]
+)
 def test_a_contrast_picture_takes_the_place_of_the_views(tiny, follows, method, rule):
     case = tiny.ask(PICTURE, QUESTION, method, contrast=EDITED, **SHORT)
     assert [view.name for view in case.views] == ["original", "own"] and case.selected == "own"
@@ -221,6 +223,29 @@ def forever(scene, draft):
         yield Fork(0, "Again.")
 
 
+def editing(edit):
+    return Method("M", lambda scene: [Contrast("edited", scene.views["original"], edits=(edit,))])
+
+
+def test_a_rule_that_reads_taps_is_evaluated_and_shown_but_not_replayed(tiny, photo, tmp_path):
+    tap = States((0,))
+    rule = Rule(lambda original, contrast, now: original * now.taps["tapped"][tap].norm())
+    vlmcd.register_method(
+        "mine", Method("M", lambda s: [Contrast("tapped", s.views["edge"], taps=(tap,))], rule)
+    )
+    case = tiny.ask(PICTURE, QUESTION, "mine", truth="cat", **SHORT)
+    assert (
+        not replay.can_replay(case) and replay.gains(case, "cat") == {} and export_bytes([case], "html").data
+    )
+    (tmp_path / "q.jsonl").write_text(
+        json.dumps({"image": str(photo), "question": "A cat?", "answer": "yes"})
+    )
+    report = tiny.evaluate(
+        "custom", tmp_path / "q.jsonl", tmp_path / "run", methods="mine", cost=False, **SHORT
+    )
+    assert report.results[-1].title == "M"
+
+
 FAULTY = {
     "view raises": ("view", lambda picture, seed: 1 / 0, "view 'mine' failed .ZeroDivisionError"),
     "view gives none": ("view", lambda picture, seed: None, "view 'mine' failed .*not a PIL image"),
@@ -247,6 +272,9 @@ FAULTY = {
         Method("M", fixed("edge"), Rule(lambda *_: {}["k"])),
         "method 'mine' failed .KeyError",
     ),
+    "its edit": ("method", editing(AddVector((0,), (1.0, 2.0))), "method 'mine' failed .RuntimeError"),
+    "a list in its edit": ("method", editing(SilenceHeads((0,), [1])), "method 'mine' failed .*unhashable"),
+    "its cutoff": ("method", Method("M", cutoff=lambda now: now.original > 1e9), "failed .*kept no token"),
     "endless": ("method", Method("M", revise=forever), "M went back too often"),
 }
 

@@ -9,7 +9,7 @@ import runpy
 import traceback
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,7 @@ from vlmcd.errors import VlmcdError
 from vlmcd.images import load_image
 from vlmcd.methods.fingerprint import PLUGIN_MODULE, Fingerprint
 from vlmcd.methods.method import Contrast, Draft, Fork, LeftAlone, Method, Scene
+from vlmcd.methods.probes import Edit, KeyMasks
 from vlmcd.methods.rules import Moment, Rule
 from vlmcd.methods.selection import ONLY
 from vlmcd.methods.table import METHODS, RULES
@@ -103,6 +104,29 @@ def _guarded(rule: Rule, culprit: str) -> Rule:
     return replace(rule, logits=logits)
 
 
+@dataclass(frozen=True)
+class _GuardedEdit(Edit):
+    edit: Edit
+    culprit: str
+    registration: object  # part of the cache key, so that registering the method again starts afresh
+
+    def scores(self, scores: Tensor, keys: KeyMasks) -> Tensor:
+        return self._checked(lambda given: self.edit.scores(given, keys), scores)
+
+    def head_outputs(self, outputs: Tensor) -> Tensor:
+        return self._checked(self.edit.head_outputs, outputs)
+
+    def states(self, states: Tensor) -> Tensor:
+        return self._checked(self.edit.states, states)
+
+    def _checked(self, change: Callable[[Tensor], Tensor], given: Tensor) -> Tensor:
+        with _blaming(self.culprit):
+            result = change(given)
+            if getattr(result, "shape", None) != given.shape or result.isnan().any():
+                raise ValueError("an edit must give a tensor of the shape that it was given, without NaN")
+        return result
+
+
 def register_rule(name: str, rule: Callable[[Tensor, Tensor, int], Tensor]) -> None:
     """Adds a rule, for `rule=name`. The same name again replaces it.
 
@@ -118,6 +142,11 @@ def register_method(name: str, method: Method) -> None:
     """Adds a whole method, built from the parts in `vlmcd.methods`. The same name again replaces it."""
     name = _claim("method", name, method, isinstance(method, Method), "a vlmcd.methods.Method")
     culprit = f"method {name!r}"
+    registration = object()
+
+    def guarded_edit(edit: Edit) -> Edit:
+        hash(edit)  # it will be a cache key, so it can hold no list
+        return _GuardedEdit(tuple(edit.layers), edit, culprit, registration, scope=edit.scope)
 
     def checked_contrasts(scene: Scene) -> list[Contrast]:
         assert method.contrasts
@@ -129,7 +158,7 @@ def register_method(name: str, method: Method) -> None:
                 raise ValueError("each of its contrasts needs a name of its own")
             if len(given) > 1 and method.select is ONLY:
                 raise ValueError("it has several contrasts, so it needs select=FARTHEST or the like")
-        return given
+            return [replace(each, edits=tuple(map(guarded_edit, each.edits))) for each in given]
 
     def checked_pick(now: Moment) -> str | None:
         with _blaming(culprit):

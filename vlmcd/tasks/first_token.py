@@ -121,5 +121,11 @@ class FirstTokens:
         return {"first_tokens": self._tokens(ids.tolist(), rows[0]), "views": views}
 
     def _note(self, source: Source) -> str:
-        told = f"Given “{source.system}” {self.family.system_place}." if source.system else ""
-        return f"{'' if source.view else 'The model gets no picture at all.'} {told}".strip()
+        """What sets the stream apart from the original, other than its picture."""
+        edited = sorted({layer + 1 for edit in source.probe.edits for layer in edit.layers})
+        notes = [
+            "" if source.view else "The model gets no picture at all.",
+            f"Given “{source.system}” {self.family.system_place}." if source.system else "",
+            f"The model is edited in layers {edited[0]} to {edited[-1]}." if edited else "",
+        ]
+        return " ".join(filter(None, notes))
