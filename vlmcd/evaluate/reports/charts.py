@@ -10,7 +10,7 @@ from vlmcd.render.charts import ACCENT, CONTRAST, NEUTRAL, Figure, plain_text
 
 MOST_LABELS = 16
 LABEL_SIZE = 11
-PLOT_SIZE = np.array([300, 280])  # in pixels, on a phone, where labels are the most crowded
+PLOT_SIZE = np.array([280, 280])  # in pixels, on a phone, where labels are the most crowded
 
 
 def charts(report: ReportData) -> dict[str, dict[str, Figure]]:
@@ -83,7 +83,7 @@ def _annotations(named: list[ArmResult], results: list[ArmResult], x: str, y: st
     axes = Canvas(PLOT_SIZE / 72, dpi=72).add_axes((0, 0, 1, 1))
     axes.set(xlim=_padded(results, x), ylim=_padded(results, y))
     xs, ys = np.transpose(list(texts))
-    layout: dict[str, Any] = {"textsize": LABEL_SIZE, "min_distance": 0.04, "max_distance": 0.4}
+    layout: dict[str, Any] = {"textsize": LABEL_SIZE, "min_distance": 0.04, "max_distance": 0.7}
     layout |= {"scatter_plot": axes.scatter(*np.transpose(dots)), "avoid_label_lines_overlap": True}
     textalloc.allocate(axes, xs, ys, list(texts.values()), parse_math=False, **layout)
     line = {"arrowhead": 0, "arrowwidth": 1, "arrowcolor": "var(--vl-muted)", "standoff": 5, "borderpad": 0}
