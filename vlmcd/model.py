@@ -38,6 +38,9 @@ from vlmcd.settings import (
 from vlmcd.tasks import last
 from vlmcd.tasks.ask import Question, answer
 from vlmcd.tasks.caption import CaptionRequest, caption
+from vlmcd.tasks.hunt.premises import with_doubted_premises
+from vlmcd.tasks.hunt.search import Hunt
+from vlmcd.tasks.hunt.suspects import Suspects
 from vlmcd.tasks.train.trainer import Trainer, TrainingResult
 
 if TYPE_CHECKING:
@@ -125,7 +128,19 @@ class Model:
         questions = [
             Question(picture, question, name, style, chosen, shown, own, turns) for name in listed(methods)
         ]
-        return answer(self.backend, questions, live)
+        return with_doubted_premises(self.backend, answer(self.backend, questions, live))
+
+    def hunt(self, image: Picture, *, detector: bool = True) -> Suspects:
+        """Questions about the picture that the model probably answers wrongly, likeliest first.
+
+        Each has the `question`, the model's `answer`, the `expected` one, and our `reason` for doubt.
+        Without the `detector`, the only second opinion is zoom.
+        """
+        return last(self.stream_suspects(image, detector=detector))
+
+    def stream_suspects(self, image: Picture, *, detector: bool = True) -> Iterator[Suspects]:
+        """Like `hunt`, but yields the suspects so far after each step of the search."""
+        return Hunt(self.backend, load_image(image), detector).run()
 
     @keywords(CAPTIONING, contrast=None, preset="default")
     def caption(

@@ -199,6 +199,7 @@ class AskCase(Case):
     about: Description = Field(repr=False)  # the method's labels, so that a case opens without its plug-in
     contrasts: tuple[str, ...] = ()  # the views that the method used; any others are only shown
     truth: str = ""
+    doubted_premises: tuple[str, ...] = ()  # things that the question assumes, and the model says are absent
     # The original's likeliest first tokens (200 at most, down to 0.001 of the best) and each view's top five,
     # by the original's probability.
     first_tokens: tuple[Token, ...] = Field(default=(), repr=False)
@@ -253,6 +254,12 @@ class AskCase(Case):
         return self.contrasted.steps[0].view if self.contrasted.steps else None
 
     @property
+    def premise_notice(self) -> str:
+        """A warning for when the question assumes a thing that the model itself says is not there."""
+        things = " or ".join(self.doubted_premises)
+        return things and f"Asked directly, the model sees no {things}. It may only be playing along."
+
+    @property
     def pickable(self) -> tuple[str, ...]:
         """The views on show that could be the contrast instead. Each is a method of the same name."""
         return () if self.pending else tuple(view.name for view in self.views if view.name in RECIPES)
@@ -274,6 +281,7 @@ class AskCase(Case):
             "plain_answer": self.plain_answer,
             "selected": self.selected,
             "views": views,
+            "doubted_premises": list(self.doubted_premises),
             **self.model_dump(
                 mode="json", include={"question", "prompt", "history", "method", "notice", "model"}
             ),

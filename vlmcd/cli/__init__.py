@@ -15,6 +15,7 @@ from vlmcd.cli import (
     eval,
     explain,
     export,
+    hunt,
     measure,
     mine,
     report,
@@ -37,6 +38,7 @@ app = typer.Typer(
 app.command()(serve.serve)
 app.command()(ask.ask)
 app.command()(caption.caption)
+app.command()(hunt.hunt)
 app.command()(explain.check)
 app.command()(explain.look)
 app.command()(explain.words)

@@ -45,9 +45,8 @@ def print_case(case: AskCase) -> None:
             f"{title} ({case.selected})" if several else title, printable(case.answer), style="bold"
         )
     output.print(answers)
-    for remark in filter(
-        None, (*(printable(view.note) for view in case.views), case.notice, case.model.caveat)
-    ):
+    notes = [view.note for view in case.views]
+    for remark in map(printable, filter(None, [*notes, case.notice, case.premise_notice, case.model.caveat])):
         output.print(f"\n{remark}")
 
 

@@ -43,7 +43,7 @@ def case_paths(save: Path, images: list[Path], others: list[Path | None], force:
 
 
 def caption(
-    images: Annotated[list[Path], typer.Argument(metavar="IMAGE...")],
+    paths: Annotated[list[Path], typer.Argument(metavar="IMAGE_OR_FOLDER...")],
     variants: Annotated[
         str | None, typer.Option(help=f"Some of {', '.join(VARIANTS)}, base-METHOD and debiased-METHOD.")
     ] = None,
@@ -65,6 +65,8 @@ def caption(
     as_json: common.JsonOption = False,
 ) -> None:
     """Compare the base, EOS-blocked and debiased captions of one or more pictures."""
+    images = [image for path in paths for image in common.pictures_in(path)]
+    is_single = len(paths) == 1 and not paths[0].is_dir()
     settings = look_up("preset", preset, CAPTION_PRESETS)
     settings = settings.changed(**common.parse_settings(pairs, seed=seed, rule=rule))
     names = None if variants is None else variants.replace(",", " ").split()
@@ -85,7 +87,7 @@ def caption(
                 try:
                     pictures[index] = load_image(path)
                 except VlmcdError as error:  # one bad file must not cost the others their captions
-                    if len(images) == 1:
+                    if is_single:
                         raise
                     errors.print(printable(str(error)))
                     results[index] = dict[str, Any](image=str(path), error=str(error))
@@ -105,8 +107,6 @@ def caption(
     for remark in filter(None, (notice, loaded and loaded.info.caveat)):
         errors.print(remark)
     if as_json:
-        common.print_json(
-            results[0] if len(images) == 1 else {"results": [results[i] for i in sorted(results)]}
-        )
+        common.print_json(results[0] if is_single else {"results": [results[i] for i in sorted(results)]})
     if any("error" in result for result in results.values()):
         raise typer.Exit(1)

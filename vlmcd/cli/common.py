@@ -14,6 +14,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from vlmcd.errors import VlmcdError
+from vlmcd.images import find_images
 from vlmcd.methods.plugins import load_plugin
 from vlmcd.settings import PRECISION_HELP
 
@@ -92,6 +93,14 @@ def parse_settings(pairs: list[str] | None, **flags: Any) -> dict[str, Any]:
     if "boxes" in values:
         values["boxes"] = [box.split(",") for box in values["boxes"].split(";")]
     return values
+
+
+def pictures_in(path: Path) -> list[Path]:
+    """The pictures in a folder and below it, or else just this file."""
+    found = find_images(path) if path.is_dir() else [path]
+    if not found:
+        raise VlmcdError(f"There are no pictures in {path}.")
+    return found
 
 
 def printable(text: str) -> str:

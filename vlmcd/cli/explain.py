@@ -1,18 +1,20 @@
 """`vlmcd check`, `vlmcd words` and `vlmcd look`."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated, Any, cast
 
 import typer
 from rich.table import Table
 
 import vlmcd
 from vlmcd.adapters.format import Adapter
-from vlmcd.cases.explanations import RELIABILITY, Layer, Token
+from vlmcd.cases.explanations import RELIABILITY, Claim, Layer, Token
 from vlmcd.cli import common
 from vlmcd.cli.common import output, printable
 from vlmcd.errors import VlmcdError
+from vlmcd.files import read_text
 from vlmcd.images import load_image
 from vlmcd.outputs import check_output
 from vlmcd.render.cards import token_labels
@@ -22,29 +24,59 @@ from vlmcd.settings import DEFAULT_MODEL, MAX_CHECKED_CHARACTERS, Precision, che
 AdapterOption = Annotated[Path | None, typer.Option(help="A folder from `vlmcd debias`.")]
 
 
+def print_claims(claims: Sequence[Claim]) -> None:
+    if not claims:
+        output.print("The text names no thing that can be checked. Only English is understood.")
+        return
+    table = Table("Claim", "Support", "", box=None)
+    for claim in {claim.text.lower(): claim for claim in claims}.values():
+        row = printable(claim.text), f"{claim.support:.2f}", "doubtful" * claim.doubtful
+        table.add_row(*row, style="bold" if claim.doubtful else "")
+    output.print(table, "")
+
+
+def text_for(image: Path, given: str | None) -> str:
+    """The text that was given, or else the one in the .txt file that has the picture's name."""
+    if given is None and not (file := image.with_suffix(".txt")).is_file():
+        raise VlmcdError(f"There is no text for {image.name}: give one, or save it as {file.name}.")
+    return checked_text(read_text(file) if given is None else given, "text", MAX_CHECKED_CHARACTERS)
+
+
 def check(
-    image: Path,
-    text: Annotated[str, typer.Argument(help="In English, by any model or person.")],
+    path: Annotated[Path, typer.Argument(metavar="IMAGE_OR_FOLDER")],
+    text: Annotated[
+        str | None,
+        typer.Argument(help="In English, by any model or person.", show_default="NAME.txt beside NAME.jpg"),
+    ] = None,
     model: common.ModelOption = DEFAULT_MODEL,
     precision: common.PrecisionOption = "auto",
     as_json: common.JsonOption = False,
 ) -> None:
     """Find the things that a text names, and how far the picture supports each."""
-    picture = load_image(image)
-    checked_text(text, "text", MAX_CHECKED_CHARACTERS)
-    loaded = vlmcd.load(model, cast(Precision, precision))
-    claims = loaded.check(picture, text)
-    if as_json:
+    load = cache(lambda: vlmcd.load(model, cast(Precision, precision)))  # at the first readable picture
+    results: list[dict[str, Any]] = []
+    for image in common.pictures_in(path):
+        try:
+            picture = load_image(image)
+            own_text = text_for(image, text)
+        except VlmcdError as error:  # one bad file must not cost the others their results
+            if not path.is_dir():
+                raise
+            common.errors.print(printable(str(error)))
+            results.append({"image": str(image), "error": str(error)})
+            continue
+        claims = load().check(picture, own_text)
         rows = [claim.model_dump() | {"doubtful": claim.doubtful} for claim in claims]
-        common.print_json({"claims": rows, "model": loaded.info.model_dump(mode="json")})
-    elif not claims:
-        output.print("The text names no thing that can be checked. Only English is understood.")
-    else:
-        table = Table("Claim", "Support", "", box=None)
-        for claim in {claim.text.lower(): claim for claim in claims}.values():
-            row = printable(claim.text), f"{claim.support:.2f}", "doubtful" * claim.doubtful
-            table.add_row(*row, style="bold" if claim.doubtful else "")
-        output.print(table, "", RELIABILITY)
+        results.append({"image": str(image), "claims": rows, "model": load().info.model_dump(mode="json")})
+        if not as_json:
+            output.print(printable(str(image)), style="bold")
+            print_claims(claims)
+    if as_json:
+        common.print_json({"results": results} if path.is_dir() else results[0])
+    elif any(result.get("claims") for result in results):
+        output.print(RELIABILITY)
+    if any("error" in result for result in results):
+        raise typer.Exit(1)
 
 
 def words(

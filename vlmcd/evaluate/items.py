@@ -36,6 +36,7 @@ class Item:
     options: tuple[str, ...] = ()  # the texts of options A, B, ...
     objects: frozenset[str] | None = None  # the COCO classes in the picture, where they are known
     history: History = ()  # the earlier turns, if the question continues a conversation
+    is_known_mistake: bool = False  # it was chosen because a model answered it wrongly
 
     @property
     def is_yes_no(self) -> bool:

@@ -9,6 +9,7 @@ from vlmcd.text.yes_no import read_yes_no
 
 _LABEL = re.compile(r"^\s*answer\s*:", re.IGNORECASE)
 _OPTION = re.compile(r"\s*\(?([A-Za-z])[.):](\s|$)")  # "B. cat", but not "A cat"
+_OPEN_QUESTION = re.compile(r"\W*(what|which|where|who|how)\b", re.IGNORECASE)
 
 
 class Verdict(NamedTuple):
@@ -20,7 +21,11 @@ def judge(text: str, truths: Iterable[str], question: str = "") -> Verdict:
     """A short answer is right if it equals one of the `truths` once both are normalised."""
     text = _LABEL.sub("", text)
     accepted = {normalise(truth) for truth in truths}
-    if accepted <= {"yes", "no"}:
+    said: str | None
+    if accepted == {"no"} and _OPEN_QUESTION.match(question):
+        # The question has a false premise. An answer that does not deny it has accepted it.
+        said = "no" if read_yes_no(text) == "no" or normalise(text) in ("none", "0") else "yes"
+    elif accepted <= {"yes", "no"}:
         said = read_yes_no(text, question)
     elif all(len(truth) == 1 and truth.isalpha() for truth in accepted) and (option := _OPTION.match(text)):
         said = option[1].lower()

@@ -25,11 +25,13 @@ from vlmcd.text.judging import Verdict
 
 _ANSWER_NAMES = Exclusive(("answers", "label", *TRUTH_NAMES, "target", "correct", "solution", "answer_1"))
 _COLUMNS = {"image": IMAGE_NAMES, "question": QUESTION_NAMES, "answer": _ANSWER_NAMES}
+MISTAKE_OF = "mistake_of"  # the column that names the model whose mistake a question was chosen for
 _OPTIONAL = {
     "options": ("choices", "candidates"),
     "category": (),
     "group": ("group_id", "pair", "pair_id"),
     "history": (),
+    MISTAKE_OF: (),
 }
 
 
@@ -41,7 +43,8 @@ def read(data: Path, images: Path | None = None) -> list[Item]:
     for number, (record, own, truth, picture) in enumerate(rows, 1):
         prompt = mmbench.with_options(record, own) if own else record.text("question")
         item = Item(str(number), *picture, prompt, record.category(), truth, _group(record), own)
-        items.append(replace(item, history=read_history(record)))
+        is_known_mistake = bool(record.optional(MISTAKE_OF))
+        items.append(replace(item, history=read_history(record), is_known_mistake=is_known_mistake))
     return items
 
 

@@ -16,6 +16,11 @@ from vlmcd.evaluate.metrics.scoring import Benchmark
 from vlmcd.settings import look_up
 from vlmcd.text.vocabulary import Vocabulary
 
+CHOSEN_MISTAKES = (
+    "These questions were chosen because a model answered them wrongly, so they flatter any method: any "
+    "change of an answer can only help, even a random one. Measure on an ordinary benchmark too."
+)
+
 
 class Dataset(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -42,6 +47,9 @@ class Dataset(BaseModel):
         items = benchmark.read(self.data, self.images)
         if all(item.options for item in items):
             benchmark = replace(benchmark, style="letter")
+        if any(item.is_known_mistake for item in items):
+            # A hunt adds no instruction to its questions, and with one the mistakes might not recur.
+            benchmark = replace(benchmark, style="free", caveat=CHOSEN_MISTAKES)
         return benchmark, limited(items, self.limit)
 
     def absolute(self) -> "Dataset":

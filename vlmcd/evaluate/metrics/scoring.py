@@ -37,6 +37,7 @@ class Benchmark:
     # For totals that add up the categories' metrics instead of pooling their answers.
     sum_categories: Callable[[Mapping[str, Figures]], Figures] | None = None
     about: str = ""  # what it asks, for a newcomer
+    caveat: str = ""  # what a reader of its scores must know
     captions: bool = False  # the model describes each picture, and is asked no question
     prompt: str | None = None  # for captions; None leaves it to the adapter
     unreadable: str = "as wrong"  # how an answer counts if the judge cannot read it

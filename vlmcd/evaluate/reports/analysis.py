@@ -22,6 +22,7 @@ def build_report(finished: FinishedRun) -> Report:
     pairs = _distances_and_gains(finished)
     return Report(
         title=finished.benchmark.title,
+        caveat=finished.benchmark.caveat,
         own_title=run.title,
         own_notes=run.notes,
         setup=run.setup,

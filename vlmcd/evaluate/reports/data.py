@@ -50,6 +50,7 @@ class Unparsable(RunRecord):
 
 class ReportData(RunVersion):
     title: str  # the benchmark's
+    caveat: str = ""  # the benchmark's
     own_title: str = ""
     own_notes: tuple[str, ...] = ()
     setup: Setup

@@ -72,7 +72,7 @@ def caveat(report: ReportData, result: ArmResult) -> str:
 
 def run_notes(report: ReportData) -> list[str]:
     """The notes that apply to the whole run, and not to one method."""
-    found = [*report.own_notes, report.setup.model.caveat]
+    found = [report.caveat, *report.own_notes, report.setup.model.caveat]
     if report.setup.is_format_1:
         found.append("This run is from an earlier vlmcd, which gave every picture the same random views.")
     if report.skipped:

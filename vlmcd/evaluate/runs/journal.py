@@ -4,12 +4,15 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from vlmcd.errors import VlmcdError
 
 JOURNALS = "journal"  # a folder in the run's, with a file for each process
+
+LineT = TypeVar("LineT", bound=BaseModel)
 
 
 @dataclass(frozen=True, slots=True)  # lighter than a pydantic model, as a run may have a million
@@ -39,19 +42,27 @@ class JournalLine(BaseModel):
 
 def read_journal(run: Path) -> Iterator[JournalLine]:
     for journal in sorted((run / JOURNALS).glob("*.jsonl")):
-        with journal.open("rb") as lines:
-            for line in lines:
-                try:
-                    yield JournalLine.model_validate_json(line)
-                except ValidationError:
-                    continue  # a kill or a full disk cut this line short, so its batch is asked again
+        yield from read_lines(journal, JournalLine)
 
 
 def append(run: Path, process: int, line: JournalLine) -> None:
+    append_line(run / JOURNALS / f"{process}.jsonl", line)
+
+
+def read_lines(path: Path, kind: type[LineT]) -> Iterator[LineT]:
+    with path.open("rb") as lines:
+        for line in lines:
+            try:
+                yield kind.model_validate_json(line)
+            except ValidationError:
+                continue  # a kill or a full disk cut this line short, so its work is done again
+
+
+def append_line(path: Path, line: BaseModel) -> None:
     data = line.model_dump_json(exclude_defaults=True).encode() + b"\n"
     try:
-        (run / JOURNALS).mkdir(exist_ok=True)
-        with (run / JOURNALS / f"{process}.jsonl").open("a+b") as file:
+        path.parent.mkdir(exist_ok=True)
+        with path.open("a+b") as file:
             if file.tell():
                 file.seek(-1, os.SEEK_END)
                 data = data if file.read(1) == b"\n" else b"\n" + data
@@ -60,6 +71,6 @@ def append(run: Path, process: int, line: JournalLine) -> None:
             os.fsync(file.fileno())
     except OSError as error:
         raise VlmcdError(
-            f"Could not write to {run} ({str(error.strerror).lower()}): "
+            f"Could not write to {path} ({str(error.strerror).lower()}): "
             "earlier answers are kept, and the same command resumes."
         ) from None

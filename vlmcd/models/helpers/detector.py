@@ -25,6 +25,7 @@ DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 SIZE = {"shortest_edge": 384, "longest_edge": 640}  # a quarter of the pixels that DETR is usually given
 CLASS_THRESHOLD = 0.7
 ZERO_SHOT_THRESHOLD = 0.3  # as in CRG
+LEAST_SCORE = 0.001  # `class_scores` leaves out boxes below this
 MOST_BOXES = 100
 MOST_PHRASE_CHARACTERS = 200
 
@@ -73,13 +74,18 @@ class Detector:
             )
             labels = [""] * len(found["boxes"])
         else:
-            size = SIZE if self.model.config.model_type == "detr" else None
-            inputs = self.processor(images=_not_too_thin(picture), size=size, return_tensors="pt")
-            (found,) = self.processor.post_process_object_detection(self.model(**inputs), CLASS_THRESHOLD)
-            labels = [self.model.config.id2label[label] for label in found["labels"].tolist()]
+            found, labels = self.classify(picture, CLASS_THRESHOLD)
         boxes = [tuple(round(edge, 3) for edge in box) for box in found["boxes"].clamp(0, 1).tolist()]
         ranked = ((labels[i], boxes[i]) for i in found["scores"].argsort(descending=True).tolist())
         return tuple((label, box) for label, box in ranked if box[0] < box[2] and box[1] < box[3])
+
+    @torch.no_grad()
+    def classify(self, picture: Image.Image, threshold: float) -> tuple[dict[str, torch.Tensor], list[str]]:
+        """The boxes and scores from a detector with fixed classes, and the label of each."""
+        size = SIZE if self.model.config.model_type == "detr" else None
+        inputs = self.processor(images=_not_too_thin(picture), size=size, return_tensors="pt")
+        (found,) = self.processor.post_process_object_detection(self.model(**inputs), threshold)
+        return found, [self.model.config.id2label[label] for label in found["labels"].tolist()]
 
 
 def _not_too_thin(picture: Image.Image) -> Image.Image:
@@ -124,3 +130,16 @@ def find_boxes(picture: Image.Image, question: str) -> tuple[Box, ...]:
     asked = {mention.object for mention in mentions} if question else set(vocabulary.classes)
     found = detections(name, picture, ()) if asked else ()
     return tuple(box for label, box in found if vocabulary.class_of(label) in asked)[:MOST_BOXES]
+
+
+def class_scores(picture: Image.Image) -> dict[str, list[float]]:
+    """For each COCO class that the detector knows, the scores of its boxes from 0 to 1, highest first."""
+    detector = load_detector(detector_name())
+    vocabulary = Vocabulary.default()
+    found, labels = detector.classify(picture, LEAST_SCORE)
+    known = filter(None, map(vocabulary.class_of, detector.model.config.id2label.values()))
+    scores: dict[str, list[float]] = {name: [] for name in known}
+    for score, label in sorted(zip(found["scores"].tolist(), labels, strict=True), reverse=True):
+        if name := vocabulary.class_of(label):
+            scores[name].append(score)
+    return scores
