@@ -13,13 +13,13 @@ from vlmcd.evaluate.datasets.records import read_records
 from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.metrics.bootstrap import bears_interval
 
-Json = dict[str, Any]
+StoredRun = dict[str, Any]
 
 # Format 1 read the tables of these benchmarks by other rules than today's.
 FORMAT_1_TABLES = ("pope", "custom", "captions")
 
 
-def _from_format_1(document: Json) -> Json:
+def _from_format_1(document: StoredRun) -> StoredRun:
     """Format 1 only named each arm's method, and gave intervals at any sample size."""
     results = document.get("results", [])
     for arm in [*document.get("arms", []), *(result["arm"] for result in results)]:
@@ -33,7 +33,7 @@ def _from_format_1(document: Json) -> Json:
     return document
 
 
-def _drop_unfounded_intervals(change: Json, result: Json, report: Json) -> None:
+def _drop_unfounded_intervals(change: StoredRun, result: StoredRun, report: StoredRun) -> None:
     """Format 1 did not count each category's pictures, so an upper bound on that count is used."""
     is_mme = report["setup"]["benchmark"] == "mme"
     per_picture = len(report["setup"]["seeds"]) * (2 if is_mme else 1)
@@ -47,7 +47,7 @@ def _drop_unfounded_intervals(change: Json, result: Json, report: Json) -> None:
             intervals |= {metric: (value, None, None) for metric, (value, *_) in intervals.items()}
 
 
-def _from_format_2(document: Json) -> Json:
+def _from_format_2(document: StoredRun) -> StoredRun:
     if setup := document.get("setup"):
         setup["model"] = model_from_format_2(setup["model"])
     if "results" in document and setup and setup["benchmark"] == "pope":
@@ -59,7 +59,7 @@ _MIGRATIONS = (_from_format_1, _from_format_2)
 FORMAT_VERSION = len(_MIGRATIONS) + 1
 
 
-def migrated(document: Json, version: int) -> Json:
+def migrated(document: StoredRun, version: int) -> StoredRun:
     """Any JSON file of a run in this format version, in the current format."""
     for migrate in _MIGRATIONS[version - 1 :]:
         document = migrate(document)
