@@ -73,13 +73,16 @@ def test_files_are_opened_rerun_edited_and_compared(page, tiny, photo, tmp_path)
     expect(page.get_by_text("bad.zip is damaged")).to_be_visible()
     press(cases, "Re-run")
     expect(cases.locator("#rerun-pair")).to_contain_text("The two runs wrote the same tokens.")
-    press(cases, "Compare with pinned")
+    bring(page, ASK_FILE)
+    expect(cases.locator("#rerun-status")).not_to_contain_text("changed")
+    expect(cases.locator("#rerun-pair")).to_be_empty()
+    cases.get_by_role("button", name="A fresh one?").click()
+    press(settled(page).locator("#cases"), "Compare with pinned")
     expect(cases.locator("#case-pair .vl-differences")).to_contain_text(stored_case("ask").model.id)
     expect(cases.locator("#case-pair .vl-sides .vl-case")).to_have_count(2)
     assert serious_violations(page, "#case-pair") == []
     cases.get_by_role("button", name="Edit the title").click()
     cases.get_by_label("Title").fill("Renamed")
-    press(cases, "Save changes")
     expect(cases.locator(".vl-entries [aria-current]")).to_contain_text("Renamed")
 
 

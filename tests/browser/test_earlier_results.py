@@ -158,9 +158,9 @@ def test_a_truth_a_title_and_a_comparison_stay_with_their_own_result(visit):
     expect(tab.locator(".vl-pair")).to_have_count(0)
     case = downloaded_case(page, tab)
     assert (case.truth, case.title) == ("", "")
-    press(tab, "Go back to it")
-    expect(box(tab, "Title")).to_have_value("Open eyes")
-    expect(truth).to_have_value("yes")
+    cases = open_tab(page, "Cases")
+    cases.get_by_role("button", name="Open eyes").first.click()
+    assert downloaded_case(settled(page), cases).truth == "yes"
 
 
 def test_a_lesson_opens_with_its_sliders_and_its_view(page):

@@ -51,12 +51,12 @@ def titles(page):
     return open_tab(page, "Cases").locator(".vl-entries b").all_text_contents()
 
 
-def saved(page, area, button="Save case"):
-    press(area, button)
+def saved(page, area):
+    press(area, "Save case")
     return settled(page)
 
 
-def test_a_result_cases_and_unsaved_notes_outlive_a_drop_a_reload_and_a_restart(visit, space, photo):
+def test_a_result_cases_and_notes_outlive_a_drop_a_reload_and_a_restart(visit, space, photo):
     page = shorten(visit(space.url))
     tab = page.locator("#ask")
     box(tab, "Title").fill("First")
@@ -66,7 +66,7 @@ def test_a_result_cases_and_unsaved_notes_outlive_a_drop_a_reload_and_a_restart(
     ask(page, "What is mine?")
     finished(page, "ask")
     box(tab, "Title").fill("Second")
-    box(tab, "Notes").fill("Not saved yet")
+    box(tab, "Notes").fill("Typed last")
 
     page.context.set_offline(True)
     press(tab, "Pin")
@@ -74,7 +74,7 @@ def test_a_result_cases_and_unsaved_notes_outlive_a_drop_a_reload_and_a_restart(
     page.context.set_offline(False)
     expect(page.get_by_text("Pinned.")).to_be_visible()
     settled(page).reload()
-    expect(box(tab, "Notes")).to_have_value("Not saved yet")
+    expect(box(tab, "Notes")).to_have_value("Typed last")
     finished(page, "ask")
 
     space.restart()
@@ -82,7 +82,7 @@ def test_a_result_cases_and_unsaved_notes_outlive_a_drop_a_reload_and_a_restart(
     page.reload()
     page.locator(".vl-entries button").first.click()
     case = downloaded_case(page, page.locator("#cases"))
-    assert (case.question, case.notes) == ("What is mine?", "Not saved yet")
+    assert (case.question, case.notes) == ("What is mine?", "Typed last")
     assert case.image == vlmcd.images.load_image(photo)
     expect(open_tab(page, "Ask").locator("#ask-picture img")).to_have_js_property("naturalWidth", 96)
     assert titles(visit(beside=page)) == ["Second", "First"]
@@ -111,27 +111,70 @@ def test_a_case_keeps_its_notes_in_a_download_and_in_ask_and_gets_no_twin(visit,
     assert titles(saved(page, tab)) == ["Open eyes"]
 
 
-def test_two_tabs_keep_each_others_notes_and_edits_wait_while_another_case_is_open(visit, space):
+def test_two_tabs_keep_each_others_notes_and_no_edit_goes_to_another_case(visit, space):
     page = visit(space.url)
     cases = bring(page, CAPTION_FILE, ASK_FILE)
     other = visit(beside=page)
     theirs = open_tab(other, "Cases")
     theirs.locator(".vl-entries button").first.click()
-    for tab, note in ((cases, "From one tab"), (theirs, "From the other")):
+    for tab in cases, theirs:
         unfold(tab, "Edit the title")
-        box(tab, "Notes").fill(note)
+    box(cases, "Notes").fill("From one tab")
+    settled(page)
+    box(theirs, "Notes").fill("From the other")
     box(theirs, "Title").fill("Renamed")
-    saved(page, cases, "Save changes")
-    saved(other, theirs, "Save changes")
-    case = downloaded_case(other, theirs)
+    expect(box(theirs, "Notes")).to_have_value("From one tab\n\nFrom the other")
+    case = downloaded_case(settled(other), theirs)
     assert (case.title, case.notes) == ("Renamed", "From one tab\n\nFrom the other")
 
     box(theirs, "Tags").fill("half-way")
     theirs.locator(".vl-entries button").last.click()
     expect(theirs.get_by_role("button", name="Open in Caption")).to_be_visible()
     expect(box(theirs, "Tags")).not_to_have_value("half-way")
-    theirs.get_by_role("button", name="Edits not saved").click()
-    expect(box(theirs, "Tags")).to_have_value("half-way")
+    expect(theirs.locator(".vl-entries li", has_text="half-way")).to_contain_text("Renamed")
+
+
+def test_two_students_cases_of_one_example_stay_apart(visit, space, tmp_path):
+    paths = []
+    for name in "Ada", "Ben":
+        page = visit(space.url)
+        tab = page.locator("#ask")
+        for label, text in {
+            "Title": f"{name}'s title",
+            "Your name": name,
+            "Notes": f"{name}'s notes",
+        }.items():
+            box(tab, label).fill(text)
+        paths.append(tmp_path / f"{name}.zip")
+        download(settled(page), tab, "Case file").save_as(paths[-1])
+
+    cases = bring(page, *paths)
+    expect(page.get_by_text("Added Ada.zip separately")).to_contain_text("Skipped Ben.zip")
+    unfold(cases, "Edit the title")
+    box(cases, "Title").fill("Renamed")
+    box(cases, "True answer").fill("no")
+    bring(settled(page), paths[1])  # an older copy of the renamed case
+    expect(page.get_by_text("Added Ben.zip separately")).to_be_visible()
+    again = visit(beside=page)
+    box(again.locator("#ask"), "Title").fill("The example again")
+    assert sorted(titles(again)) == ["Ada's title", "Ben's title", "Renamed", "The example again"]
+    again.get_by_role("button", name="Renamed").click()
+    case = downloaded_case(settled(again), again.locator("#cases"))
+    assert (case.author, case.notes, case.truth) == ("Ben", "Ben's notes", "no")
+
+
+def test_notes_are_saved_as_they_are_typed_even_if_the_tab_is_closed(visit, space):
+    page = visit(space.url)
+    other = visit(beside=page)
+    notes = box(page.locator("#ask"), "Notes")
+    notes.press_sequentially("Half a ")
+    expect(page.locator("#ask .vl-saving")).to_contain_text("Saved in Cases")
+    settled(page)
+    notes.press_sequentially("thought")
+    page.close(run_before_unload=True)
+    cases = open_tab(other, "Cases")
+    cases.locator(".vl-entries button").click()
+    expect(cases.locator(".vl-annotations p")).to_have_text("Half a thought")
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from tests.browser.conftest import (
     open_tab,
     press,
     settled,
+    unfold,
 )
 from tests.saved import ASK_FILE, CAPTION_FILE
 
@@ -61,3 +62,35 @@ def test_a_sentence_is_judged_where_that_is_clear_and_otherwise_by_the_visitor(v
     for query, count in (("still wrong", 0), ("fixed", 1)):
         box(cases, "Filter").fill(query)
         expect(settled(page).locator(".vl-entries li")).to_have_count(count)
+
+
+def mark_all_of(area, name, button):
+    area.locator(f"[data-text={name}]").select_text()
+    press(area, button)
+
+
+def test_a_mark_belongs_to_one_text_of_one_case_and_outlives_a_later_save(visit, space, tmp_path):
+    case = vlmcd.open_case(ASK_FILE)
+    same = case.with_texts({name: rewritten(text, "No.") for name, text in case.texts.items()})
+    same = vlmcd.annotate(same, truth="no")
+    page = visit(space.url)
+    cases = bring(page, vlmcd.annotate(same, "Theirs"), vlmcd.annotate(same, "Mine"), folder=tmp_path)
+    press(cases, "Open in Ask")
+    tab = page.locator("#ask")
+    unfold(tab, "Mark words")
+    mark_all_of(tab, "plain", "✗ False")
+    expect(tab.locator("[data-text] mark")).to_have_count(1)
+    expect(tab.locator(".vl-outcome")).to_have_text("Still wrong")
+
+    unfold(open_tab(page, "Cases"), "Mark words")
+    mark_all_of(cases, case.method, "✓ True")
+    expect(cases.locator("[data-text] mark")).to_have_count(2)
+    expect(cases.locator(".vl-entries")).not_to_contain_text("Fixed")
+    box(open_tab(page, "Ask"), "Notes").fill("Later")
+    press(tab, "Save case")
+    expect(tab.locator("[data-text] mark")).to_have_count(2)
+    saved = downloaded_case(page, open_tab(page, "Cases"))
+    assert [mark.true for text in saved.texts.values() for mark in text.marks] == [False, True]
+    assert (saved.title, saved.notes) == ("Mine", "Later")
+    cases.get_by_role("button", name="Theirs").click()
+    expect(cases.locator("[data-text] mark")).to_have_count(0)

@@ -79,10 +79,10 @@ class Visitor:
     def save(self):
         title = f"Case {self.random.random()}"
         box(self.tab, "Tags").fill(title)
-        with self.page.expect_response("**/ask-save.save") as response:
-            press(self.tab, "Save case")
-        for start in response.value.json()["by_subject"].get("ask.start", {}).values():
-            self.saved.add(start["file"])
+        press(self.tab, "Save case")
+        self.page.wait_for_function("!vlmcd.get('ask.save')")
+        if file := self.page.evaluate("vlmcd.get('ask.start').file"):
+            self.saved.add(file)
 
     def reload(self):
         self.page.reload()
@@ -145,4 +145,4 @@ def test_what_is_shown_as_current_is_a_fresh_run_and_nothing_saved_is_lost(
             visitor.check()
     assert visitor.checked["done"] >= 2 and visitor.checked["earlier"] and visitor.saved
     listed = open_tab(page, "Cases").locator(".vl-entries button").all()
-    assert {json.loads(each.get_attribute("data-set"))["cases.chosen"] for each in listed} == visitor.saved
+    assert {json.loads(each.get_attribute("data-set"))["cases.chosen"] for each in listed} >= visitor.saved

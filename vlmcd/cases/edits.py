@@ -12,6 +12,7 @@ from vlmcd.errors import VlmcdError
 Edits = Mapping[str, Any]  # as `edits_of` gives them; they may have been through a browser
 TYPED = ("title", "author", "tags", "notes", "truth")
 SEPARATORS = {"tags": ", ", "notes": "\n\n"}  # these fields can keep both sides of a conflict
+MARKS = "marks in "  # followed by a text's name
 OBJECT_FIELDS = ("objects", "absent")
 
 
@@ -26,12 +27,12 @@ def retyped(case: SomeCase, values: Edits) -> SomeCase:
 
 
 def edits_of(case: AnyCase) -> dict[str, Any]:
-    """Everything editable, as JSON values: the typed fields, a caption's objects, and each text's marks."""
-    marks = {
-        f"marks in {name}": [[each.start, each.end, each.true] for each in text.marks]
-        for name, text in case.texts.items()
-    }
-    return typed(case) | case.model_dump(mode="json", include=set(OBJECT_FIELDS)) | marks
+    """Everything editable, as JSON values: the typed fields, a caption's objects, marks and maps."""
+    edits = typed(case) | case.model_dump(mode="json", include=set(OBJECT_FIELDS))
+    for name, text in case.texts.items():
+        edits[MARKS + name] = [[each.start, each.end, each.true] for each in text.marks]
+        edits[f"maps of {name}"] = [[each.start, bool(each.hidden)] for each in text.maps]
+    return edits
 
 
 def joined(mine: SomeCase, saved: AnyCase, start: Edits) -> SomeCase:
@@ -43,7 +44,7 @@ def joined(mine: SomeCase, saved: AnyCase, start: Edits) -> SomeCase:
         objects = {name: value for name, value in saved if name in OBJECT_FIELDS}
         case = case.model_copy(update=objects)  # type: ignore[assignment]
     for name, text in saved.texts.items():
-        key = f"marks in {name}"
+        key = MARKS + name
         case = _with_changed_marks(case.with_text(name, marks=text.marks), name, start.get(key, []), own[key])  # type: ignore[arg-type]
     return case
 

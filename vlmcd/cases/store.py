@@ -68,7 +68,7 @@ class CaseStore:
             if not name or not (saved := preview_case(self.path(name))).is_same_run(case):
                 return self._create(case)
             case = case if start is None else joined(case, saved, start)
-            case = case.model_copy(update={"id": saved.id or new_id()})
+            case = case.model_copy(update={"id": saved.id or case.id or new_id()})
             self._write(self.path(name), case_bytes(case, self.path(name)))
         return name, case
 
@@ -104,6 +104,11 @@ class CaseStore:
     def open(self, name: str) -> AnyCase:
         path = self.path(name)
         return _opened(path, path.stat().st_mtime_ns, path.stat().st_ino)
+
+    def summary(self, name: str) -> AnyCase:
+        """The light copy that `listed` gives, which is much quicker to get than the whole case."""
+        path = self.path(name)
+        return _listed(path, path.stat().st_mtime_ns, path.stat().st_ino).case
 
     def delete(self, name: str) -> None:
         try:

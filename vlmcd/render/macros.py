@@ -10,7 +10,7 @@ from collections.abc import Callable
 from jinja2 import ChoiceLoader, Environment, PackageLoader, PrefixLoader, StrictUndefined, TemplateNotFound
 from markupsafe import Markup
 
-from vlmcd.cases.document import MAX_NOTES, MAX_TITLE, MAX_TRUTH
+from vlmcd.cases.document import MAX_AUTHOR, MAX_NOTES, MAX_TITLE, MAX_TRUTH
 from vlmcd.render import captions, cards, charts, explanations, setups, verdict
 
 Macro = Callable[..., str]
@@ -33,7 +33,7 @@ templates = Environment(
 )
 templates.filters["percent"] = cards.percent
 templates.globals.update(
-    LIMITS={"title": MAX_TITLE, "notes": MAX_NOTES, "truth": MAX_TRUTH},
+    LIMITS={"title": MAX_TITLE, "author": MAX_AUTHOR, "notes": MAX_NOTES, "truth": MAX_TRUTH},
     zip=zip,
     captions=captions,
     cards=cards,

@@ -1,6 +1,6 @@
 """HTML for saved cases: one with its notes, two side by side, a list, and a document that stands alone."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 from markupsafe import Markup
@@ -41,11 +41,9 @@ def render_pair(first: AnyCase, second: AnyCase, labels: tuple[str, str], pictur
     return saved_pair(compare_cases(first, second), sides)
 
 
-def render_list(
-    entries: Sequence[ListedCase], chosen: str, edited: Collection[str], empty: str, picture_url: PictureUrl
-) -> str:
+def render_list(entries: Sequence[ListedCase], chosen: str, empty: str, picture_url: PictureUrl) -> str:
     unlisted = max(0, len(entries) - MOST_LISTED)
-    return saved_listing(entries[:MOST_LISTED], unlisted, chosen, edited, empty, picture_url)
+    return saved_listing(entries[:MOST_LISTED], unlisted, chosen, empty, picture_url)
 
 
 def document(cases: Sequence[AnyCase], title: str = "") -> str:

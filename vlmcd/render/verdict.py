@@ -26,9 +26,13 @@ def is_marked(text: Text) -> bool:
 
 
 def is_right(case: AskCase, text: Text) -> bool | None:
-    """For one of the case's answers. A person's mark on the whole of it decides. None: it is not judged."""
-    if is_marked(text):
-        return text.marks[0].true
+    """Whether one of the case's answers is right, or None if it is not judged.
+
+    A person's mark on the whole answer decides. Without one, so does a mark on an identical answer.
+    """
+    for each in (text, *case.texts.values()):
+        if each.text == text.text and is_marked(each):
+            return each.marks[0].true
     return sentences.is_right(text.text, case.truth, case.question) if case.truth.strip() else None
 
 
@@ -37,7 +41,10 @@ def outcome(case: AskCase | CaptionCase) -> Outcome | None:
     if not isinstance(case, AskCase):
         return None
     plain, contrasted = is_right(case, case.plain), is_right(case, case.contrasted)
-    return None if plain is None or contrasted is None or not case.done else OUTCOMES[plain, contrasted]
+    if plain is None or contrasted is None or not case.done:
+        return None
+    is_contradiction = plain != contrasted and case.answer == case.plain_answer
+    return None if is_contradiction else OUTCOMES[plain, contrasted]
 
 
 def _cause(case: AskCase) -> str:

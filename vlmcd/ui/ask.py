@@ -135,7 +135,7 @@ class AskTab:
         return Reply(self.parts(screen, case, gains, at_rest=not result.busy))
 
     def parts(self, screen: Screen, case: AskCase, gains: dict[str, Any], at_rest: bool) -> dict[str, str]:
-        subjects = {name: marks.text_subject(case, text) for name, text in case.texts.items()}
+        subjects = {name: marks.text_subject(case, name) for name in case.texts}
         return {
             "summary": macros.ask_result(case, subjects, self.site.rights(screen).precisions),
             "cards": macros.ask_view_cards(case, picture_url, gains),

@@ -1,30 +1,31 @@
 """Save, download and pin: what can be done with a result in Ask and Caption, and with a case in Cases."""
 
+import hashlib
 import secrets
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from vlmcd.cases.annotate import file_stem
-from vlmcd.cases.document import AnyCase, check_finished
+from vlmcd.cases.annotate import annotate, file_stem
+from vlmcd.cases.document import MAX_AUTHOR, AnyCase, check_finished
+from vlmcd.cases.edits import MARKS
 from vlmcd.cases.file import case_bytes
-from vlmcd.cases.store import KEPT_DAYS
+from vlmcd.cases.store import new_id
 from vlmcd.errors import VlmcdError
 from vlmcd.render.export import Exported, export_bytes
 from vlmcd.render.saved import render_pair
 from vlmcd.serving.recent import JobResult
 from vlmcd.ui import macros
-from vlmcd.ui.drafts import Drafts
-from vlmcd.ui.fields import PINNED
+from vlmcd.ui.drafts import Drafts, add_changes
+from vlmcd.ui.fields import AUTHOR, PINNED, SPANS, VISIT
 from vlmcd.ui.marker import Marker
+from vlmcd.ui.marks import spans_of, text_subject
 from vlmcd.ui.routes import picture_url
 from vlmcd.ui.runs import RunPanel
-from vlmcd.ui.screen import Field, Reply, Screen
+from vlmcd.ui.screen import BySubject, Field, Reply, Screen
 from vlmcd.ui.site import ElementData, Site, place
 
 DOWNLOADS = {"zip": "Case file", "html": "HTML", "png": "PNG", "pdf": "PDF", "csv": "CSV"}
-SAVED_HERE = "Saved. It is in the Cases tab."
-SAVED_SHARED = f"Saved. It is in this browser's Cases tab until {KEPT_DAYS} days after your last visit."
 
 
 def download(name: str, exported: Exported) -> Reply:
@@ -68,57 +69,82 @@ class CaseActions:
         return render_pair(pinned, self.find(screen), ("Pinned", "This one"), picture_url)
 
 
+class ResultDrafts(Drafts):
+    """The drafts under a result. Once it is saved as a case, its marks and truth are saved as they change."""
+
+    def __init__(self, site: Site, runs: RunPanel) -> None:
+        super().__init__(site, runs.name, ("title", "tags", "notes"), runs.result_id, runs.run_id, self._find)
+        self.runs = runs
+        self.became_case = site.field(f"{runs.name}.case", False, about=(runs.result_id,))
+        runs.annotators.insert(0, self._with_id)  # first, because marks are found by the case's id
+
+    def _with_id(self, screen: Screen, result: JobResult, case: AnyCase) -> AnyCase:
+        is_saved = screen.of(self.became_case, result.id)
+        return case.model_copy(update={"id": _case_id(screen, result.id)}) if is_saved else case
+
+    def _find(self, screen: Screen, result_id: str) -> AnyCase:
+        is_shown = result_id == screen[self.owner]
+        case = self.runs.shown(screen if is_shown else screen.changed(self.owner.to(result_id))).value
+        was_opened = case.id and not screen.of(self.became_case, result_id)
+        return case if was_opened else annotate(case, author=screen[AUTHOR][:MAX_AUTHOR])
+
+    def followed(self, screen: Screen, subject: str, edits: dict[str, Any]) -> list[str]:
+        """Once the next result is on its way, the truth and objects on screen are no longer this one's."""
+        return list(edits if subject == screen[self.owner] == screen[self.coming] else self.fields)
+
+    def identified(self, screen: Screen, subject: str, case: AnyCase, reply: Reply) -> AnyCase:
+        """At its first save a result becomes a case of its own, and takes its marks with it."""
+        if case.id:
+            return case
+        own = case.model_copy(update={"id": _case_id(screen, subject)})
+        add_changes(reply, {SPANS.name: dict.fromkeys(spans_of(case)[SPANS.name])})
+        add_changes(reply, spans_of(own) | self.became_case.to_for(subject, True))
+        return own
+
+    def shown_as(self, subject: str, case: AnyCase, name: str, value: Any) -> BySubject:
+        if name.startswith(MARKS):
+            return SPANS.to_for(text_subject(case, name.removeprefix(MARKS)), value)
+        return super().shown_as(subject, case, name, value)
+
+
+def _case_id(screen: Screen, result_id: str) -> str:
+    """It is the same for a repeated request, but differs between two tabs that show the same example."""
+    return hashlib.sha256(f"{screen[VISIT]} {result_id}".encode()).hexdigest()[:16]
+
+
 class SaveSheet:
     """The sheet under a result. `fill(case)` gives the inputs and marks that a case was made with."""
 
     def __init__(self, site: Site, runs: RunPanel, fill: Callable[[Any], Reply]) -> None:
-        self.site = site
         self.runs = runs
         self.fill = fill
         self.name = f"{runs.name}-save"
-        self.owner = runs.result_id
-        self.drafts = Drafts(site, runs.name, self.owner, ("title", "tags", "notes"))
-        self.actions = CaseActions(site, self.name, self.owner, self.find)
-        self.panel = site.panel(self.name, self.draw)
-        self.marker = Marker(site, runs.name, self.find)
-        site.add_actions(self.name, self.save, self.go_back)
+        self.drafts = ResultDrafts(site, runs)
+        self.actions = CaseActions(site, self.name, runs.result_id, self.find)
+        self.panel = site.panel(self.name, lambda screen: Reply({"pair": self.actions.pair(screen)}))
+        self.marker = Marker(site, runs.name, lambda screen: _finished(runs.shown(screen).value))
+        runs.add_dependents(self.marker.panel)
         site.openers[runs.name] = self.open
 
     def place(self) -> None:
         self.marker.place()
         place(macros.cases_save_sheet(self.runs.name, self.name, DOWNLOADS))
-        self.panel.place("unsaved")
+        self.drafts.panel.place("saving")
         self.panel.place("pair")
 
     def find(self, screen: Screen) -> AnyCase:
-        case = self.runs.shown(screen).value
-        check_finished(case)
-        return self.drafts.applied(screen, case)
+        """The result on screen, with everything that the visitor has added to it."""
+        return _finished(self.drafts.edited(screen, screen[self.runs.result_id]))
 
-    def draw(self, screen: Screen) -> Reply:
-        left = {
-            result_id: (" · ".join(filter(None, texts.values())), self.drafts.forgotten(result_id))
-            for result_id, texts in self.drafts.unsaved(screen).items()
-            if result_id != screen[self.owner] and any(texts.values())
-        }
-        return Reply({"unsaved": macros.cases_unsaved(self.name, left), "pair": self.actions.pair(screen)})
-
-    def save(self, screen: Screen, data: ElementData) -> Reply:
-        _, drafts = self.drafts.save(screen, self.find(screen))
-        return Reply(by_subject=drafts, message=SAVED_HERE if screen.client.is_owner else SAVED_SHARED)
-
-    def go_back(self, screen: Screen, data: ElementData) -> Reply:
-        if not (result := self.runs.find(screen, data.get("result", ""))):
-            raise VlmcdError("The server no longer has that result: copy its notes from here.")
-        self.runs.stop(screen, data)
-        inputs = {name: value for name, value in result.inputs.items() if name in self.site.fields}
-        return Reply(fields=inputs | self.runs.run_id.to(result.id))
-
-    def open(self, screen: Screen, case: AnyCase, file: str = "", edited: AnyCase | None = None) -> Reply:
-        """`file` is where the case is saved, and `edited` is the case with edits that are not saved yet."""
-        filled = self.fill(edited or case)
+    def open(self, screen: Screen, case: AnyCase, file: str = "") -> Reply:
+        """Shows a case with its inputs. If it is saved in `file`, edits are saved there too."""
+        case = case.model_copy(update={"id": case.id or new_id()}) if file else case
+        filled = self.fill(case)
         reply = self.runs.open(screen, case, filled.fields, f"An earlier run of {case.model.id}.")
-        result_id = self.runs.run_id.among(reply.fields)
-        start = self.drafts.begun(result_id, case, file)[self.drafts.start.name]
-        drafts = self.drafts.begun(result_id, edited or case) | {self.drafts.start.name: start}
+        drafts = self.drafts.begun(self.runs.run_id.among(reply.fields), case, file)
         return replace(reply, by_subject=filled.by_subject | drafts)
+
+
+def _finished(case: AnyCase) -> AnyCase:
+    check_finished(case)
+    return case

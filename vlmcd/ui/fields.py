@@ -14,6 +14,9 @@ TAB = Field("tab", "ask")
 MODEL = Field("model", "", "model")  # empty for the server's default model
 PRECISION = Field("precision", "", "precision")
 PINNED = Field("pinned", "")  # the id of the pinned result
+AUTHOR = Field("author", "")  # the visitor's name, for the cases that they make
+VISIT = Field("visit", "")  # a random name that each browser tab gives itself
+LAST_SAVE = Field("saved", "")  # changes at every save, so that panels which show saved cases are redrawn
 
 ASK_PICTURE = Field("ask.picture", "", "picture", is_picture=True)
 QUESTION = Field("ask.question", "", "question")

@@ -11,7 +11,7 @@ from typing import Any
 from cachetools import LRUCache, cached
 
 from vlmcd.cases.document import MAX_TITLE, AnyCase
-from vlmcd.cases.types import AskCase, CaptionCase
+from vlmcd.cases.types import CaptionCase
 from vlmcd.errors import VlmcdError
 from vlmcd.render.export import Exported, export_bytes
 from vlmcd.render.groups import grouped
@@ -36,7 +36,7 @@ def _digest(*texts: str) -> str:
 
 def _section_key(case: AnyCase) -> str:
     """A reference belongs to a picture or a question, whichever cases are ticked."""
-    return _digest(picture_name(case.image), case.prompt if isinstance(case, AskCase) else "")
+    return _digest(picture_name(case.image), case.subject)
 
 
 def _preview_key(cases: Sequence[AnyCase], layout: dict[str, Any]) -> str:
@@ -53,7 +53,7 @@ def preview(cases: Sequence[AnyCase], layout: dict[str, Any]) -> str:
 
 
 class FigureBuilder:
-    """`open_case(screen, name)` gives a saved case with its unsaved edits."""
+    """`open_case(screen, name)` gives a saved case."""
 
     def __init__(self, site: Site, open_case: Callable[[Screen, str], AnyCase]) -> None:
         self.site = site

@@ -10,9 +10,8 @@ from vlmcd.cases.document import AnyCase
 from vlmcd.errors import VlmcdError
 from vlmcd.render.macros import saved_note
 from vlmcd.ui import macros
-from vlmcd.ui.fields import SPANS
 from vlmcd.ui.marks import spans_of
-from vlmcd.ui.screen import Reply, Screen
+from vlmcd.ui.screen import BySubject, Reply, Screen
 from vlmcd.ui.site import ElementData, Site, place, static_text
 
 SAID = {"true": True, "false": False}
@@ -27,18 +26,18 @@ def whole_words(text: str, start: int, end: int) -> tuple[int, int]:
 
 
 class Marker:
-    """`find` gives the case on screen. `save` keeps a marked copy, for a case that is in a file."""
+    """`find` gives the case on screen. `keep` stores its marked copy, and returns the fields to change."""
 
     def __init__(
         self,
         site: Site,
         name: str,
         find: Callable[[Screen], AnyCase],
-        save: Callable[[Screen, AnyCase], object] = lambda screen, case: None,
+        keep: Callable[[Screen, AnyCase], BySubject] = lambda screen, case: spans_of(case),
     ) -> None:
         self.name = f"{name}-marker"
         self.find = find
-        self.save = save
+        self.keep = keep
         self.words = site.field(f"{self.name}.words", "")
         self.panel = site.panel(self.name, self.draw)
         site.add_actions(self.name, self.mark)
@@ -62,14 +61,10 @@ class Marker:
             if name not in case.texts or not case.texts[name].text.startswith(data.get("before", "") + words):
                 raise VlmcdError("That text has changed: select the words again.")
             start += len(words) - len(words.lstrip())
-            case = mark(
-                case, whole_words(case.texts[name].text, start, start + len(words.strip())), true, name
-            )
+            span = whole_words(case.texts[name].text, start, start + len(words.strip()))
+            case = mark(case, span, true, name)
         elif typed := screen[self.words].strip():
             case = mark(case, typed, true)
         else:
             raise VlmcdError("Select some words in one text first, or type them.")
-        self.save(screen, case)
-        # An empty list, unlike none, also takes away the marks that the case was opened with.
-        spans = {about: marks or [] for about, marks in spans_of(case)[SPANS.name].items()}
-        return Reply(fields=self.words.to(""), by_subject={SPANS.name: spans})
+        return Reply(fields=self.words.to(""), by_subject=self.keep(screen, case))

@@ -1,6 +1,8 @@
-"""What a visitor says is true. It belongs to a picture, a question or a text, and never to the panel.
+"""Adds what a visitor says is true to a result.
 
-So it marks any result about that subject, earlier or later, and no other.
+A true answer belongs to a question on a picture, and an object to a picture. A mark belongs to one text of
+one case. Until a result is saved, its marks also hold for a new run that writes the same text, as happens
+when a slider moves.
 """
 
 from contextlib import suppress
@@ -8,7 +10,8 @@ from functools import cache
 
 from vlmcd.cases.annotate import annotate, mark
 from vlmcd.cases.document import MAX_TRUTH, AnyCase
-from vlmcd.cases.types import AskCase, CaptionCase, Text
+from vlmcd.cases.edits import MARKS, edits_of
+from vlmcd.cases.types import AskCase, CaptionCase
 from vlmcd.errors import VlmcdError
 from vlmcd.examples import caption_examples
 from vlmcd.render.captions import is_there, named_objects
@@ -23,15 +26,17 @@ MOST_OBJECTS = 200
 LONGEST_OBJECT = 50
 
 
-def text_subject(case: AnyCase, text: Text) -> str:
-    return subject(picture_name(case.image), case.conversation, text.text)
+def text_subject(case: AnyCase, name: str) -> str:
+    if case.id:
+        return subject(case.id, name)
+    return subject(picture_name(case.image), case.conversation, name, case.texts[name].text)
 
 
 def with_spans(screen: Screen, case: AnyCase) -> AnyCase:
     spans = screen.by_subject(SPANS)
-    for name, text in case.texts.items():
-        if case.done and text.text and (about := text_subject(case, text)) in spans:
-            case = mark(case, (0, len(text.text)), None, name)
+    for name in case.texts:
+        if case.done and (about := text_subject(case, name)) in spans:
+            case = case.with_text(name, marks=())
             for span in screen.of(SPANS, about):
                 with suppress(VlmcdError, TypeError, ValueError):
                     start, end, true = span
@@ -41,12 +46,8 @@ def with_spans(screen: Screen, case: AnyCase) -> AnyCase:
 
 def spans_of(case: AnyCase) -> BySubject:
     """The case's own marks, for a `Reply`."""
-    texts = case.texts.values()
-    return {
-        SPANS.name: {
-            text_subject(case, t): [[m.start, m.end, m.true] for m in t.marks] or None for t in texts
-        }
-    }
+    edits = edits_of(case)
+    return {SPANS.name: {text_subject(case, name): edits[MARKS + name] for name in case.texts}}
 
 
 def marked_answer(screen: Screen, result: JobResult, case: AskCase) -> AnyCase:

@@ -26,6 +26,7 @@ LABELS = {
 SLIDER_STEPS = {"alpha": 0.05, "sharpness": 0.5, "repetition_penalty": 0.05}
 # These are read only for a method that uses them, so that a mistake in one does not stop other methods.
 PARTICULAR = ("boxes", "coreset")
+OF_ONE_PICTURE = ("boxes", "opening")  # these would make no sense on the next picture
 ABOUT_BOXES = "Left, top, right, bottom, as shares of the picture. Empty: detect them."
 
 
@@ -52,7 +53,7 @@ def _parsed(name: str, value: Any) -> Any:
 
 
 class SettingsForm:
-    """The settings of the tab that has this picture field. Boxes belong to the picture."""
+    """The settings of the tab that has this picture field. Some of them belong to the picture."""
 
     def __init__(self, site: Site, picture: Field[str]) -> None:
         self.fields: dict[str, Field[Any]] = {}
@@ -61,7 +62,7 @@ class SettingsForm:
             self.fields[name] = site.field(
                 f"{site.tab}.{name}",
                 default,
-                about=(picture,) if name == "boxes" else (),
+                about=(picture,) if name in OF_ONE_PICTURE else (),
                 is_number_box=type(default) in (int, float),
             )
 

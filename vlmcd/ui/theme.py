@@ -57,7 +57,14 @@ def head(site: dict[str, Any]) -> str:
     )
     description = json.dumps(site).replace("<", "\\u003c")
     scripts = _joined(
-        "gradio.js", "fields.js", "server.js", "panels.js", "controls.js", "pictures.js", "addresses.js"
+        "gradio.js",
+        "fields.js",
+        "server.js",
+        "panels.js",
+        "drafts.js",
+        "controls.js",
+        "pictures.js",
+        "addresses.js",
     )
     page = f"((site) => {{\n{scripts}}})({description});"
     return f"<style>{styles}</style><script>{script()}</script><script>{page}</script>"

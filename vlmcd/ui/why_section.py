@@ -6,7 +6,6 @@ import gradio as gr
 
 from vlmcd.adapters.format import Adapter
 from vlmcd.cases.document import AnyCase, check_finished
-from vlmcd.cases.explained import with_maps_of
 from vlmcd.errors import VlmcdError
 from vlmcd.serving import why_jobs
 from vlmcd.serving.jobs import Job
@@ -58,7 +57,7 @@ class WhySection:
 
     def explained(self, screen: Screen, result: JobResult, case: AnyCase) -> AnyCase:
         mapped = self.mapping.find(screen, screen.of(self.mapping.result_id, result.id))
-        return with_maps_of(case, mapped.value) if mapped and mapped.value else case
+        return case.with_maps_of(mapped.value) if mapped and mapped.value else case
 
     def draw(self, screen: Screen) -> Reply:
         result = self.runs.find(screen, screen[self.runs.result_id])

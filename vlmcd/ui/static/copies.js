@@ -30,6 +30,12 @@ async function catchUp() {
 // After a failure the copies stay as they were, and the next occasion tries again.
 const inTurn = () => navigator.locks?.request("vlmcd.copies", catchUp).catch(console.warn);
 
-document.addEventListener("vlmcd:acted", ({ detail }) => /^cases\.|\.save$/.test(detail) && inTurn());
-vlmcd.watch((changed) => changed.has("tab") && vlmcd.get("tab") === "cases" && inTurn());
+document.addEventListener("vlmcd:acted", ({ detail }) => /^cases[.-]/.test(detail) && inTurn());
+let afterSave; // notes are saved at every pause in typing, which is too often to copy a whole file
+vlmcd.watch((changed) => {
+  if (changed.has("tab") && vlmcd.get("tab") === "cases") inTurn();
+  if (!changed.has("saved")) return;
+  clearTimeout(afterSave);
+  afterSave = setTimeout(inTurn, 1500);
+});
 inTurn();
