@@ -215,8 +215,8 @@ def writes_stopping_at(size):
 
 @pytest.mark.parametrize(("write", "name"), [(vlmcd.save_case, "case.zip"), (vlmcd.export, "case.csv")])
 def test_a_full_disk_keeps_the_old_file_and_the_next_save_works(write, name, tmp_path, monkeypatch):
-    path, case = tmp_path / name, vlmcd.open_case(ASK_FILE)
-    before = write(vlmcd.annotate(case, "Earlier"), path).read_bytes()
+    path, case = tmp_path / name, vlmcd.annotate(vlmcd.open_case(ASK_FILE), credit="Later")
+    before = write(case.model_copy(update={"seconds": 9, "credit": "Earlier"}), path).read_bytes()
     with pytest.raises(VlmcdError, match=f"{name} was not saved"), writes_stopping_at(5000):
         write(case, path)
 

@@ -11,7 +11,7 @@ from vlmcd.cases.store import ListedCase
 from vlmcd.cases.types import AskCase
 from vlmcd.render import html
 from vlmcd.render.html import PictureUrl, render_case
-from vlmcd.render.macros import saved_annotated, saved_listing, saved_pair
+from vlmcd.render.macros import saved_annotated, saved_listing, saved_pair, templates
 from vlmcd.render.thumbnails import data_url
 
 MOST_LISTED = 100
@@ -48,7 +48,7 @@ def render_list(entries: Sequence[ListedCase], chosen: str, empty: str, picture_
 
 def document(cases: Sequence[AnyCase], title: str = "") -> str:
     """One file that holds its pictures, styles and scripts, and is not allowed to load anything."""
-    return html.templates.get_template("document.html").render(
+    return templates.get_template("document.html").render(
         title=title or (cases[0].heading if len(cases) == 1 else f"{len(cases)} case studies"),
         headed=bool(title) or len(cases) > 1,
         sections=[(case.heading, Markup(render_saved(case))) for case in cases],
