@@ -14,7 +14,7 @@ from PIL import Image
 import vlmcd
 from tests import graphs
 from tests.conftest import random_picture
-from tests.tiny import blip, gemma3, internvl, llava, paligemma, qwen, smolvlm
+from tests.tiny import blip, gemma3, gemma4, internvl, lfm2, llava, paligemma, qwen, smolvlm
 from vlmcd.adapters.format import Recipe
 from vlmcd.adapters.weights import adapted_bridge
 from vlmcd.methods.views import Views
@@ -68,6 +68,9 @@ MODELS = {
     "qwen": Spec("Qwen-VL", qwen.build, *QWEN),
     "qwen2": Spec("Qwen-VL", partial(qwen.build, kind="Qwen2VL"), *QWEN),
     "qwen3": Spec("Qwen3-VL", partial(qwen.build, seed=1, kind="Qwen3VL"), *QWEN),
+    "qwen3_5": Spec("Qwen3.5", partial(qwen.build, kind="Qwen3_5"), *QWEN),
+    "lfm2": Spec("LFM2-VL", lfm2.build, CHAT, "<image>", SYSTEM_TURN),
+    "gemma4": Spec("Gemma 4", gemma4.build, CHAT, "<image>", SYSTEM_TURN),
     "internvl": Spec("InternVL", internvl.build, CHAT, "<IMG_CONTEXT>\n", SYSTEM_TURN),
     "next": Spec("LLaVA-NeXT", llava.build_next, CHAT, "<image>\n", SYSTEM_TURN),
     "onevision": Spec("LLaVA-OneVision", llava.build_onevision, CHAT, "<image>\n", SYSTEM_TURN),
@@ -86,7 +89,7 @@ MODELS = {
 }
 
 
-TILING = {"SmolVLM": "do_image_splitting", "InternVL": "crop_to_patches"}
+TILING = {"SmolVLM": "do_image_splitting", "LFM2-VL": "do_image_splitting", "InternVL": "crop_to_patches"}
 
 
 class Reference:
@@ -332,12 +335,14 @@ def test_the_estimate_counts_the_real_keys_and_values(model, reference):
     size, _ = measure(type(model.backend.family), reference.model.config)
     [stream] = streams(model, (PICTURE, QUESTION))
     layers = stream.rest[: len(stream.rest) // 2] if reference.key == "t5" else stream.rest
-    assert size.keys_values == sum(2 * keys[0, :, 0].numel() for keys, _ in layers)
+    assert size.keys_values == sum(2 * keys[0, :, 0].numel() for keys, _ in layers if keys.dim() == 4)
     assert size.parameters == reference.model.num_parameters()
 
 
 @pytest.mark.parametrize("precision", ["full", "half", "8bit", "4bit"])
 def test_a_debiasing_step_changes_the_bridge_alone(reference, precision, tmp_path):
+    if precision != "full" and reference.key in ("smolvlm", "qwen2", "onevision", "paligemma2"):
+        pytest.skip("a sibling has the same bridge")
     model = vlmcd.load(reference.folder, precision=precision)
     family = model.backend.family
     family.end_tokens = list(range(0, len(family.tokenizer), 3))  # so that a random model's captions end

@@ -267,7 +267,7 @@ def test_a_model_too_large_is_refused_before_its_download_with_what_would_fit(hu
     hub.files["config.json"] = transformers.LlavaConfig().to_json_string().encode()
     with pytest.raises(VlmcdError, match=r"needs 20\.\d GB at precision half.*use precision 8bit"):
         planning.plan(REPO, "half", 16 * GB)
-    with pytest.raises(VlmcdError, match=r"at the least.*fits is HuggingFaceTB/SmolVLM-500M"):
+    with pytest.raises(VlmcdError, match=r"at the least.*fits is Qwen/Qwen3\.5-0\.8B"):
         planning.plan(REPO, "auto", 3 * GB)
     assert hub.sent == ["config.json"]
 
@@ -332,3 +332,12 @@ def test_saving_over_a_loaded_models_file_changes_neither_it_nor_its_digest(fold
     os.utime(file, ns=(times.st_atime_ns, times.st_mtime_ns))
     assert all(map(torch.equal, early.family.model.parameters(), before)) and early.digest() == old_digest
     assert vlmcd.load(folder, "full").backend.digest() not in (old_digest, late.digest())
+
+
+def test_a_relative_that_we_cannot_run_is_refused_by_name_with_the_reason(folder):
+    change_config(folder, model_type="qwen3_5_moe")
+    assert "is Qwen3.5 with a mixture of experts, which vlmcd cannot run because its" in refusal(folder)
+    transformers.Gemma4Config(
+        text_config={"use_bidirectional_attention": "vision"}, vision_config={}
+    ).save_pretrained(folder)
+    assert "only E2B and E4B" in refusal(folder)

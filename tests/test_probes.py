@@ -15,16 +15,17 @@ from vlmcd.methods.views import Views
 from vlmcd.models.running.backend import Source
 
 # ruff: noqa: F811
+NORMS = "norm", "embedding_norm", "final_layer_norm"
 VIEW = Views(PICTURE, vlmcd.Settings())["original"]
 
 
 def hooked_run(reference, picture, last, vector, written):
-    """Layer 0 gives the picture four times the attention and gets the vector. Layer 1 loses its head 1."""
+    """One layer gives the picture four times the attention and gets the vector. The next loses its head 1."""
     hooked = copy.copy(reference)
     hooked.model = model = copy.deepcopy(reference.model)
     language = next(module for module in model.modules() if hasattr(module, "embed_tokens"))
     language.config._attn_implementation = "eager"
-    first, second = language.layers[:2]
+    first, second, *_ = (layer for layer in language.layers if hasattr(layer, "self_attn"))
     seen = {}
 
     def favour_the_picture(_, arguments, keywords):
@@ -52,9 +53,11 @@ def hooked_run(reference, picture, last, vector, written):
     first.self_attn.register_forward_hook(watch(0))
     second.self_attn.register_forward_hook(watch(1))
     logits = hooked.logits(PICTURE, QUESTION, written)
-    norm = getattr(language, "norm", None) or language.final_layer_norm
+    norm = next(module for name, module in language.named_children() if name in NORMS)
     with torch.no_grad():
         lens = model.get_output_embeddings()(norm(seen["states"]))
+    if cap := getattr(language.config, "final_logit_softcapping", None):
+        lens = (lens / cap).tanh() * cap
     attention = torch.stack([seen[1][0], seen[0][1]], 1)
     return SimpleNamespace(logits=logits, lens=lens, states=seen["states"], attention=attention)
 
@@ -71,16 +74,17 @@ def test_taps_and_edits_equal_hooks_on_transformers(model, reference, each_polic
     backend = model.backend
     width = backend.family.model.get_input_embeddings().embedding_dim
     vector = tuple(torch.linspace(-1, 1, width).tolist())
+    first, second, *_ = backend.family.decoder.attention_layers or (0, 1)
     edits = (
-        ScaleAttention((0,), 4.0),
-        SilenceHeads((1,), (1,), scope="all"),
-        AddVector((0,), vector, scope="answer"),
+        ScaleAttention((first,), 4.0),
+        SilenceHeads((second,), (1,), scope="all"),
+        AddVector((first,), vector, scope="answer"),
     )
-    taps = States((0,)), Attention(((1, 0), (0, 1)))
+    taps = States((first,)), Attention(((second, 0), (first, 1)))
     edited = Source(VIEW, QUESTION, probe=Probe(edits, taps))
     sources = [
         edited,
-        replace(edited, probe=Probe(edits, layer=0)),
+        replace(edited, probe=Probe(edits, layer=first)),
         Source(VIEW, "Is there a cat and a person at a red table?"),
         Source(VIEW, QUESTION),
     ]

@@ -22,7 +22,8 @@ def tokenizer(template="$A", image="<image>", more=(), **options):
 
 def template(picture):
     return (
-        "{% for turn in messages %}<s>{{ turn.role }}\n{% for part in turn.content %}"
+        "{% for turn in messages %}<s>{{ turn.role }}\n"
+        "{{ turn.content if turn.content is string }}{% for part in turn.content if part is mapping %}"
         f"{{{{ part.text if part.type == 'text' else {picture!r} }}}}"
         "{% endfor %}</s>\n{% endfor %}<s>assistant"
     )

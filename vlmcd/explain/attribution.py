@@ -15,11 +15,6 @@ from vlmcd.models.running.backend import Backend, Source
 from vlmcd.models.running.guard import finite
 
 
-def _layers(backend: Backend) -> Sequence[nn.Module]:
-    modules = backend.family.decoder.language_model.modules()
-    return list(next(module for module in modules if isinstance(module, nn.ModuleList)))
-
-
 @contextmanager
 def _recording(modules: Sequence[nn.Module], pick: Callable[[Any, Any], Tensor]) -> Iterator[list[Tensor]]:
     """Collects what `pick` takes from the inputs and the output of each of these modules."""
@@ -67,7 +62,7 @@ def for_word(backend: Backend, source: Source, word: Sequence[int], grey: View) 
 
     It is taken in the later half of the layers, where the model copies a word from the tokens that show it.
     """
-    layers = _layers(backend)
+    layers = list(backend.family.decoder.layers)[: backend.family.decoder.cached_depth]
     layers = layers[len(layers) // 2 :] if backend.family.tokens_have_places else []
 
     def states(source: Source, vectors: Tensor, last: int) -> tuple[Tensor, list[Tensor], Any]:
@@ -97,7 +92,8 @@ def attention(backend: Backend, source: Source) -> Tensor:
     if not backend.family.tokens_have_places:
         raise VlmcdError(f"{backend.family.name}'s image tokens have no place, so attention gives no map.")
     config, vectors = backend.family.decoder.language_model.config, parts(backend, source)
-    heads = [layer.get_submodule("self_attn") for layer in _layers(backend)]
+    decoder = backend.family.decoder
+    heads = [decoder.layers[layer].get_submodule("self_attn") for layer in decoder.attention_layers]
     with backend.running(), _recording(heads, lambda _, output: output[1][0, :, -1].mean(0).cpu()) as weights:
         usual, config._attn_implementation = (
             config._attn_implementation,

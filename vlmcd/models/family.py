@@ -60,6 +60,7 @@ class Family:
     bridge_reads_text: ClassVar[bool] = False
     tokens_have_places: ClassVar[bool] = True  # or else `places` are those of the encoder's patches
     untiled: ClassVar[dict[str, bool]] = {}  # the processor's options for a view without tiling
+    template_options: ClassVar[dict[str, bool]] = {}  # variables that its chat template reads
     can_tile: ClassVar[bool] = False
     encoder_inputs: ClassVar[tuple[str, ...]] = ("pixel_values",)  # a batch joins these on the first axis
     turn_end: ClassVar[str | None] = None  # the token that ends a turn, which configs can omit
@@ -68,11 +69,17 @@ class Family:
         self.model = model
         self.processor = processor
         self.tokenizer = processor.tokenizer
+        self.shares_prefix = True  # whether the questions on a view may share its KV cache
         self._ids: LRUCache[Message, Tensor] = LRUCache(16)  # a picture's views share their token ids
 
     @classmethod
     def handles(cls, config: Any) -> bool:
         return config.model_type in cls.model_types
+
+    @classmethod
+    def limitation(cls, config: Any) -> str | None:
+        """Why vlmcd cannot run this particular member of the family, if it cannot."""
+        return None
 
     @classmethod
     def patches(cls, config: Any) -> int:
@@ -175,7 +182,7 @@ class Family:
                 deep = layers.new_zeros(picture[1], *layers.shape[1:]).index_copy(0, places, layers)[:, 1:]
         two_way = self.two_way(picture, len(ids))
         sees_question = self.bridge_reads_text or two_way[1] > picture[1]
-        shared = 0 if sees_question else min(picture[1], len(ids) - 1)
+        shared = min(picture[1], len(ids) - 1) if self.shares_prefix and not sees_question else 0
         parts = PromptParts((ids == self.placeholder).nonzero()[:, 0], last=len(ids) - 1)
         positions = self.positions(ids, layout)
         return Prompt(tuple(ids.tolist()), embeds, positions, parts, shared, two_way=two_way, deep=deep)
@@ -197,8 +204,14 @@ class Family:
             {"role": role, "content": each} for role, each in zip(cycle(["user", "assistant"]), contents)
         ]
         if message.system:
-            turns.insert(0, {"role": "system", "content": [{"type": "text", "text": message.system}]})
-        return self.processor.apply_chat_template(turns, add_generation_prompt=True, tokenize=False)
+            turns.insert(0, {"role": "system", "content": self.system_content(message.system)})
+        return self.processor.apply_chat_template(
+            turns, add_generation_prompt=True, tokenize=False, **self.template_options
+        )
+
+    def system_content(self, text: str) -> Any:
+        """The system message in the form that the chat template expects."""
+        return [{"type": "text", "text": text}]
 
     def placeholders(self, layout: Hashable) -> str:
         """What the processor puts in place of the template's one image token."""

@@ -7,6 +7,7 @@ of a view are a tensor [tokens, 4]. A place may reach past the photo, into paddi
 import math
 
 import torch
+from PIL import Image
 from torch import Tensor
 
 from vlmcd.settings import Box
@@ -46,6 +47,19 @@ def tiles_then_whole(rows: int, columns: int, count: int) -> Tensor:
 def middle_square(size: tuple[int, int]) -> Box:
     across, down = (min(size) / side for side in size)
     return (1 - across) / 2, (1 - down) / 2, (1 + across) / 2, (1 + down) / 2
+
+
+def at_most_oblong(picture: Image.Image, ratio: int) -> Image.Image:
+    """Stretches a strip's short side, which a processor would refuse or shrink to nothing. No place moves."""
+    shortest = math.ceil(max(picture.size) / ratio)
+    return picture.resize((max(picture.width, shortest), max(picture.height, shortest)))
+
+
+def from_patches(patches: Tensor) -> Tensor:
+    """Joins square RGB patches, [rows, columns, side * side * 3], into a picture, [3, height, width]."""
+    rows, columns, numbers = patches.shape
+    side = math.isqrt(numbers // 3)
+    return patches.view(rows, columns, side, side, 3).permute(4, 0, 2, 1, 3).reshape(3, rows * side, -1)
 
 
 def spread(values: Tensor, places: Tensor, rows: int, columns: int) -> Tensor:

@@ -18,6 +18,8 @@ from vlmcd.models.decoder.streams import Decoder, Prompt, Stream, StreamBatch
 
 
 class EncoderDecoder(Decoder):
+    fits_a_fixed_cache = False
+
     def __init__(self, t5: Any) -> None:
         super().__init__(t5, t5.lm_head)
         self.start = t5.config.decoder_start_token_id

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
-from transformers import DynamicCache
+from transformers.cache_utils import DynamicCache, get_layer_types_and_kwargs
 
 KeysValues = list[tuple[Tensor, Tensor]]  # for each layer, two of [1, heads, tokens, head width]
 
@@ -14,9 +14,14 @@ KeysValues = list[tuple[Tensor, Tensor]]  # for each layer, two of [1, heads, to
 def numbers_per_token(config: Any) -> int:
     """The size of one token in the KV cache, over all layers of the language model."""
     text = config.get_text_config()
-    heads = getattr(text, "num_key_value_heads", None) or text.num_attention_heads
-    head_width = getattr(text, "head_dim", None) or text.hidden_size // text.num_attention_heads
-    return 2 * text.num_hidden_layers * heads * head_width
+    kinds, _ = get_layer_types_and_kwargs(text)
+    total = 0
+    for kind, layer in zip(kinds, text.per_layer_config, strict=True):
+        if kind in ("full_attention", "sliding_attention"):  # others keep a state, or reuse earlier keys
+            heads = getattr(layer, "num_key_value_heads", None) or layer.num_attention_heads
+            head_width = getattr(layer, "head_dim", None) or layer.hidden_size // layer.num_attention_heads
+            total += 2 * heads * head_width
+    return total
 
 
 def size_of(keys_values: KeysValues) -> int:

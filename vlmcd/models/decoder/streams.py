@@ -1,7 +1,7 @@
 """Prefills prompts and advances batches of streams, for causal language models."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -16,7 +16,7 @@ from vlmcd.models.decoder.kv_cache import KeysValues, joined, length_of, row_of,
 from vlmcd.models.decoder.masks import attention_mask
 from vlmcd.models.decoder.probing import ProbedRow, PromptParts, probing
 
-FINAL_NORMS = "norm", "decoder.final_layer_norm"  # their names in the language models that we run
+FINAL_NORMS = "norm", "embedding_norm", "decoder.final_layer_norm"  # their names in our language models
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,8 @@ class Decoder:
 
     # Whether tokens affect each other only through masked attention, as a tree of prompts needs.
     mask_decides_all = True
+    # Whether all layers cache keys and values of one shape, as the CUDA graphs need.
+    fits_a_fixed_cache = True
 
     def __init__(self, language_model: Any, head: Any) -> None:
         self.language_model, self.head = language_model, head
@@ -83,6 +85,26 @@ class Decoder:
     @cached_property
     def final_norm(self) -> nn.Module:
         return next(module for name, module in self.language_model.named_modules() if name in FINAL_NORMS)
+
+    @cached_property
+    def attention_layers(self) -> list[int]:
+        """The layers that have attention heads. In most models that is all of them."""
+        return [index for index, layer in enumerate(self.layers) if hasattr(layer, "self_attn")]
+
+    @property
+    def cached_depth(self) -> int:
+        """How many of the first layers add to the cache. No token reads another's states above them."""
+        return len(self.layers)
+
+    def cache_of(self, rows: Sequence[Iterable[tuple[Tensor, Tensor]]]) -> Any:
+        return stacked(rows)
+
+    def row_of(self, cache: Any, row: int, start: int, end: int) -> KeysValues:
+        return row_of(cache, row, start, end)
+
+    def whole(self, stream: Stream) -> Iterable[tuple[Tensor, Tensor]]:
+        """What the cache holds of a stream, with its prefix and its rest joined."""
+        return joined(stream.prefix, stream.rest)
 
     def run(
         self,
@@ -100,13 +122,13 @@ class Decoder:
         if probed:
             with probing(self.language_model.config, self.layers, probed) as arguments:
                 return self.run(embeds, positions, cache, mask, **more, **arguments)
+        positions = positions.to(embeds.device)
+        return self.forward(embeds, position_ids=positions, attention_mask=mask, cache=cache, **more)
+
+    def forward(self, embeds: Tensor, cache: Any = None, **arguments: Any) -> Tensor:
+        use_cache = cache is not None
         return self.language_model(
-            inputs_embeds=embeds,
-            position_ids=positions.to(embeds.device),
-            attention_mask=mask,
-            cache=cache,
-            use_cache=cache is not None,
-            **more,
+            inputs_embeds=embeds, cache=cache, use_cache=use_cache, **arguments
         ).last_hidden_state
 
     def embed(self, tokens: Sequence[int]) -> Tensor:
@@ -168,7 +190,7 @@ class Decoder:
     def prefill(self, prompts: Sequence[Prompt], prefixes: Sequence[KeysValues]) -> list[Stream]:
         """Reads the prompts in one call. Either all come with the keys of their shared tokens, or none."""
         prompts = [self.with_opening(prompt) for prompt in prompts]
-        cache = stacked(prefixes)
+        cache = self.cache_of(prefixes)
         hidden, rows = self.read(prompts, cache, [length_of(prefix) for prefix in prefixes])
         logits = self.logits(torch.stack([states[-1] for states in hidden]))
         streams = []
@@ -176,8 +198,8 @@ class Decoder:
             shared_end = row.padding + prompt.shared
             stream = Stream(
                 logits[index].clone(),
-                prefix=prefixes[index] or row_of(cache, index, row.padding, shared_end),
-                rest=row_of(cache, index, shared_end, row.padding + prompt.length),
+                prefix=prefixes[index] or self.row_of(cache, index, row.padding, shared_end),
+                rest=self.row_of(cache, index, shared_end, row.padding + prompt.length),
                 next_position=int(prompt.positions.max()) + 1,
                 parts=prompt.parts,
                 probe=prompt.probe,
@@ -216,7 +238,7 @@ class GrowingBatch(StreamBatch):
     def __init__(self, decoder: Decoder, streams: Sequence[Stream]) -> None:
         lengths = torch.tensor([stream.length for stream in streams])
         self.decoder = decoder
-        self.cache = stacked([joined(stream.prefix, stream.rest) for stream in streams])
+        self.cache = decoder.cache_of([decoder.whole(stream) for stream in streams])
         self.starts = lengths.max() - lengths
         self.positions = torch.tensor([stream.next_position for stream in streams])
 

@@ -1,6 +1,7 @@
 """What the families with a Gemma language model share: their logits may be soft-capped."""
 
 from functools import cached_property
+from typing import ClassVar
 
 from torch import Tensor, nn
 
@@ -21,8 +22,10 @@ class SoftCappedHead(nn.Module):
 
 
 class GemmaFamily(Family):
+    decoder_class: ClassVar[type[Decoder]] = Decoder
+
     @cached_property
     def decoder(self) -> Decoder:
         cap = getattr(self.model.config.text_config, "final_logit_softcapping", None)
         head = SoftCappedHead(self.model.lm_head, cap) if cap else self.model.lm_head
-        return Decoder(self.model.model.language_model, head)
+        return self.decoder_class(self.model.model.language_model, head)

@@ -1,6 +1,5 @@
 """Qwen2-VL and 2.5. A view's token count follows its size, and image tokens have positions on three axes."""
 
-import math
 from collections.abc import Hashable
 from functools import cached_property
 from typing import Any, ClassVar
@@ -11,7 +10,7 @@ from torch import Tensor, nn
 from transformers.vision_utils import get_vision_window_index
 
 from vlmcd.models.family import Family, Pixels
-from vlmcd.models.geometry import cells
+from vlmcd.models.geometry import at_most_oblong, cells
 
 MOST_TOKENS = 1024  # for a view without tiling, where the processor alone would allow 16,384
 MOST_OBLONG = 200  # the processor refuses anything thinner
@@ -42,8 +41,7 @@ class QwenVL(Family):
 
     def preprocess(self, picture: Image.Image, tiling: bool) -> Pixels:
         source = self.processor.image_processor
-        shortest = math.ceil(max(picture.size) / MOST_OBLONG)
-        picture = picture.resize((max(picture.width, shortest), max(picture.height, shortest)))
+        picture = at_most_oblong(picture, MOST_OBLONG)
         area = source.size["longest_edge"]  # both "edges" are areas
         if not tiling:
             area = min(area, MOST_TOKENS * (source.patch_size * source.merge_size) ** 2)

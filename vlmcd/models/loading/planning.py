@@ -11,7 +11,7 @@ from torch import nn
 from vlmcd.errors import VlmcdError
 from vlmcd.models import devices
 from vlmcd.models.decoder.kv_cache import numbers_per_token
-from vlmcd.models.families import FAMILIES
+from vlmcd.models.families import FAMILIES, UNSUPPORTED
 from vlmcd.models.family import Family
 from vlmcd.models.loading.catalogue import CATALOGUE
 from vlmcd.models.loading.download import ModelFiles, locate
@@ -65,22 +65,28 @@ def measure(family: type[Family], config: Any) -> tuple[Size, tuple[str, ...]]:
     return size, tuple(name for name in linears if name not in quantised)
 
 
-def unsupported(name: str) -> VlmcdError:
-    names = ", ".join(family.name for family in FAMILIES)
-    return VlmcdError(f"{name} is not of a family that vlmcd runs: choose one of {names}.")
+def unsupported(name: str, model_type: str | None) -> VlmcdError:
+    choose = f"choose one of {', '.join(family.name for family in FAMILIES)}"
+    if model_type in UNSUPPORTED:
+        title, reason = UNSUPPORTED[model_type]
+        return VlmcdError(f"{name} is {title}, which vlmcd cannot run because {reason}: {choose}.")
+    return VlmcdError(f"{name} is not of a family that vlmcd runs: {choose}.")
 
 
 def family_of(name: str, config: Any) -> type[Family]:
-    if family := next((family for family in FAMILIES if family.handles(config)), None):
-        return family
-    raise unsupported(name)
+    family = next((family for family in FAMILIES if family.handles(config)), None)
+    if family is None:
+        raise unsupported(name, config.model_type)
+    if reason := family.limitation(config):
+        raise VlmcdError(f"vlmcd cannot run {name}: {reason}.")
+    return family
 
 
 def identify(files: ModelFiles) -> tuple[type[Family], Any]:
     with explaining_faults(files):
         values, _ = transformers.PreTrainedConfig.get_config_dict(files.folder)
     if not any(values.get("model_type") in family.model_types for family in FAMILIES):
-        raise unsupported(files.name)
+        raise unsupported(files.name, values.get("model_type"))
     if values.get("quantization_config"):
         raise VlmcdError(
             f"{files.name} is already quantised: choose its original, at precision 8bit or 4bit."

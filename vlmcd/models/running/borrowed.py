@@ -117,7 +117,9 @@ class BorrowedBackend(Backend):
     def hooked(self) -> bool:
         for part in ("bridge", "decoder", "end_tokens"):  # the user may have replaced one
             vars(self.family).pop(part, None)
-        return check_hooks(self.family)
+        hooked = check_hooks(self.family)
+        self.family.shares_prefix = not hooked  # a hook should see the whole prompt in one pass
+        return hooked
 
     @contextmanager
     def running(self) -> Iterator[None]:

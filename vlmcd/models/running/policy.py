@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import torch
 
-from vlmcd.models.decoder.encoder_decoder import EncoderDecoder
 from vlmcd.models.family import Family
 
 MOST_PICTURES = 8
@@ -22,7 +21,7 @@ def fast_policy(family: Family) -> Policy:
     language_model = family.decoder.language_model
     spread = len({weight.device for weight in language_model.parameters()}) > 1
     eight_bits = getattr(family.model, "is_loaded_in_8bit", False)  # those kernels cannot be captured
-    recordable = not (spread or eight_bits or isinstance(family.decoder, EncoderDecoder))
+    recordable = family.decoder.fits_a_fixed_cache and not (spread or eight_bits)
     return Policy(together=True, fixed_cache=recordable, pictures=None)
 
 
