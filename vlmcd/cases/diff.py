@@ -63,10 +63,12 @@ def _tokens(text: Text | None) -> list[tuple[int, str]] | None:
 
 def _text_difference(name: str, first: Text | None, second: Text | None) -> CaseDifference:
     if first is None or second is None:
-        return CaseDifference(name, first.text if first else ABSENT, second.text if second else ABSENT)
+        return CaseDifference(
+            name, first.attributed if first else ABSENT, second.attributed if second else ABSENT
+        )
     pairs = zip(first.tokens, second.tokens, strict=False)
     shared = next((i for i, (a, b) in enumerate(pairs) if a != b), min(len(first.steps), len(second.steps)))
-    return CaseDifference(f"{name}, from token {shared + 1}", first.text, second.text)
+    return CaseDifference(f"{name}, from token {shared + 1}", first.attributed, second.attributed)
 
 
 def _distance_differences(first: AnyCase, second: AnyCase) -> list[CaseDifference]:

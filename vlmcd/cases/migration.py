@@ -170,6 +170,13 @@ def model_from_format_2(model: Json) -> Json:
 
 
 def _from_format_2(case: Json) -> Json:
+    """Format 2 did not say which steps were a forced opening, so they are counted by their characters."""
+    texts = [case["plain"], case["contrasted"]] if case["kind"] == "ask" else case["captions"].values()
+    for text in texts:
+        left = len("".join(case["settings"].get("opening", "").split()))
+        for step in text["steps"]:
+            step["forced"] = left > 0
+            left -= len("".join(step["text"].replace("\u200b", "").split()))
     if case["kind"] == "ask":  # format 3 stores how the method words its verdict
         about = case["about"]
         is_single = about.get("single_view") or case["contrasts"] == ["own"]

@@ -206,10 +206,15 @@ def _listed(path: Path, modified: int, inode: int) -> ListedCase:
     words = [case.title, case.author, case.notes, *case.tags, case.conversation, case.model.id]
     words += [case.truth, *(method.title for method in case.methods_applied(case.texts))]
     words += [text.text for text in case.texts.values()]
-    brief = case.with_texts({name: _as_one_step(text) for name, text in case.texts.items()})
+    brief = case.with_texts({name: _without_steps(text) for name, text in case.texts.items()})
     brief = brief.model_copy(update={"views": [], "first_tokens": ()})
     return ListedCase(path.name, brief, case.heading, " ".join(words).casefold(), _digest(case))
 
 
-def _as_one_step(text: Text) -> Text:
-    return text.model_copy(update={"steps": (text.steps[0].model_copy(update={"text": text.text}),)})
+def _without_steps(text: Text) -> Text:
+    """The text without its token steps: one step holds any forced opening, and another holds the rest."""
+    parts = {True: text.opening, False: text.text[len(text.opening) :]}
+    steps = (
+        text.steps[0].model_copy(update={"text": part, "forced": forced}) for forced, part in parts.items()
+    )
+    return text.model_copy(update={"steps": tuple(steps)[0 if text.opening else 1 :]})

@@ -73,6 +73,7 @@ class Step(Record):
     moved: float  # the probability mass that the rule moved, from 0 to 1
     changed: bool  # the rule changed which token is likeliest
     candidates: tuple[Candidate, ...]  # the chosen token is always among them
+    forced: bool = False  # the token is part of the user's opening, so the model did not choose it
 
 
 class Mark(Record):
@@ -113,8 +114,42 @@ class Text(Record):
     def words(self) -> int:
         return len(self.text.split())
 
+    def offset(self, step: int) -> int:
+        """Where this step begins in `text`."""
+        return min(len("".join(each.text for each in self.steps[:step]).lstrip()), len(self.text))
+
+    @property
+    def forced_steps(self) -> int:
+        return sum(step.forced for step in self.steps)
+
+    @property
+    def opening(self) -> str:
+        """The start of `text` that the user forced."""
+        return self.text[: self.offset(self.forced_steps)]
+
+    @property
+    def attributed(self) -> str:
+        """`text` for places that have no styles, with any forced opening set apart from the model's words."""
+        return f"[forced: {self.opening}]{self.text[len(self.opening) :]}" if self.opening else self.text
+
+    @property
+    def first_choice(self) -> Step | None:
+        """The first step that the model chose."""
+        return next((step for step in self.steps if not step.forced), None)
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether a method struck out the last words, and nothing took their place."""
+        return self.ended and any(each.at == len(self.steps) - 1 for each in self.revisions)
+
+    @property
+    def length(self) -> str:
+        """Its length in words, and how it ended unless it did so by itself."""
+        ending = ", cut short" if self.cut_short else "" if self.ended else ", cut off"
+        return f"{self.words} word{'s' * (self.words != 1)}{ending}"
+
     def __repr_args__(self) -> list[tuple[str, Any]]:
-        return [("text", brief(self.text)), ("words", self.words), ("ended", self.ended)]
+        return [("text", brief(self.attributed)), ("words", self.words), ("ended", self.ended)]
 
 
 class ViewResult(Record):
@@ -270,7 +305,8 @@ class AskCase(Case):
         return YesNo.among(enumerate(token.text for token in self.first_tokens))
 
     def __repr_args__(self) -> list[tuple[str, Any]]:
-        said = [(name, brief(getattr(self, name))) for name in ("question", "plain_answer", "answer")]
+        texts = self.question, self.plain.attributed, self.contrasted.attributed
+        said = zip(("question", "plain_answer", "answer"), map(brief, texts), strict=True)
         return [("method", self.method), *said, ("selected", self.selected)]
 
     def summary(self) -> dict[str, Any]:
@@ -279,6 +315,7 @@ class AskCase(Case):
         return {
             "answer": self.answer,
             "plain_answer": self.plain_answer,
+            "opening": self.plain.opening,
             "selected": self.selected,
             "views": views,
             "doubted_premises": list(self.doubted_premises),
@@ -327,7 +364,7 @@ class CaptionCase(Case):
 
     @property
     def heading(self) -> str:
-        return self.title or next(iter(self.captions.values())).text or "Captions"
+        return self.title or next(iter(self.captions.values())).attributed or "Captions"
 
     @property
     def subject(self) -> str:
@@ -340,7 +377,7 @@ class CaptionCase(Case):
     selected: ClassVar[None] = None
 
     def __repr_args__(self) -> list[tuple[str, Any]]:
-        return [(name, brief(caption.text)) for name, caption in self.captions.items()]
+        return [(name, brief(caption.attributed)) for name, caption in self.captions.items()]
 
     def summary(self) -> dict[str, Any]:
         """What `--json` and the HTTP API give."""
@@ -349,6 +386,7 @@ class CaptionCase(Case):
         }
         return {
             "captions": captions,
+            "opening": self.settings.opening.strip(),
             **self.model_dump(mode="json", include={"prompt", "adapter", "notice", "model"}),
         }
 

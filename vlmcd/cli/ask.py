@@ -37,13 +37,12 @@ def print_case(case: AskCase) -> None:
         )
     output.print(table, "")
     answers = Table.grid(padding=(0, 2))
-    answers.add_row("Plain", printable(case.plain_answer))
+    answers.add_row("Plain", printable(case.plain.attributed))
     if not case.about.is_plain:
         title = case.about.title
         several = case.selected and len(case.views) > 2
-        answers.add_row(
-            f"{title} ({case.selected})" if several else title, printable(case.answer), style="bold"
-        )
+        label = f"{title} ({case.selected})" if several else title
+        answers.add_row(label, printable(case.contrasted.attributed), style="bold")
     output.print(answers)
     notes = [view.note for view in case.views]
     for remark in map(printable, filter(None, [*notes, case.notice, case.premise_notice, case.model.caveat])):

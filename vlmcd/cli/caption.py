@@ -25,8 +25,7 @@ def print_case(path: Path, case: CaptionCase) -> None:
     output.print(printable(str(path)), style="bold")
     table = Table.grid(padding=(0, 2))
     for text in case.captions.values():
-        length = f"{text.words} word{'s' * (text.words != 1)}" + ("" if text.ended else ", cut off")
-        table.add_row(text.variant.title, length, printable(text.text))
+        table.add_row(text.variant.title, text.length, printable(text.attributed))
     output.print(table, "")
 
 

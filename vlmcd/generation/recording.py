@@ -57,8 +57,10 @@ def tokenize_answer(family: Family, prompt: str, text: str) -> tuple[tuple[int, 
 class Recorder:
     """Records one text, step by step. Benchmarks turn `candidates` off to save time."""
 
-    def __init__(self, family: Family, candidates: bool) -> None:
-        self.family, self.candidates = family, candidates
+    def __init__(self, family: Family, candidates: bool, forced: int = 0) -> None:
+        self.family = family
+        self.candidates = candidates
+        self.forced = forced  # how many of the first tokens are the user's opening
         self.text = Text()
 
     def decode(self, tokens: Any) -> str:
@@ -83,6 +85,7 @@ class Recorder:
             moved=round(figures[1], 6),
             changed=bool(figures[2]),
             candidates=self._candidates(choice, own) if self.candidates else (),
+            forced=len(steps) < self.forced,
         )
         self.text = self.text.model_copy(update={"steps": (*steps, step), "ended": ended})
 
@@ -106,8 +109,15 @@ class Recorder:
         )
 
     def go_back(self, fork: Fork) -> None:
+        """Strikes out the text from the fork on. Words that were struck there before stay in order."""
         steps = self.text.steps
-        struck = "".join(step.text for step in steps[fork.at : fork.until])
-        earlier = (one.model_copy(update={"at": min(one.at, fork.at)}) for one in self.text.revisions)
-        revision = Revision(at=fork.at, struck=struck, note=fork.note, boxes=fork.boxes)
-        self.text = Text(steps=steps[: fork.at], revisions=(*earlier, revision))
+        until = len(steps) if fork.until is None else fork.until
+        newest = Revision(at=until, struck="", note=fork.note, boxes=fork.boxes)
+        revisions = [each for each in self.text.revisions if each.at <= fork.at]
+        later = [newest, *self.text.revisions[len(revisions) :]]
+        start = fork.at
+        for each in sorted(later, key=lambda each: each.at):
+            before = "".join(step.text for step in steps[start : min(each.at, until)])
+            revisions.append(each.model_copy(update={"at": fork.at, "struck": before + each.struck}))
+            start = each.at
+        self.text = Text(steps=steps[: fork.at], revisions=tuple(revisions))

@@ -90,7 +90,7 @@ class BatchWriter:
             original, method, settings, scene.seed, tuple(others.items()), min_tokens, self._answers, forced
         )
         sources = {"original": original} | others
-        recorder = Recorder(self.backend.family, self.candidates)
+        recorder = Recorder(self.backend.family, self.candidates, len(forced))
         text = Generation(scene, group, sources, recorder, left_alone, time.perf_counter() - start)
         return self._texts.setdefault(group, text)
 
