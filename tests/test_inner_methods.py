@@ -12,6 +12,7 @@ from tests.conftest import random_picture
 from tests.reference import Reference
 from vlmcd.cases import replay
 from vlmcd.cases.file import case_bytes, read_case
+from vlmcd.render import verdict
 from vlmcd.render.export import export_bytes
 
 PICTURE, QUESTION, TOKENS = random_picture(3), "What is this?", 5
@@ -168,6 +169,7 @@ def test_together_they_give_what_each_gives_alone_and_their_cases_replay(deep):
             key=lambda c: c.final,
         )
         assert best.id == case.contrasted.tokens[0]
+        assert verdict.sentence(opened).startswith(case.about.cause.replace("{view}", case.selected))
     assert cases[2].settings.pai_alpha == 0.2 and not hasattr(cases[0].settings, "pai_alpha")
     assert b"pai alpha 0.2" in export_bytes(cases[2:3], "html").data
 

@@ -71,12 +71,12 @@ def test_an_answer_is_judged_only_against_a_typed_truth(cases, truth, expected):
 
 def test_the_sentence_says_when_nothing_changed_and_when_distances_are_tiny(tiny, photo):
     case = tiny.ask(photo, "What is it?", alpha=0, max_new_tokens=3)
-    assert verdict.sentence(case).startswith(f"The {case.selected} view moved")
+    assert verdict.sentence(case).startswith(f"Of the altered pictures, “{case.selected}” sways")
     assert verdict.sentence(case).endswith("the answer does not change.")
     alike = tiny.ask(
         photo, "What is it?", views=["sharp", "crop"], sharpness=1, crop_side=1, max_new_tokens=3
     )
-    assert verdict.sentence(alike).startswith("All distances are tiny")
+    assert verdict.sentence(alike).startswith("No altered picture sways")
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,14 @@ from tests.serving import serving
 
 PATIENCE_MS = 90_000
 PLUGIN = Path(vlmcd.examples.__file__).with_name("plugin.py")
-FLAGS = "--precision", "full", "--plugin", str(Path(__file__).with_name("slow.py"))
+FLAGS = (
+    "--precision",
+    "full",
+    "--plugin",
+    str(PLUGIN.with_name("attention_plugin.py")),
+    "--plugin",
+    str(Path(__file__).with_name("slow.py")),
+)
 SHORT = {"max_new_tokens": 6}
 expect.set_options(timeout=PATIENCE_MS)
 

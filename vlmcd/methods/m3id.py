@@ -6,7 +6,7 @@ import math
 from typing import TYPE_CHECKING
 
 from vlmcd.methods.method import PRIOR, Contrast, Method
-from vlmcd.methods.rules import Moment, Rule
+from vlmcd.methods.rules import SUBTRACTING, Moment, Rule
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -22,7 +22,11 @@ def growing(original: Tensor, blind: Tensor, now: Moment) -> Tensor:
 M3ID = Method(
     "M3ID",
     lambda scene: [Contrast("no picture", None)],
-    Rule(growing, "Final logits = original + (1 − g) / g × (original − selected), with g = exp(−0.02 t)."),
+    Rule(
+        growing,
+        "Final logits = original + (1 − g) / g × (original − selected), with g = exp(−0.02 t).",
+        action=SUBTRACTING,
+    ),
     summary="Subtracts what the model says with no picture, more as the text grows.",
     group=PRIOR,
     cause="The model also answered with no picture",

@@ -4,7 +4,7 @@ from typing import Literal
 
 from vlmcd.cases.types import AskCase, CaptionCase, Text
 from vlmcd.render.captions import false_objects, named_objects
-from vlmcd.render.cards import DISTANCE_LABELS, adds_evidence, percent, token_labels, yes_share
+from vlmcd.render.cards import percent, token_labels, yes_share
 from vlmcd.text import sentences
 
 TINY_L2 = 0.05
@@ -48,15 +48,10 @@ def outcome(case: AskCase | CaptionCase) -> Outcome | None:
 
 
 def _cause(case: AskCase) -> str:
-    label = DISTANCE_LABELS[case.settings.distance]
     view = next((view for view in case.views if view.name == case.selected), None)
     if view is None:
         return f"The cutoff drops tokens below {case.settings.beta:g} times the likeliest"
-    if adds_evidence(case):
-        return f"The {view.name} view gives the strongest yes ({percent(yes_share(case, view))})"
-    if len(case.contrasts) == 1:
-        return f"The contrast is the {view.name} view ({label} {view.distance:.3f})"
-    return f"The {view.name} view moved the first token most ({label} {view.distance:.3f})"
+    return case.about.cause.replace("{yes}", percent(yes_share(case, view))).replace("{view}", view.name)
 
 
 def _shift(case: AskCase) -> str:
@@ -64,9 +59,9 @@ def _shift(case: AskCase) -> str:
     labels = dict(zip(step.candidates, token_labels([c.text for c in step.candidates]), strict=True))
     chosen = next(c for c in step.candidates if c.id == step.token)
     before, after = percent(chosen.original), percent(chosen.final)
-    action = "that" if step.view is None else "weighing it" if adds_evidence(case) else "subtracting it"
-    if step.view and not adds_evidence(case) and [c for c in step.candidates if c.kept] == [chosen]:
-        return f"only “{labels[chosen]}” ({before}) passes the cutoff, so contrast has no choice there"
+    action = "that" if step.view is None else case.about.action
+    if step.view and not step.changed and [c for c in step.candidates if c.kept] == [chosen]:
+        return f"only “{labels[chosen]}” ({before}) passes the cutoff, so the method has no choice there"
     if before == after:
         return f"{action} leaves “{labels[chosen]}” at {after}"
     verb = "lifts" if chosen.final > chosen.original else "lowers"
@@ -108,14 +103,12 @@ def ask_sentence(case: AskCase) -> str:
         return case.notice or "No view was used, so the answer is the plain one."
     if (
         len(case.views) > 2
-        and not adds_evidence(case)
+        and "distance" in case.about.reads
         and all(v.distances["l2"] < TINY_L2 for v in case.views)
     ):
-        largest = f"{DISTANCE_LABELS[case.settings.distance]} {max(v.distance for v in case.views):.3f}"
         first = token_labels([case.first_tokens[0].text])[0]
         return (
-            f"All distances are tiny ({largest} at most): no view moves the first token, “{first}”, "
-            f"much, which leaves little to subtract{_effect(case)}."
+            f"No altered picture sways the model from “{first}”, leaving little to subtract{_effect(case)}."
         )
     return f"{_cause(case)}; {_shift(case)}{_effect(case)}."
 

@@ -8,7 +8,7 @@ import gradio as gr
 from vlmcd.cases.types import AskCase
 from vlmcd.errors import VlmcdError
 from vlmcd.examples import Example, ask_examples, stored_case
-from vlmcd.methods.table import METHODS, RULES, resolve
+from vlmcd.methods.table import RULES, grouped_methods, resolve
 from vlmcd.methods.views import RECIPES
 from vlmcd.serving import jobs
 from vlmcd.serving.config import on_zerogpu
@@ -55,8 +55,7 @@ class AskTab:
         screen, _ = self.runs.begin_with(first, self.fill(first).fields)
         # Gains need torch, which the page does not wait for. They are filled in once the page has loaded.
         self.runs.first_parts = self.parts(screen, first, dict.fromkeys(first.contrasts), at_rest=True)
-        methods = {name: method.title for name, method in METHODS.items()}
-        methods[OWN_VIEW] = resolve(OWN_VIEW, first.settings).title
+        methods = grouped_methods(with_own_view=True)
         with gr.Row(elem_classes="top"):
             with gr.Column(scale=10, min_width=320, elem_classes="sheet"):
                 with gr.Row(elem_classes="fields"):
@@ -82,6 +81,7 @@ class AskTab:
         with gr.Accordion("Views", open=False):
             self.form.row("views", "tiling")
             self.form.row("crop_side", "erase_side", "sharpness", "noise_step")
+        self.form.own_settings()
         with gr.Accordion("Choosing each token", open=False):
             self.form.row("sample", "temperature", "top_k", "top_p")
             self.form.row("seed", "max_new_tokens", "no_repeat_ngram", "repetition_penalty")

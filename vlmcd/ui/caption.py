@@ -7,7 +7,7 @@ import gradio as gr
 from vlmcd.cases.types import CaptionCase
 from vlmcd.errors import VlmcdError
 from vlmcd.examples import caption_examples, stored_case
-from vlmcd.methods.table import METHODS, describe
+from vlmcd.methods.table import grouped_methods
 from vlmcd.methods.variants import BASES, VARIANTS, find_variant
 from vlmcd.serving import jobs
 from vlmcd.serving.jobs import Job
@@ -73,13 +73,18 @@ class CaptionTab:
         place(macros.caption_check_switch())
         self.form.row("opening")
         with gr.Accordion("Captions by any method", open=False):
-            methods = {n: m.title for n, m in METHODS.items() if not describe(n, Settings()).is_plain}
+            methods = {
+                group: {
+                    name: each for name, each in members.items() if not each.describe(Settings()).is_plain
+                }
+                for group, members in grouped_methods().items()
+            }
             for name, base in BASES.items():
-                options = {f"{name}-{method}": title for method, title in methods.items()}
-                place(macros.caption_by_method(base.title, options))
+                place(macros.caption_by_method(base.title, f"{name}-", methods))
             self.form.row("alpha", "beta", "distance", "rule")
             self.form.row("views", "coreset", "boxes")
             self.form.row("crop_side", "erase_side", "sharpness", "noise_step")
+            self.form.own_settings()
         with gr.Accordion("Sampling", open=False):
             self.form.row("sample", "temperature", "top_k", "top_p")
             self.form.row("seed", "tiling")

@@ -8,7 +8,7 @@ import gradio as gr
 from vlmcd.cases.types import AskCase
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.runs.coreset import PRESETS, read_coreset
-from vlmcd.methods.table import METHODS, describe
+from vlmcd.methods.table import METHODS, describe, grouped_methods
 from vlmcd.render.macros import compare_methods
 from vlmcd.serving import jobs
 from vlmcd.serving.recent import JobResult
@@ -40,7 +40,7 @@ class ComparePanel:
 
     def lay_out(self) -> None:
         with gr.Accordion("Compare methods", open=False, elem_id="compare"):
-            place(macros.ask_compared_methods({name: each.title for name, each in METHODS.items()}))
+            place(macros.ask_compared_methods(grouped_methods()))
             with gr.Accordion("CRG's boxes and the coreset", open=False):
                 html = macros.ask_boxes_and_coreset(
                     self.form.control("boxes"), self.form.control("coreset"), PRESETS

@@ -1,13 +1,15 @@
-"""A field and a control for each of `Settings`, with the range and the description that it has there."""
+"""A field and a control for each of `Settings`, and for each setting that a method declares itself."""
 
 from collections.abc import Collection, Iterable
 from typing import Any
+
+import gradio as gr
 
 from vlmcd.errors import VlmcdError
 from vlmcd.methods.table import METHODS, RULES
 from vlmcd.methods.views import RECIPES
 from vlmcd.render.cards import DISTANCE_LABELS
-from vlmcd.settings import OWN_VIEW, Settings
+from vlmcd.settings import OWN_SETTINGS, OWN_VIEW, Setting, Settings
 from vlmcd.ui import macros
 from vlmcd.ui.screen import Field, FieldValues, Screen
 from vlmcd.ui.site import Site, place
@@ -24,18 +26,21 @@ LABELS = {
     "boxes": "Boxes for CRG to black out",
 }
 SLIDER_STEPS = {"alpha": 0.05, "sharpness": 0.5, "repetition_penalty": 0.05}
-# These are read only for a method that uses them, so that a mistake in one does not stop other methods.
+# These, and methods' own settings, are read only for a method that uses them,
+# so that a mistake in one does not stop other methods.
 PARTICULAR = ("boxes", "coreset")
 OF_ONE_PICTURE = ("boxes", "opening")  # these would make no sense on the next picture
 ABOUT_BOXES = "Left, top, right, bottom, as shares of the picture. Empty: detect them."
 
 
 def particular_to(methods: Iterable[str]) -> set[str]:
-    return {name for method in methods if method in METHODS for name in METHODS[method].reads} & {*PARTICULAR}
+    known = [METHODS[name] for name in methods if name in METHODS]
+    own = {setting.name for method in known for setting in method.settings}
+    return own | {name for method in known for name in method.reads if name in PARTICULAR}
 
 
 def _shown(name: str, settings: Settings) -> Any:
-    value = getattr(settings, name)
+    value = settings[OWN_SETTINGS[name]] if name in OWN_SETTINGS else getattr(settings, name)
     if name == "boxes":
         return "; ".join(", ".join(map(str, box)) for box in value)
     if isinstance(value, tuple):
@@ -49,7 +54,7 @@ def _parsed(name: str, value: Any) -> Any:
         if any(len(box) != 4 for box in boxes):
             raise VlmcdError("A box is four numbers from 0 to 1: left, top, right, bottom.")
         return boxes
-    return None if value == "" and Settings.model_fields[name].default is None else value
+    return None if value == "" and getattr(Settings(), name, "") is None else value
 
 
 class SettingsForm:
@@ -57,7 +62,7 @@ class SettingsForm:
 
     def __init__(self, site: Site, picture: Field[str]) -> None:
         self.fields: dict[str, Field[Any]] = {}
-        for name in Settings.model_fields:
+        for name in (*Settings.model_fields, *OWN_SETTINGS):
             default = _shown(name, Settings())
             self.fields[name] = site.field(
                 f"{site.tab}.{name}",
@@ -71,11 +76,33 @@ class SettingsForm:
         return {field.name: _shown(name, settings) for name, field in self.fields.items()}
 
     def read(self, screen: Screen, particular: Collection[str] = ()) -> Settings:
-        names = [name for name in self.fields if name not in PARTICULAR or name in particular]
+        unread = {*PARTICULAR, *OWN_SETTINGS}.difference(particular)
+        names = [name for name in self.fields if name not in unread]
         return Settings.checked(**{name: _parsed(name, screen[self.fields[name]]) for name in names})
 
     def row(self, *names: str) -> None:
         place(macros.controls_row(*map(self.control, names)))
+
+    def own_settings(self) -> None:
+        """Places a folded section with a row for each method that has settings of its own."""
+        with gr.Accordion("Each method's own settings", open=False):
+            for method in METHODS.values():
+                if controls := [self.own_control(setting) for setting in method.settings]:
+                    place(macros.controls_titled_row(method.title, *controls))
+
+    def own_control(self, setting: Setting[Any]) -> str:
+        named = self.fields[setting.name], setting.name
+        if setting.choices:
+            return macros.controls_select(
+                *named, {each: each for each in setting.choices}, setting.description
+            )
+        if isinstance(setting.default, str):
+            return macros.controls_text(*named, info=setting.description)
+        if isinstance(setting.default, bool):
+            return macros.controls_switch(*named, setting.description)
+        step = 1 if isinstance(setting.default, int) else 0.01
+        high = None if setting.low is None else setting.high  # a slider needs both ends
+        return macros.controls_number(*named, setting.description, setting.low, high, step)
 
     def control(self, name: str) -> str:
         about = Settings.model_fields[name]
