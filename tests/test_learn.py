@@ -6,7 +6,7 @@ from vlmcd.evaluate.reports.report import open_report, shipped_reports
 from vlmcd.examples import stored_case
 from vlmcd.learn.effects import Effect, MethodEffects, effect_charts
 from vlmcd.learn.facts import FALSE_PHRASES
-from vlmcd.render.captions import false_objects
+from vlmcd.render.pieces import false_objects
 
 
 @pytest.mark.parametrize(("number", "phrases"), list(enumerate(FALSE_PHRASES)))

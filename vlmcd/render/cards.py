@@ -103,7 +103,7 @@ def _bars(labels: Sequence[str], probabilities: Iterable[float]) -> list[TokenBa
 
 def cards(case: AskCase) -> list[Card]:
     """A card for each view, with the original first. The tokens that begin the answers always have a bar."""
-    written = {text.steps[0].token for text in case.texts.values() if text.steps}
+    written = {step.token for text in case.texts.values() for step in text.steps[:1] if not step.forced}
 
     def peak(index: int) -> float:
         return (case.first_tokens[index].id in written) + max(
@@ -153,7 +153,7 @@ def compared_bars(texts: Iterable[Text]) -> list[list[TokenBar]]:
     finals = []
     for text in texts:
         finals.append(final := defaultdict[str, float](float))
-        for candidate in text.steps[0].candidates if text.steps else ():
+        for candidate in text.first_choice.candidates if text.first_choice else ():
             final[token_labels([candidate.text])[0]] += candidate.final
     every = dict.fromkeys(label for final in finals for label in final)
     labels = _prominent(every, lambda label: max(final[label] for final in finals), 4)

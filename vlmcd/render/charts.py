@@ -101,7 +101,9 @@ def step_chart(step: Step, cutoff: float) -> Figure:
 
 
 def first_token_chart(case: AskCase) -> Figure:
-    return step_chart(case.contrasted.steps[0], case.about.beta(case.settings))
+    return step_chart(
+        case.contrasted.first_choice or case.contrasted.steps[0], case.about.beta(case.settings)
+    )
 
 
 def end_chart(case: CaptionCase) -> Figure:

@@ -1,7 +1,7 @@
 """A map drawn on its photo, and a text cut into the words that can be mapped."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import takewhile
 
 import numpy as np
@@ -9,11 +9,9 @@ from PIL import Image, ImageOps
 
 from vlmcd.cases.explanations import RELIABILITY as RELIABILITY
 from vlmcd.cases.explanations import Layer, Token, Word, WordMap
-from vlmcd.cases.types import AskCase, CaptionCase, Revision, Text
+from vlmcd.cases.types import AskCase, CaptionCase, Text
 from vlmcd.methods.views import black_out
-from vlmcd.render.captions import Piece
 from vlmcd.render.cards import token_labels
-from vlmcd.render.passages import offset
 from vlmcd.render.thumbnails import data_url as data_url
 from vlmcd.text.words import word_spans
 
@@ -30,9 +28,8 @@ def _reduced(picture: Image.Image) -> Image.Image:
 def overlay(picture: Image.Image, heat: Sequence[Sequence[float]]) -> Image.Image:
     """The photo in grey, under the map's colours."""
     grey = _reduced(picture).convert("L").convert("RGB")
-    levels = Image.fromarray((255 * np.array(heat)).astype(np.uint8)).resize(
-        grey.size, Image.Resampling.BICUBIC
-    )
+    cells = Image.fromarray((255 * np.array(heat)).astype(np.uint8))
+    levels = cells.resize(grey.size, Image.Resampling.BICUBIC)
     cold, warm, hot = COLOURS
     return Image.blend(grey, ImageOps.colorize(levels, cold, hot, warm), 0.58)
 
@@ -69,13 +66,16 @@ class ShownWord:
     start: int
     end: int
     scored: Word | None
+    forced: bool
 
 
 def words(text: Text) -> list[ShownWord]:
-    whole, scored = text.text, {(word.start, word.end): word for word in text.scored_words}
+    whole = text.text
+    forced = len(text.opening)
+    scored = {(word.start, word.end): word for word in text.scored_words}
     spans = word_spans(whole)
     return [
-        ShownWord(whole[last:start], whole[start:end], start, end, scored.get((start, end)))
+        ShownWord(whole[last:start], whole[start:end], start, end, scored.get((start, end)), start < forced)
         for (_, last), (start, end) in zip([(0, 0), *spans], spans, strict=False)
     ]
 
@@ -85,26 +85,7 @@ def ending(text: Text) -> str:
     return text.text[max((end for _, end in word_spans(text.text)), default=0) :]
 
 
-def title(case: AskCase | CaptionCase, name: str) -> str:
-    if isinstance(case, CaptionCase):
-        return case.captions[name].variant.title
-    return case.about.title if case.texts[name] is case.contrasted else "Plain"
-
-
-def mapped(case: AskCase | CaptionCase, preferred: object) -> str | None:
-    """The name of a text that has a map: if it can be, of the one at the `preferred` place."""
+def mapped(case: AskCase | CaptionCase, preferred: int) -> str | None:
+    """The name of the text at the index `preferred` if that has a map, or else of the first that has one."""
     names = {place: name for place, (name, text) in enumerate(case.texts.items()) if text.maps}
-    return next(
-        (name for place, name in names.items() if place == preferred), next(iter(names.values()), None)
-    )
-
-
-def with_struck(text: Text, pieces: Sequence[Piece]) -> list[Piece | Revision]:
-    """The pieces, cut where a method went back, with what it struck out there."""
-    waiting, found = sorted(text.revisions, key=lambda revision: revision.at), list[Piece | Revision]()
-    for piece in pieces:
-        while waiting and (cut := offset(text, waiting[0].at) - piece.start) < len(piece.text):
-            found += [replace(piece, text=piece.text[:cut])] * (cut > 0) + [waiting.pop(0)]
-            piece = replace(piece, text=piece.text[cut:], start=piece.start + cut)
-        found.append(piece)
-    return found + waiting
+    return names.get(preferred) or next(iter(names.values()), None)

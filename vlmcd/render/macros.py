@@ -11,7 +11,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, PrefixLoader, Stric
 from markupsafe import Markup
 
 from vlmcd.cases.document import MAX_AUTHOR, MAX_NOTES, MAX_TITLE, MAX_TRUTH
-from vlmcd.render import captions, cards, charts, explanations, setups, verdict
+from vlmcd.render import captions, cards, charts, explanations, pieces, setups, verdict
 
 Macro = Callable[..., str]
 
@@ -39,6 +39,7 @@ templates.globals.update(
     cards=cards,
     charts=charts,
     chart=chart,
+    pieces=pieces,
     setups=setups,
     verdict=verdict,
     why=explanations,

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
 
-from vlmcd.cases.types import AskCase, CaptionCase, Text
+from vlmcd.cases.document import AnyCase
+from vlmcd.cases.types import AskCase, CaptionCase
 from vlmcd.render import captions, verdict
+from vlmcd.render.pieces import Piece, pieces
 
 SHORT_ANSWER = 24  # characters: a longer one is set as running text
 
@@ -21,7 +23,8 @@ class MarkStyle:
 
 MARK_STYLES = {
     "": MarkStyle(),
-    "shared": MarkStyle("shared opening", "#6b6f7b"),
+    "forced": MarkStyle("forced opening, not the model’s words", "#1f5673", "#dcecf5", "dotted"),
+    "shared": MarkStyle("shared start", "#6b6f7b"),
     "parting": MarkStyle("where they part", fill="#ffe9a8"),
     "added": MarkStyle("not in the base caption", fill="#e2e0fd"),
     "true": MarkStyle("true", "#0f5c38", "#cfeedc"),
@@ -57,43 +60,35 @@ def parting_step(case: AskCase) -> int | None:
     return place and place - 1
 
 
-def offset(text: Text, step: int) -> int:
-    """Where this step begins in `text.text`."""
-    return min(len("".join(each.text for each in text.steps[:step]).lstrip()), len(text.text))
-
-
-def _kind(piece: captions.Piece) -> str:
+def _kind(piece: Piece, added: bool) -> str:
     """The one mark that a figure gives this piece. A person's judgement outranks the model's doubt."""
     kinds = {
+        "struck": piece.struck_because is not None,
+        "forced": piece.forced,
         "false": piece.false,
         "true": piece.marked,
         "doubtful": piece.doubt is not None,
-        "added": piece.added,
+        "added": piece.added and added,
+        "shared": piece.shared,
+        "parting": piece.parting,
     }
     return next((kind for kind, holds in kinds.items() if holds), "")
 
 
-def runs(case: AskCase | CaptionCase, name: str, parts_at: int | None = None) -> list[TextRun]:
-    """With `parts_at`, the opening before that step and the word there are marked too."""
-    text = case.texts[name]
-    kinds = [_kind(piece) for piece in captions.pieces(case, name) for _ in piece.text]
-    if parts_at is not None:
-        start = offset(text, parts_at)
-        word = next((w for w in captions.WORD.finditer(text.text) if w.end() > start), None)
-        first, last = (start, len(text.text)) if word is None else (min(start, word.start()), word.end())
-        first += text.text[first : first + 1].isspace()
-        kinds[:last] = [kind or ("shared" if n < first else "parting") for n, kind in enumerate(kinds[:last])]
-    letters = list(zip(text.text, kinds, strict=True))
-    for revision in sorted(text.revisions, key=lambda revision: revision.at)[::-1]:
-        place, struck = offset(text, revision.at), revision.struck.strip()
-        place += text.text[place : place + 1].isspace()
-        after = [(" ", "")] * (place < len(letters) and letters[place][0].isalnum())
-        gap = [(" ", "")] * (0 < place == len(text.text))
-        letters[place:place] = [*gap, *((letter, "struck") for letter in struck), *after]
-    found = [
-        TextRun("".join(letter for letter, _ in run), kind) for kind, run in groupby(letters, lambda x: x[1])
-    ]
-    return (found or [TextRun("(nothing)")]) + [TextRun(" …")] * (not text.ended)
+def runs(case: AnyCase, name: str, parts_at: int | None = None, added: bool = True) -> list[TextRun]:
+    """The text in runs of one mark each. `pieces` explains `parts_at`."""
+    found: list[TextRun] = []
+    for kind, group in groupby(pieces(case, name, parts_at, struck=True), lambda piece: _kind(piece, added)):
+        text = (" " if kind == "struck" else "").join(piece.text for piece in group)
+        if (
+            found
+            and "struck" in (kind, found[-1].kind)
+            and text[0:1].isalnum()
+            and found[-1].text[-1:] != " "
+        ):
+            found.append(TextRun(" "))
+        found.append(TextRun(text, kind))
+    return (found or [TextRun("(nothing)")]) + [TextRun(" …")] * (not case.texts[name].ended)
 
 
 def answer(case: AskCase, name: str, parts_at: int | None = None, setup: str = "") -> ShownText:
@@ -108,11 +103,12 @@ def answer(case: AskCase, name: str, parts_at: int | None = None, setup: str = "
 def caption(case: CaptionCase, name: str, added: bool, setup: str = "") -> ShownText:
     """`added` says whether to mark the words that the base caption lacks."""
     written = case.captions[name]
-    length = f"{written.words} word{'s' * (written.words != 1)}{'' if written.ended else ', cut off'}"
-    marked = [run if added or run.kind != "added" else TextRun(run.text) for run in runs(case, name)]
+    marked = runs(case, name, added=added)
     told = f"Told “{written.prompt}”" if written.prompt != case.prompt else ""
     setup = " · ".join(filter(None, (setup, told)))
-    return ShownText(written.variant.title, marked, length, None, captions.colour_of(case, name), setup)
+    return ShownText(
+        written.variant.title, marked, written.length, None, captions.colour_of(case, name), setup
+    )
 
 
 def key(passages: Iterable[ShownText]) -> list[TextRun]:

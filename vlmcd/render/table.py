@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from vlmcd.cases.document import AnyCase
 from vlmcd.cases.types import AskCase
 from vlmcd.render import verdict
-from vlmcd.render.captions import false_objects, pieces
-from vlmcd.render.passages import offset
+from vlmcd.render.pieces import false_objects, pieces
 from vlmcd.settings import DISTANCE_NAMES
 
 # Every file begins with these columns. Others follow if its cases have values for them.
@@ -60,7 +59,7 @@ def _text_rows(case: AnyCase) -> Iterator[CsvRow]:
     for name, value in case.settings:
         setup[name] = ", ".join(map(str, value)) if isinstance(value, tuple) else value
     for name, text in case.texts.items():
-        row: CsvRow = {"variant": name, "text": text.text, "words": text.words, "ended": text.ended}
+        row: CsvRow = {"variant": name, "text": text.attributed, "words": text.words, "ended": text.ended}
         if isinstance(case, AskCase):
             row |= {"prompt": case.conversation, "judged": JUDGED[verdict.is_right(case, text)]}
         else:
@@ -96,6 +95,7 @@ def _step_rows(case: AnyCase) -> Iterator[CsvRow]:
                     "token_id": candidate.id,
                     "token": candidate.text,
                     "chosen": candidate.id == step.token,
+                    "forced": step.forced,
                     "probability": candidate.original,
                     "contrast": candidate.contrast,
                     "final": candidate.final,
@@ -110,14 +110,16 @@ def _span_rows(case: AnyCase) -> Iterator[CsvRow]:
     """Marked words, with their place in the text."""
     for name, text in case.texts.items():
         for piece in pieces(case, name):
-            if piece.false or piece.marked:
+            if piece.forced:
+                yield _span(name, piece.text, 0, "forced", "the user's opening, not the model's words")
+            elif piece.false or piece.marked:
                 note = "marked" if piece.marked is not None else f"no {piece.object} is in the picture"
                 yield _span(name, piece.text, piece.start, "false" if piece.false else "true", note)
         for claim in text.claims or ():
             found = _span(name, claim.text, claim.start, "doubtful" if claim.doubtful else "supported", "")
             yield found | {"support": claim.support}
         for revision in text.revisions:
-            start = offset(text, revision.at)
+            start = text.offset(revision.at)
             yield _span(name, revision.struck, start, "struck", revision.note) | {"end": start}
 
 

@@ -98,6 +98,8 @@ def _deciding_step(case: AskCase) -> tuple[int | None, str]:
         return place, f"Where they part: token {place + 1}" + f", after “{opening}”" * bool(opening)
     if case.about.is_plain or (place is None and passages.is_long([case])):
         return None, ""
+    if forced := case.contrasted.forced_steps:
+        return (forced, "The first token after the forced opening") if forced < len(steps) else (None, "")
     place = place if place == 0 else int(len(steps) > 1 and steps[0].text in verdict.EMPTY_OPENINGS)
     return place, f"The {('first', 'second')[place]} token, before and after {case.about.title}"
 
