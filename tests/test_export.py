@@ -11,6 +11,7 @@ from PIL import Image
 import vlmcd
 from tests.figures import drawn_texts
 from tests.saved import ASK_FILE, CAPTION_FILE, MARKUP, saying
+from tests.test_commands import run as run
 from vlmcd import VlmcdError
 from vlmcd.examples import stored_case
 from vlmcd.render.export import FORMATS, export_bytes
@@ -51,6 +52,33 @@ def test_several_cases_share_a_file(tmp_path):
     ):
         with pytest.raises(VlmcdError, match=words):
             vlmcd.export(some, tmp_path / name)
+
+
+@pytest.mark.parametrize("kind", ["csv", "html"])
+def test_the_command_names_each_file_and_skips_a_bad_one(run, tmp_path, kind):
+    case = vlmcd.annotate(vlmcd.open_case(ASK_FILE), author="A student", notes="Their notes")
+    paths = [vlmcd.save_case(case, tmp_path / name) for name in ("ada/case.zip", "ben/case.zip")]
+    (tmp_path / "bad.zip").write_text("no zip")
+    status, _, message = run(
+        "export", paths[0], tmp_path / "bad.zip", paths[1], "--out", tmp_path / f"a.{kind}"
+    )
+    assert status == 1 and "Skipped: bad.zip is damaged" in message and "without 1 of the files" in message
+    written = (tmp_path / f"a.{kind}").read_text("utf-8")
+    assert all(words in written for words in ("ada/case.zip", "ben/case.zip", "A student", "Their notes"))
+    assert tmp_path.name not in written
+
+
+@pytest.mark.parametrize("name", ["ask", "caption"])
+def test_120_cases_would_make_under_30_mb_of_html(name):
+    fewer, more = (len(export_bytes([stored_case(name)] * count, "html").data) for count in (7, 8))
+    assert fewer + (120 - 7) * (more - fewer) < 30e6
+
+
+@pytest.mark.parametrize("kind", ["csv", "html", "tex"])
+def test_exports_show_earlier_turns(kind):
+    case = stored_case("ask").model_copy(update={"history": (("Who is it?", "A pilot."),)})
+    written = export_bytes([case], kind, **({"panels": "texts"} if kind == "tex" else {})).data.decode()
+    assert "Who is it?" in written and "A pilot." in written
 
 
 def test_the_table_and_the_figure_hold_the_numbers():

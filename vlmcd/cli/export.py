@@ -1,7 +1,7 @@
 """`vlmcd export` and `vlmcd rerun`: what can be done with a saved case."""
 
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated, Any, cast
 
 import typer
 from rich.table import Table
@@ -9,6 +9,7 @@ from rich.table import Table
 import vlmcd
 from vlmcd.adapters.format import Adapter
 from vlmcd.cases.diff import CaseComparison, compare_cases
+from vlmcd.cases.document import AnyCase
 from vlmcd.cases.file import open_case, save_case
 from vlmcd.cli import common
 from vlmcd.cli.common import errors, output, printable
@@ -18,12 +19,16 @@ from vlmcd.render.export import write_export
 from vlmcd.render.study import PANELS, TWO_COLUMNS
 from vlmcd.settings import Precision
 
+MOST_CASES_AT_FULL_SIZE = 20  # a whole class's phone photos would take gigabytes of memory
+
 
 def export(
     cases: Annotated[list[Path], typer.Argument(metavar="CASE.zip...")],
     out: Annotated[Path, typer.Option(help="A .html, .png, .pdf, .svg, .tex or .csv file.")],
     title: Annotated[str, typer.Option(help="A heading.")] = "",
-    width: Annotated[float, typer.Option(help="A figure's, in inches: 3.3 is one column.")] = TWO_COLUMNS,
+    width: Annotated[
+        float, typer.Option(help="A figure's width in inches: 3.3 is one column.")
+    ] = TWO_COLUMNS,
     panels: Annotated[str | None, typer.Option(help=f"Some of {', '.join(PANELS)}, with commas.")] = None,
     reference: Annotated[
         list[str] | None, typer.Option(help="A true caption to show. Give one for each picture.")
@@ -32,11 +37,34 @@ def export(
     force: common.ForceOption = False,
 ) -> None:
     """Turn saved cases into one figure, an offline HTML page or a table. No model is needed."""
-    layout = {name: text.split(",") for name, text in (("panels", panels), ("variants", variants)) if text}
-    opened = [open_case(path) for path in cases]
-    if notice := write_export(opened, out, title, cases, force, width=width, reference=reference, **layout):
+    layout: dict[str, Any] = {
+        name: text.split(",") for name, text in (("panels", panels), ("variants", variants)) if text
+    }
+    check_output(out, out.suffix.lower().removeprefix("."), cases, force=True)
+    opened = _open_all(cases)
+    layout |= {"width": width, "reference": reference}
+    if notice := write_export(list(opened.values()), out, title, list(opened), force, **layout):
         errors.print(notice)
-    errors.print(printable(f"Wrote {out}."))
+    skipped = len(set(cases)) - len(opened)
+    errors.print(printable(f"Wrote {out}{f', without {skipped} of the files' if skipped else ''}."))
+    if skipped:
+        raise typer.Exit(1)
+
+
+def _open_all(paths: list[Path]) -> dict[Path, AnyCase]:
+    """Skips a file that cannot be opened, with a message, unless it is the only one."""
+    opened = {}
+    for path in paths:
+        try:
+            opened[path] = open_case(path)
+        except VlmcdError as error:
+            if len(paths) == 1:
+                raise
+            errors.print(printable(f"Skipped: {error}"))
+            continue
+        if len(paths) > MOST_CASES_AT_FULL_SIZE:
+            opened[path].image.thumbnail((1024, 1024))
+    return opened
 
 
 def print_comparison(comparison: CaseComparison) -> None:
@@ -53,7 +81,9 @@ def rerun(
     model: Annotated[
         str | None, typer.Option(help="A Hub id or a folder, instead of the case's own.")
     ] = None,
-    precision: Annotated[str | None, typer.Option(help="Instead of the case's own.")] = None,
+    precision: Annotated[
+        str | None, typer.Option(help="A precision to use instead of the case's own.")
+    ] = None,
     adapter: Annotated[Path | None, typer.Option(help="The adapter's folder, if it does not ship.")] = None,
     save: Annotated[Path | None, typer.Option(help="Save the new case to this .zip file.")] = None,
     force: common.ForceOption = False,

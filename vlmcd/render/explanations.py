@@ -13,21 +13,16 @@ from vlmcd.cases.types import AskCase, CaptionCase, Text
 from vlmcd.methods.views import black_out
 from vlmcd.render.cards import token_labels
 from vlmcd.render.thumbnails import data_url as data_url
+from vlmcd.render.thumbnails import reduced
 from vlmcd.text.words import word_spans
 
 LONGEST_SIDE = 768
 COLOURS = "#14122e", "#e8452c", "#fff36b"  # cold to hot, and dark to light for those who see no colours
 
 
-def _reduced(picture: Image.Image) -> Image.Image:
-    reduced = picture.copy()
-    reduced.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-    return reduced
-
-
 def overlay(picture: Image.Image, heat: Sequence[Sequence[float]]) -> Image.Image:
     """The photo in grey, under the map's colours."""
-    grey = _reduced(picture).convert("L").convert("RGB")
+    grey = reduced(picture, LONGEST_SIDE).convert("L").convert("RGB")
     cells = Image.fromarray((255 * np.array(heat)).astype(np.uint8))
     levels = cells.resize(grey.size, Image.Resampling.BICUBIC)
     cold, warm, hot = COLOURS
@@ -56,7 +51,7 @@ def takeover(layers: Sequence[Layer]) -> str:
 
 
 def hidden(picture: Image.Image, found: WordMap) -> Image.Image:
-    return black_out(_reduced(picture), found.hot_boxes)
+    return black_out(reduced(picture, LONGEST_SIDE), found.hot_boxes)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vlmcd.cases.document import AnyCase, check_finished
 from vlmcd.errors import VlmcdError
-from vlmcd.outputs import Inputs, check_output, write_output
+from vlmcd.outputs import check_output, write_output
 from vlmcd.render.saved import document
 from vlmcd.render.study import TWO_COLUMNS, Names, study
 from vlmcd.render.table import csv_bytes
@@ -75,15 +75,18 @@ def write_export(
     cases: Sequence[AnyCase],
     path: Path,
     title: str = "",
-    inputs: Inputs = (),
+    inputs: Sequence[Path] = (),
     force: bool = False,
     **layout: Any,
 ) -> str:
-    """Writes the export and any file that goes with it. Returns a notice for the user, or an empty string."""
+    """Writes the export and any file that goes with it. Returns any notice for the user.
+
+    `inputs` are the files that the cases came from.
+    """
     kind = path.suffix.lower().removeprefix(".")
     typed = [case.title for case in cases] + [case.notes for case in cases if kind in COMPLETE_FORMATS]
     check_output(path, kind, inputs, force, typed=typed)
-    exported = export_bytes(cases, kind, title, path.stem, **layout)
+    exported = export_bytes(cases, kind, title, path.stem, _file_names(inputs), **layout)
     for name, data in exported.beside.items():
         write_output(path.with_name(name), data, "pdf", force=force)
     write_output(path, exported.data, kind, force=force, typed=typed)
@@ -91,9 +94,17 @@ def write_export(
 
 
 def export_bytes(
-    cases: Sequence[AnyCase], file_format: str, title: str = "", stem: str = "figure", **layout: Any
+    cases: Sequence[AnyCase],
+    file_format: str,
+    title: str = "",
+    stem: str = "figure",
+    files: Sequence[str] = (),
+    **layout: Any,
 ) -> Exported:
-    """`stem` is the file's name without its ending, and `layout` holds the arguments of `figure`."""
+    """The contents of an export.
+
+    `stem` is its name without the ending, `files` names each case's file, and `layout` is as for `figure`.
+    """
     if file_format not in FORMATS:
         raise VlmcdError("An export's name must end in .html, .png, .pdf, .svg, .tex or .csv.")
     cases = _listed(cases)
@@ -102,9 +113,9 @@ def export_bytes(
             f"Width, panels, reference and variants are for figures: {file_format.upper()} holds it all."
         )
     if file_format == "csv":
-        return Exported(csv_bytes(cases))
+        return Exported(csv_bytes(cases, files))
     if file_format == "html":
-        return Exported(document(cases, title).encode(errors="replace"))
+        return Exported(document(cases, title, files).encode(errors="replace"))
     # These import Matplotlib, which would add half a second to every command.
     from vlmcd.render.figure import draw, file_bytes
     from vlmcd.render.fragment import drawings_name, fragment
@@ -114,6 +125,13 @@ def export_bytes(
         return Exported(text.encode(errors="replace"), notice, {drawings_name(stem): pdf} if pdf else {})
     drawing = draw(study(cases, title=title, **layout))
     return Exported(file_bytes(drawing.figure, file_format), drawing.notice)
+
+
+def _file_names(paths: Sequence[Path]) -> list[str]:
+    """The paths without the folders that they all share, which would only tell of the user's machine."""
+    whole = [path.parent.resolve() / path.name for path in paths]
+    shared = os.path.commonpath([path.parent for path in whole]) if whole else ""
+    return [path.relative_to(shared).as_posix() for path in whole]
 
 
 def _listed(cases: AnyCase | Iterable[AnyCase]) -> list[AnyCase]:

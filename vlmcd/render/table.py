@@ -5,6 +5,7 @@ import io
 from collections.abc import Callable, Iterator, Sequence
 
 from vlmcd.cases.document import AnyCase
+from vlmcd.cases.edits import typed
 from vlmcd.cases.types import AskCase
 from vlmcd.render import verdict
 from vlmcd.render.pieces import false_objects, pieces
@@ -20,9 +21,10 @@ JUDGED = {True: "right", False: "wrong", None: "not judged"}
 CsvRow = dict[str, object]
 
 
-def csv_bytes(cases: Sequence[AnyCase]) -> bytes:
+def csv_bytes(cases: Sequence[AnyCase], files: Sequence[str] = ()) -> bytes:
+    """Every row of every kind. `files` names the file that each case came from."""
     rows = [
-        {"case": number, "row": kind, **row}
+        {"case": number, "row": kind, **row} | ({"file": files[number - 1]} if files else {})
         for number, case in enumerate(cases, 1)
         for kind in KINDS
         for row in _rows(case, kind)
@@ -69,7 +71,7 @@ def _text_rows(case: AnyCase) -> Iterator[CsvRow]:
                 "adapter": adapter and f"{adapter.name}, step {adapter.step}",
             }
             row["false_objects"] = ", ".join(sorted(false_objects(case, name)))
-        yield row | {"title": case.title, "credit": case.credit} | setup
+        yield row | typed(case) | {"credit": case.credit} | setup
 
 
 def _view_rows(case: AnyCase) -> Iterator[CsvRow]:

@@ -21,11 +21,17 @@ by_digest: weakref.WeakValueDictionary[str, Thumbnail] = weakref.WeakValueDictio
 _by_picture: dict[int, Thumbnail] = {}  # by id, as a picture is not hashable
 
 
+def reduced(picture: Image.Image, longest_side: int) -> Image.Image:
+    """An RGB copy that is no larger than this."""
+    small = picture.convert("RGB")
+    small.thumbnail((longest_side, longest_side))
+    return small
+
+
 def thumbnail(picture: Image.Image) -> Thumbnail:
     if id(picture) not in _by_picture:
-        small, file = picture.convert("RGB"), io.BytesIO()
-        small.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-        small.save(file, "JPEG", quality=85)
+        file = io.BytesIO()
+        reduced(picture, LONGEST_SIDE).save(file, "JPEG", quality=85)
         digest = hashlib.sha256(file.getvalue()).hexdigest()[:32]
         _by_picture[id(picture)] = by_digest.setdefault(digest, Thumbnail(digest, file.getvalue()))
         weakref.finalize(picture, _by_picture.pop, id(picture), None)
