@@ -10,9 +10,9 @@ from vlmcd.cases.types import Step, Text
 from vlmcd.methods.table import METHODS
 from vlmcd.methods.zoom import CORNERS
 from vlmcd.render import cards, charts, thumbnails, verdict
-from vlmcd.render.captions import pieces
 from vlmcd.render.html import render_case
 from vlmcd.render.macros import compare_methods
+from vlmcd.render.pieces import pieces
 
 QUESTION = "Is <script>alert(1)</script> there?"
 OPTIONS = {"max_new_tokens": 4, "boxes": [(0, 0, 0.5, 0.5)]}

@@ -133,9 +133,9 @@ def true_tokens(case: AskCase, truth: str) -> set[int]:
 def gains(case: AskCase, truth: str, settings: Settings | None = None) -> dict[str, float]:
     """For each view as the contrast, the true token's final probability minus its original one.
 
-    It is empty for a method that cannot be replayed or does not subtract a view.
+    It is empty if the first token was forced, or if the method cannot be replayed or subtracts no view.
     """
-    if not can_replay(case) or not method_of(case).rule.any_contrast:
+    if case.plain.opening or not can_replay(case) or not method_of(case).rule.any_contrast:
         return {}
     true, method = true_tokens(case, truth), method_of(case)
     now = moment(case, settings or case.settings, tuple(view.name for view in case.views[1:]))

@@ -54,12 +54,6 @@ def is_long(cases: Iterable[AskCase]) -> bool:
     return any(len(text.text) > SHORT_ANSWER for case in cases for text in case.texts.values())
 
 
-def parting_step(case: AskCase) -> int | None:
-    """The first step, from 0, at which the answers differ."""
-    place = verdict.parting(case)
-    return place and place - 1
-
-
 def _kind(piece: Piece, added: bool) -> str:
     """The one mark that a figure gives this piece. A person's judgement outranks the model's doubt."""
     kinds = {

@@ -80,11 +80,13 @@ def _caption_layers(case: CaptionCase, name: str) -> Iterator[_Layer]:
     for word in added_words(text.text, case.captions["base"].text) if "base" in case.captions else ():
         is_joined = added and text.text[added[-1][1] : word.start()].isspace()
         added.append((added.pop()[0] if is_joined else word.start(), word.end()))
-    yield from ((start, end, {"added": True}) for start, end in added)
-    for claim in claims(text, (*(case.objects or ()), *(case.absent or ()))):
-        is_added = any(start < claim.end and claim.start < end for start, end in added)
+    named = claims(text, (*(case.objects or ()), *(case.absent or ())))
+    for start, end in added:
+        names = [claim for claim in named if start < claim.end and claim.start < end]  # each is added whole
+        yield min([start, *(c.start for c in names)]), max([end, *(c.end for c in names)]), {"added": True}
+    for claim in named:
         is_absent = is_there(case, claim.object) is False or _is_marked_absent(text, claim)
-        yield claim.start, claim.end, {"object": claim.object, "absent": is_absent, "added": is_added}
+        yield claim.start, claim.end, {"object": claim.object, "absent": is_absent}
 
 
 def _is_marked_absent(text: Text, claim: Mention) -> bool:

@@ -158,7 +158,7 @@ def _panels(panels: Names) -> frozenset[str]:
 
 def _sentence(case: AnyCase) -> str:
     """The page's verdict, unless the answers part after the first token: then it is about where they part."""
-    if not isinstance(case, AskCase) or not (place := passages.parting_step(case)) or case.about.revises:
+    if not isinstance(case, AskCase) or not (place := verdict.parting_step(case)) or case.about.revises:
         return verdict.sentence(case)
     step = case.contrasted.steps[place]
     chosen = next(candidate for candidate in step.candidates if candidate.id == step.token)
@@ -216,7 +216,7 @@ def _answers(cases: Sequence[AnyCase], own: Sequence[setups.SetupFacts]) -> list
     plains = [{t: fact for t, fact in each.items() if t in setups.PLAIN_TOPICS} for each in own]
     runs = [(facts, case.plain_answer) for case, facts in zip(asked, plains, strict=False)]
     for place, case in enumerate(asked):
-        at = passages.parting_step(case) if long else None
+        at = verdict.parting_step(case) if long else None
         if runs[place] not in runs[:place]:
             sharing = [other for other, run in zip(asked, runs, strict=True) if run == runs[place]]
             first = max(sharing, key=lambda other: (len(other.plain.marks), bool(other.truth)))

@@ -1,10 +1,12 @@
-"""One sentence, made from a case's numbers, that says what happened. It calls no answer right unasked."""
+"""Judges answers against a truth or a mark that a person gave, and says in one sentence what happened."""
 
 from typing import Literal
 
+from vlmcd.cases.display import brief
 from vlmcd.cases.types import AskCase, CaptionCase, Text
-from vlmcd.render.captions import false_objects, named_objects
+from vlmcd.render.captions import named_objects
 from vlmcd.render.cards import percent, token_labels, yes_share
+from vlmcd.render.pieces import false_objects
 from vlmcd.text import sentences
 
 TINY_L2 = 0.05
@@ -33,7 +35,9 @@ def is_right(case: AskCase, text: Text) -> bool | None:
     for each in (text, *case.texts.values()):
         if each.text == text.text and is_marked(each):
             return each.marks[0].true
-    return sentences.is_right(text.text, case.truth, case.question) if case.truth.strip() else None
+    if text.opening or not case.truth.strip():  # a forced opening may have given the answer away
+        return None
+    return sentences.is_right(text.text, case.truth, case.question)
 
 
 def outcome(case: AskCase | CaptionCase) -> Outcome | None:
@@ -68,32 +72,30 @@ def _shift(case: AskCase) -> str:
     return f"{action} {verb} “{labels[chosen]}” from {before} to {after}"
 
 
-def parting(case: AskCase) -> int | None:
-    """The first position, from 1, at which the two answers differ."""
+def parting_step(case: AskCase) -> int | None:
+    """The first step, from 0, at which the two answers differ."""
     pairs = zip(case.plain.tokens, case.contrasted.tokens, strict=False)
-    return next((place for place, (a, b) in enumerate(pairs, 1) if a != b), None)
-
-
-def shared_opening(case: AskCase) -> str:
-    """What both answers say before they part. Empty if they never do."""
-    return "".join(step.text for step in case.plain.steps[: (parting(case) or 1) - 1]).strip()
+    return next((place for place, (a, b) in enumerate(pairs) if a != b), None)
 
 
 def _effect(case: AskCase) -> str:
-    place = parting(case)
-    if place == 1 and case.answer != case.plain_answer:
+    place = parting_step(case)
+    if place == 0 and case.answer != case.plain_answer:
         return ", so the answer changes"
     if not case.done:
         return ""
     if case.answer == case.plain_answer or place is None:
         return ", and the answer does not change"
-    return f", and the answers part at token {place}"
+    return f", and the answers part at token {place + 1}"
 
 
 def ask_sentence(case: AskCase) -> str:
     """Empty until the first token is known."""
     if not case.contrasted.steps:
         return ""
+    if opening := case.settings.opening.strip():
+        forced = f"“{brief(opening)}” was forced, so the model chose only what follows it"
+        return f"{forced}{'' if case.about.is_plain else _effect(case)}."
     if case.about.is_plain:
         return "This is plain decoding: nothing is contrasted."
     if case.about.revises and case.selected is None:
@@ -115,6 +117,8 @@ def ask_sentence(case: AskCase) -> str:
 
 def caveat(case: AskCase) -> str:
     """A warning for when the cards are about a token that carries no answer."""
+    if case.plain.opening:
+        return "The cards show what the model would have begun with, had the opening not been forced."
     for opening, name in EMPTY_OPENINGS.items():
         if all(text.steps and text.steps[0].text == opening for text in (case.plain, case.contrasted)):
             return f"The first token is only {name}, so the cards miss the answer: the inspector has it."
@@ -130,17 +134,15 @@ def caption_sentence(case: CaptionCase) -> str:
     if not case.done or "base" not in case.captions:
         return ""
     base, debiased = case.captions["base"], case.captions.get("debiased")
-    opening = (
-        f"The base caption {'stops' if base.ended else 'hits the cap'} after {_count(base.words, 'word')}"
-    )
+    first = f"The base caption {'stops' if base.ended else 'hits the cap'} after {_count(base.words, 'word')}"
     if debiased is None:
-        return f"{opening}; no debiased caption was written."
+        return f"{first}; no debiased caption was written."
     ending = "ends by itself" if debiased.ended else "hits the cap"
-    added = named_objects(debiased.text) - named_objects(base.text)
+    added = named_objects(debiased) - named_objects(base)
     objects = f"naming {_count(len(added), 'more COCO object')}" if added else "naming no more COCO objects"
     if false := sorted(added & false_objects(case, "debiased")):
         objects += f" (not in the picture: {', '.join(false)})"
-    return f"{opening}; the debiased one {ending} after {debiased.words}, {objects}."
+    return f"{first}; the debiased one {ending} after {debiased.words}, {objects}."
 
 
 def sentence(case: AskCase | CaptionCase) -> str:

@@ -69,7 +69,7 @@ def _example_objects() -> dict[str, dict[str, str]]:
 
 def offered_objects(case: CaptionCase) -> dict[str, str]:
     """The verdict on each object that the captions name, that is there, or that the visitor added."""
-    named = set().union(*(named_objects(caption.text) for caption in case.captions.values()))
+    named = set().union(*(named_objects(caption) for caption in case.captions.values()))
     added = set(case.absent or ()) - set(Vocabulary.default().classes)
     return {name: VERDICTS[is_there(case, name)] for name in sorted(named | added | set(case.objects or ()))}
 

@@ -92,9 +92,9 @@ def _methods(section: StudySection, width: float, panels: frozenset[str]) -> Blo
 def _deciding_step(case: AskCase) -> tuple[int | None, str]:
     """The step that is worth a chart, and its title. Long answers that never part have none."""
     steps = case.contrasted.steps
-    place = passages.parting_step(case)
+    place = verdict.parting_step(case)
     if place:
-        opening = " ".join(verdict.shared_opening(case).split()[-2:])
+        opening = " ".join(case.plain_answer[: case.plain.offset(place)].split()[-2:])
         return place, f"Where they part: token {place + 1}" + f", after “{opening}”" * bool(opening)
     if case.about.is_plain or (place is None and passages.is_long([case])):
         return None, ""
