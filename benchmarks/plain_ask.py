@@ -3,6 +3,7 @@
 It writes the plain answer and VSCoDe's. Its crop, erased part and noise are not the same random ones as ours.
 """
 
+import copy
 import sys
 from typing import Any
 
@@ -41,10 +42,8 @@ def main(name: str, path: str, question: str) -> None:
     inputs[-1]["pixel_values"] = 0.86 * pixels + 0.5 * torch.randn_like(pixels)
     original, *others = (model(**one) for one in inputs)
     contrast = max(others, key=lambda other: (probabilities(original) - probabilities(other)).norm())
-    prompt_length = original.cache.get_seq_length()
 
-    for streams in ([original], [original, contrast]):
-        original.cache.crop(prompt_length)
+    for streams in ([copy.deepcopy(original)], [original, contrast]):
         written: list[int] = []
         while len(written) < MOST_TOKENS and model.generation_config.eos_token_id not in written:
             if written:

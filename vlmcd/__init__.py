@@ -1,6 +1,9 @@
 """See a vision-language model hallucinate, and what contrastive decoding and EOS debiasing do about it."""
 
+import gc
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -56,6 +59,18 @@ def __dir__() -> list[str]:
     return [*__all__, "__version__"]
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Importing torch and transformers makes a million lasting objects. Searching them costs a second."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def load(
     model: "str | os.PathLike[str] | torch.nn.Module" = DEFAULT_MODEL,
     precision: Precision = "auto",
@@ -67,12 +82,13 @@ def load(
 
     A transformers model that is already loaded needs its `processor`. It runs where it is, unchanged.
     """
-    from vlmcd.model import Model  # here, so that importing vlmcd does not wait for torch
-    from vlmcd.models.loading.borrowing import borrow_backend
-    from vlmcd.models.loading.build import load_backend
-
-    if not isinstance(model, str | os.PathLike):
-        return Model(borrow_backend(model, processor, precision, device))
-    if processor is not None:
+    if isinstance(model, str | os.PathLike) and processor is not None:
         raise VlmcdError("A name or folder brings its processor: give one only with a model already loaded.")
-    return Model(load_backend(os.fspath(model), precision, device))
+    with _without_garbage_collection():
+        from vlmcd.model import Model  # here, so that importing vlmcd does not wait for torch
+        from vlmcd.models.loading.borrowing import borrow_backend
+        from vlmcd.models.loading.build import load_backend
+
+        if isinstance(model, str | os.PathLike):
+            return Model(load_backend(os.fspath(model), precision, device))
+        return Model(borrow_backend(model, processor, precision, device))

@@ -15,7 +15,6 @@ from vlmcd.cli import common
 from vlmcd.cli.common import errors, output, printable
 from vlmcd.errors import VlmcdError
 from vlmcd.outputs import check_output
-from vlmcd.render.export import write_export
 from vlmcd.render.study import PANELS, TWO_COLUMNS
 from vlmcd.settings import Precision
 
@@ -37,6 +36,8 @@ def export(
     force: common.ForceOption = False,
 ) -> None:
     """Turn saved cases into one figure, an offline HTML page or a table. No model is needed."""
+    from vlmcd.render.export import write_export  # no other command should wait for the templates
+
     layout: dict[str, Any] = {
         name: text.split(",") for name, text in (("panels", panels), ("variants", variants)) if text
     }
