@@ -13,7 +13,7 @@ from vlmcd.serving.zerogpu import MOST_SECONDS, seconds_needed
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="ZeroGPU is Linux")
-def test_a_space_starts_answers_and_passes_on_the_quota_message(tiny, tiny_folder):
+def test_a_space_runs_every_kind_of_job_on_one_worker_and_passes_on_refusals(tiny, tiny_folder, tmp_path):
     space = {
         "SPACE_ID": "owner/space",
         "SPACES_ZERO_GPU": "true",
@@ -21,17 +21,21 @@ def test_a_space_starts_answers_and_passes_on_the_quota_message(tiny, tiny_folde
         "CUDA_VISIBLE_DEVICES": "",
     }
     output = subprocess.check_output(
-        [sys.executable, "-m", "tests.zerogpu_space", tiny_folder],
+        [sys.executable, "-m", "tests.zerogpu_space", tiny_folder, tmp_path],
         cwd=Path(__file__).parents[1],
         env=os.environ | space,
     )
     report = json.loads(output.splitlines()[-1])
     assert (report["devices"], report["touched_cuda"]) == (["cuda"], False)
-    answered, refused, spent = report["outcomes"]
-    expected = tiny.ask(random_picture(), "Why?", max_new_tokens=3)
-    assert answered == {"forked": True, "tokens": expected.contrasted.tokens, "views": 8}
-    assert "The question is empty" in refused
-    assert spent.startswith("ZeroGPU quota exceeded") and "Try again in 0:05:00" in spent
+    assert (
+        report["tokens"] == tiny.ask(random_picture(), "Is there a dog?", max_new_tokens=6).contrasted.tokens
+    )
+    assert report["workers"] == 1
+    assert {"ask", "caption", "compare", "ask-why-map", "rerun", "beams"} <= report["endings"].keys()
+    unfinished = {panel: ending for panel, ending in report["endings"].items() if ending != "done"}
+    assert not unfinished, "If a new panel needs inputs, add them to FIELDS in zerogpu_space.py."
+    assert "The question is empty" in report["refused"]
+    assert report["spent"].startswith("ZeroGPU quota exceeded") and "Try again in 0:05:00" in report["spent"]
     assert report["seconds"] <= 15
 
 
