@@ -1,6 +1,6 @@
 """`page` is a new visitor on the page, served with the tiny model. Mark its tests `browser`.
 
-`server` is the owner's own, with the documented plug-in. `space` is shared, and has a second model.
+`server` is the owner's own, with the documented plug-in. `space` is shared, with a class and a second model.
 """
 
 import re
@@ -57,7 +57,7 @@ def second(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def space(tiny_folder, second, tmp_path_factory):
-    flags = *FLAGS, "--host", "127.0.0.1", "--allowed-models", str(second)
+    flags = *FLAGS, "--host", "127.0.0.1", "--allowed-models", str(second), "--classroom", "Week 3"
     with serving(tiny_folder, tmp_path_factory.mktemp("space"), *flags, SPACE_ID="owner/name") as running:
         yield loaded(running)
         assert "Traceback" not in running.log.read_text()

@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -53,6 +54,9 @@ class ServerConfig(BaseSettings):
         description="Give nobody the owner's rights, not even this machine: for a TCP tunnel.",
     )
     examples: Path | None = Field(None, description="A folder of your own photos, to offer as the examples.")
+    classroom: str | None = Field(
+        None, description="Let students hand in cases, to a class of this name. --examples implies one."
+    )
     queue_size: int = Field(64, ge=1, description="How many requests may wait for a model.")
     data_dir: Path = Field(
         default_factory=lambda: user_data_path("vlmcd"), description="Where the page saves its work."
@@ -81,6 +85,19 @@ class ServerConfig(BaseSettings):
         if login is not None and not all(login.partition(":")):
             raise ValueError("it should be USER:PASSWORD")
         return login
+
+    @field_validator("classroom")
+    @classmethod
+    def _folder_name(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(r"\w[\w -]{0,63}", name):
+            raise ValueError("it should be a short name of letters, digits, spaces and hyphens")
+        return name
+
+    @property
+    def class_folder(self) -> Path | None:
+        """Where handed-in cases are kept. By default a class is named after its folder of examples."""
+        name = self.classroom or (self.examples and self.examples.resolve().name)
+        return self.data_dir / "classes" / name if name else None
 
     @property
     def auth(self) -> tuple[str, str] | None:

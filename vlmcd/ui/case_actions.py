@@ -11,9 +11,11 @@ from vlmcd.cases.document import MAX_AUTHOR, AnyCase, check_finished
 from vlmcd.cases.edits import MARKS
 from vlmcd.cases.file import case_bytes
 from vlmcd.cases.store import new_id
+from vlmcd.cases.types import AskCase
 from vlmcd.errors import VlmcdError
 from vlmcd.render.export import Exported, export_bytes
 from vlmcd.render.saved import render_pair
+from vlmcd.render.verdict import outcome
 from vlmcd.serving.recent import JobResult
 from vlmcd.ui import macros
 from vlmcd.ui.drafts import Drafts, add_changes
@@ -26,6 +28,8 @@ from vlmcd.ui.screen import BySubject, Field, Reply, Screen
 from vlmcd.ui.site import ElementData, Site, place
 
 DOWNLOADS = {"zip": "Case file", "html": "HTML", "png": "PNG", "pdf": "PDF", "csv": "CSV"}
+HANDED_IN = "Handed in. It is in the Class tab."
+NO_TRUTH = " To have it count as fixed or broken, type the true answer and hand it in again."
 
 
 def download(name: str, exported: Exported) -> Reply:
@@ -33,19 +37,28 @@ def download(name: str, exported: Exported) -> Reply:
 
 
 class CaseActions:
-    """The actions `NAME.download`, `NAME.pin` and `NAME.compare`, on the case in the field `owner`."""
+    """The actions `NAME.download`, `.pin`, `.compare` and `.hand_in`, on the case in the field `owner`."""
 
     def __init__(self, site: Site, name: str, owner: Field[str], find: Callable[[Screen], AnyCase]) -> None:
         self.site = site
         self.owner = owner
         self.find = find
         self.compared = site.field(f"{name}.compared", "", about=(owner,))  # the id of a pinned result
-        site.add_actions(name, self.download, self.pin, self.compare)
+        site.add_actions(name, self.download, self.pin, self.compare, self.hand_in)
 
     def download(self, screen: Screen, data: ElementData) -> Reply:
         case, kind = self.find(screen), data.get("kindOfFile", "")
         exported = Exported(case_bytes(case)) if kind == "zip" else export_bytes([case], kind)
         return download(f"{file_stem(case)}.{kind}", exported)
+
+    def hand_in(self, screen: Screen, data: ElementData) -> Reply:
+        if not self.site.hand_ins:
+            raise VlmcdError("This server has no class: download the case file instead.")
+        case = self.find(screen)
+        case = annotate(case, author=case.author or screen[AUTHOR][:MAX_AUTHOR])
+        self.site.hand_ins.add(screen.client.visitor, case)
+        lacks_truth = isinstance(case, AskCase) and not outcome(case)
+        return Reply(message=HANDED_IN + NO_TRUTH * lacks_truth)
 
     def pinned(self, screen: Screen, field: Field[str]) -> AnyCase | None:
         result = self.site.recent.result(screen.client.visitor, screen[field])
@@ -128,7 +141,7 @@ class SaveSheet:
 
     def place(self) -> None:
         self.marker.place()
-        place(macros.cases_save_sheet(self.runs.name, self.name, DOWNLOADS))
+        place(macros.cases_save_sheet(self.runs.name, self.name, DOWNLOADS, bool(self.runs.site.hand_ins)))
         self.drafts.panel.place("saving")
         self.panel.place("pair")
 

@@ -134,7 +134,10 @@ class CasesTab:
         case = self.in_file(screen, name)
         drafts = {} if screen.of(self.drafts.start, name) else self.drafts.begun(name, case, name)
         pair = self.actions.pair(screen) if screen[self.shown] == name else ""
-        parts = {"buttons": macros.cases_buttons(case.kind, DOWNLOADS), "pair": pair}
+        parts = {
+            "buttons": macros.cases_buttons(case.kind, DOWNLOADS, bool(self.site.hand_ins)),
+            "pair": pair,
+        }
         return Reply(parts | {"shown": render_saved(case, picture_url)}, self.shown.to(name), drafts)
 
     def draw_rerun(self, screen: Screen, result: JobResult) -> Reply:

@@ -4,8 +4,19 @@ import gradio as gr
 
 from vlmcd.examples import ask_examples, caption_examples
 from vlmcd.serving.config import on_space
-from vlmcd.ui import api, ask, caption, cases_tab, copies, learn_tab, macros, models_tab, results_tab
-from vlmcd.ui.guard import UPLOAD_SECONDS, GuardedBlocks
+from vlmcd.ui import (
+    api,
+    ask,
+    caption,
+    cases_tab,
+    class_tab,
+    copies,
+    learn_tab,
+    macros,
+    models_tab,
+    results_tab,
+)
+from vlmcd.ui.guard import GuardedBlocks
 from vlmcd.ui.site import Site, place
 
 TABS = [
@@ -16,19 +27,16 @@ TABS = [
     ("Results", results_tab),
     ("Models", models_tab),
 ]
-SWEEP_SECONDS = 600  # how often old uploads, results and cases are looked for
+CLASS_TAB = "Class", class_tab  # only on a server for a class
 SWITCH_THEME = "element.querySelector('button').onclick = () => vlmcd.switchTheme();"
 
 
 def build_page(site: Site) -> gr.Blocks:
-    expiry = SWEEP_SECONDS, UPLOAD_SECONDS
-    with GuardedBlocks(
-        title="vlmcd", analytics_enabled=False, fill_width=True, delete_cache=expiry
-    ) as blocks:
+    with GuardedBlocks(title="vlmcd", analytics_enabled=False, fill_width=True) as blocks:
         place(macros.page_masthead(), script=SWITCH_THEME, elem_id="masthead")
         api.build(site)
         with gr.Tabs(elem_id="tabs"):
-            for title, module in TABS:
+            for title, module in [*TABS, CLASS_TAB] if site.hand_ins else TABS:
                 site.tab = title.lower()
                 with gr.Tab(title, id=site.tab, elem_id=site.tab) as tab:
                     module.build(site)

@@ -23,10 +23,11 @@ from vlmcd.serving.queue import Client
 from vlmcd.settings import Settings
 from vlmcd.ui import theme
 from vlmcd.ui.guard import UPLOAD_SECONDS, Guard
-from vlmcd.ui.page import SWEEP_SECONDS, build_page
+from vlmcd.ui.page import build_page
 from vlmcd.ui.routes import routes
 from vlmcd.ui.site import Site
 
+SWEEP_SECONDS = 600  # how often expired uploads, results and cases are deleted
 SPARE_THREADS = 40  # each waiting API request holds a thread, and these are for all the other requests
 
 
@@ -68,7 +69,7 @@ def use_private_upload_folder(config: ServerConfig) -> Path:
 
 
 def sweep_uploads(folder: Path, keep: set[Path]) -> None:
-    """Gradio deletes only the uploads that this process completed, and not broken or earlier ones."""
+    """Gradio's own `delete_cache` would miss uploads that broke off, and those from before a restart."""
     for path in set(folder.rglob("*")) - keep:
         if path.is_file() and path.stat().st_mtime < time.time() - UPLOAD_SECONDS:
             path.unlink()
@@ -111,6 +112,9 @@ def serve(config: ServerConfig) -> None:
         prevent_thread_lock=True,
     )
     print(f"vlmcd is at {url} (Ctrl-C stops it)", flush=True)
+    if site.hand_ins:
+        address = f"https://{os.environ['SPACE_HOST']}/" if "SPACE_HOST" in os.environ else url
+        print(f"The teacher's link, for you alone: {address}#class/{site.hand_ins.teacher_key}", flush=True)
     threading.Thread(target=sweep_forever, args=(site, uploads, page_files), daemon=True).start()
     if not on_zerogpu():  # there the model is already loaded, and a job would cost GPU quota
         threading.Thread(target=warm_up, args=(site,), daemon=True).start()

@@ -28,6 +28,7 @@ from vlmcd.errors import VlmcdError
 from vlmcd.images import load_image
 from vlmcd.serving.class_photos import read_class_photos
 from vlmcd.serving.config import ServerConfig
+from vlmcd.serving.hand_ins import HandIns
 from vlmcd.serving.jobs import Job
 from vlmcd.serving.manager import ModelManager
 from vlmcd.serving.queue import ModelQueue, Work
@@ -77,6 +78,7 @@ class Site:
         self.config = config
         self.class_photos = read_class_photos(config.examples) if config.examples else []
         self.manager = ModelManager(config, self.class_photos)
+        self.hand_ins = HandIns(config.class_folder) if config.class_folder else None
         self.queue = ModelQueue(config.queue_size)
         self.recent = Recent(config.data_dir / "recent")
         self.results = Results(self.recent, self.queue)
