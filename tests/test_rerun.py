@@ -26,11 +26,13 @@ def again(model, case, adapter=None):
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_saves_and_gives_the_same_tokens_again(tiny, photo, method):
     options = {"style": "yes-no", "boxes": [(0, 0, 0.5, 0.5)], "show": ["edge"], **SAMPLED}
-    case = annotate(tiny.ask(photo, "Is it red?", method, **options), "Kept", truth="no")
+    case = annotate(tiny.ask(photo, "Is it red?", method, **options), "Kept", truth="no").model_copy(
+        update={"author": "A student"}
+    )
     new = again(tiny, case)
     assert new.contrasted.tokens == case.contrasted.tokens and new.plain.tokens == case.plain.tokens
     assert [view.name for view in new.views] == [view.name for view in case.views]
-    assert (new.title, new.truth) == ("Kept", "no")
+    assert (new.title, new.truth, new.author) == ("Kept", "no", "A student")
     comparison = compare_cases(case, new)
     assert (comparison.same_tokens, comparison.setup, comparison.results) == (True, (), ())
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from vlmcd.adapters.format import Adapter
 from vlmcd.cases.document import AnyCase
-from vlmcd.cases.types import AskCase, CaptionCase
+from vlmcd.cases.types import ANNOTATIONS, AskCase, CaptionCase
 from vlmcd.errors import VlmcdError
 from vlmcd.generation.adapters import find_stage, shipped_adapter
 from vlmcd.images import load_image
@@ -12,8 +12,6 @@ from vlmcd.methods.views import RECIPES
 from vlmcd.models.running.backend import Backend
 from vlmcd.tasks.ask import Question, answer
 from vlmcd.tasks.caption import CaptionRequest, caption
-
-ANNOTATIONS = ("title", "notes", "tags", "truth", "objects", "absent", "credit")
 
 
 def rerun(backend: Backend, case: AnyCase, adapter: Adapter | None = None) -> Iterator[AnyCase]:
@@ -30,7 +28,7 @@ def rerun(backend: Backend, case: AnyCase, adapter: Adapter | None = None) -> It
         adapter = adapter or adapter_for(backend, case)
         request = CaptionRequest(list(case.captions), adapter, case.prompt, case.settings, case.contrast)
         updates = caption(backend, [picture], request)
-    annotations = {name: value for name, value in case if name in ANNOTATIONS}
+    annotations = {name: value for name, value in case if name in (*ANNOTATIONS, "absent")}
     for (new,) in updates:
         yield new.model_copy(update=annotations)
 
