@@ -1,16 +1,10 @@
 """DeCo (Wang et al., 2025): the last layers can overrule what earlier ones saw, so add one of those back."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from vlmcd.methods.method import INSIDE, Method, layer_range
 from vlmcd.methods.rules import Moment, Rule
 from vlmcd.methods.selection import Selection
+from vlmcd.methods.tensor import Tensor
 from vlmcd.settings import Setting
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 ALPHA = Setting("deco_alpha", 0.6, 0, 5, "How much of the selected layer's logits is added.")
 TOP_K = Setting("deco_top_k", 20, 1, 100, "At most this many tokens are candidates.")

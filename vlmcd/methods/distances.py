@@ -3,17 +3,12 @@
 Each function takes the original's probabilities p [vocabulary] and the views' [views, vocabulary].
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
+from vlmcd.methods.tensor import Tensor
 from vlmcd.settings import DistanceName
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 TINY = 2.0**-126  # the smallest normal float32
 

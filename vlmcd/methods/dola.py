@@ -1,16 +1,10 @@
 """DoLa (Chuang et al., 2024): prefer the tokens whose probability grows most in the later layers."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from vlmcd.methods.distances import jensen_shannon
 from vlmcd.methods.method import INSIDE, Contrast, Method, Scene, layer_range
 from vlmcd.methods.rules import SUBTRACTING, Moment, Rule
 from vlmcd.methods.selection import Selection
-
-if TYPE_CHECKING:
-    from torch import Tensor
+from vlmcd.methods.tensor import Tensor
 
 START, END = layer_range("dola", 0.0, 0.44)  # of 32 layers, the outputs of the 2nd, 4th, ... 14th
 

@@ -125,7 +125,7 @@ def _imported(node: ast.AST, file: Path) -> Iterator[Path]:
     elif isinstance(node, ast.Import | ast.ImportFrom):
         for name in [node.module or ""] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]:
             spec = PathFinder.find_spec(name.partition(".")[0])
-            places = (spec.submodule_search_locations or [spec.origin]) if spec else []
+            places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
             for place in map(Path, filter(None, places)):
                 if not _is_library(place):
                     yield from [place] if place.suffix == ".py" else sorted(place.rglob("*.py"))

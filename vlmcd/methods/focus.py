@@ -1,20 +1,16 @@
 """Focus, this project's own method: one closer look, at the place where the model's own map is hottest."""
 
-from __future__ import annotations
-
 from itertools import product
-from typing import TYPE_CHECKING
+
+import numpy as np
 
 from vlmcd.methods.method import CLOSER, Contrast, LeftAlone, Method, Scene
 from vlmcd.methods.rules import Moment, Rule
 from vlmcd.methods.selection import Selection
+from vlmcd.methods.tensor import Tensor
 from vlmcd.methods.views import BLANK
 from vlmcd.methods.zoom import SIDE, add_evidence, strongest_yes
 from vlmcd.settings import Box
-
-if TYPE_CHECKING:
-    import numpy as np
-    from torch import Tensor
 
 # Finer steps cover no more of the object, and with few places questions share their crops.
 STARTS = (0, (1 - SIDE) / 2, 1 - SIDE)

@@ -1,18 +1,13 @@
 """HALC (Chen et al., 2024): at each object word, look at that object and predict the word again."""
 
-from __future__ import annotations
-
 from collections.abc import Generator
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 from vlmcd.methods.distances import jensen_shannon
 from vlmcd.methods.method import CLOSER, Draft, Fork, Method, Scene
+from vlmcd.methods.tensor import Tensor
 from vlmcd.settings import Box
 from vlmcd.text.vocabulary import Mention, Vocabulary
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 GROWTH = 0.6
 PAIRS = 2

@@ -1,15 +1,10 @@
 """M3ID (Favero et al., 2024). A model relies less on the picture as it writes, so the contrast grows."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 from vlmcd.methods.method import PRIOR, Contrast, Method
 from vlmcd.methods.rules import SUBTRACTING, Moment, Rule
-
-if TYPE_CHECKING:
-    from torch import Tensor
+from vlmcd.methods.tensor import Tensor
 
 FORGETTING = 0.02
 

@@ -1,26 +1,22 @@
 """A method is one value: the streams that it needs, how it selects among them, its rule, and its labels."""
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
+import numpy as np
 from PIL import Image
 from pydantic import BaseModel, ConfigDict
 
 from vlmcd.methods.probes import Edit, Probe, Tap
 from vlmcd.methods.rules import PROBABILITY, Moment, Rule, distribution, plausible
 from vlmcd.methods.selection import ONLY, Evidence, Selection
+from vlmcd.methods.tensor import Tensor
 from vlmcd.methods.views import View, Views, settings_of
 from vlmcd.settings import COMMON_SETTINGS, SAMPLING_SETTINGS, Box, Setting, Settings
-
-if TYPE_CHECKING:
-    import numpy as np
-    from torch import Tensor
 
 # The headings under which menus list the methods.
 ALTERED = "Subtract an altered picture"

@@ -1,18 +1,13 @@
 """PAI (Liu et al., 2024): amplify attention on the picture, then contrast with having no picture."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from vlmcd.methods.method import INSIDE, Contrast, Method, Scene, layer_range
 from vlmcd.methods.probes import Edit, KeyMasks
 from vlmcd.methods.rules import Moment, Rule, plausible
 from vlmcd.methods.selection import Selection
+from vlmcd.methods.tensor import Tensor
 from vlmcd.settings import Setting
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 ALPHA = Setting("pai_alpha", 0.2, 0, 2, "How much attention on the picture is amplified.")
 GAMMA = Setting("pai_gamma", 1.1, 1, 5, "How hard to push away from having no picture; 1 is off.")

@@ -3,14 +3,11 @@
 They are frozen dataclasses, so they can be part of a cache key. Layers and heads count from 0.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
-if TYPE_CHECKING:
-    from torch import Tensor
+from vlmcd.methods.tensor import Tensor
 
 Head = tuple[int, int]  # a layer, and an attention head in it
 
@@ -115,6 +112,6 @@ class Probe:
         return self.taps if self.layer is None else (*self.taps, States((self.layer,)))
 
     @classmethod
-    def merged(cls, probes: list[Probe]) -> Probe:
+    def merged(cls, probes: list[Self]) -> Self:
         """One probe that serves several with equal edits, so that they share one pass through the model."""
         return cls(probes[0].edits, tuple(dict.fromkeys(tap for probe in probes for tap in probe.all_taps)))

@@ -3,19 +3,14 @@
 The cutoff comes after every rule. A banned token has the logit -inf, and never comes back.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from vlmcd.methods.probes import Tap
+from vlmcd.methods.tensor import Tensor
 from vlmcd.methods.yes_no import YesNo
 from vlmcd.settings import Settings
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,12 @@
 """VAF (Yin et al., 2025): in the middle layers, rescale attention on the picture and on the system prompt."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from vlmcd.methods.method import INSIDE, Contrast, Method, Scene, layer_range
 from vlmcd.methods.probes import Edit, KeyMasks
 from vlmcd.methods.rules import INSTEAD
+from vlmcd.methods.tensor import Tensor
 from vlmcd.settings import Setting
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 PICTURE = Setting("vaf_picture", 1.15, 0, 3, "The factor on attention scores for the picture.")
 SYSTEM = Setting("vaf_system", 0.95, 0, 3, "The factor on attention scores for the text before the picture.")

@@ -3,21 +3,16 @@
 Every view keeps the original's size, so that a model gives each the same number of tokens.
 """
 
-from __future__ import annotations
-
 import hashlib
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 from vlmcd.errors import VlmcdError
+from vlmcd.methods.tensor import Tensor
 from vlmcd.settings import OWN_VIEW, Box, Settings, look_up
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 BLANK_GREY = (128, 128, 128)
 

@@ -1,13 +1,10 @@
 """Compares yes with no. Each has several spellings (" Yes", "yes"), which count as one answer."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
-if TYPE_CHECKING:
-    from torch import Tensor
+from vlmcd.methods.tensor import Tensor
 
 
 @dataclass(frozen=True)
@@ -18,12 +15,12 @@ class YesNo:
     no: tuple[int, ...] = ()
 
     @classmethod
-    def among(cls, texts: Iterable[tuple[int, str]]) -> YesNo:
+    def among(cls, texts: Iterable[tuple[int, str]]) -> Self:
         words = [(place, text.strip().lower()) for place, text in texts]
         return cls(*(tuple(place for place, word in words if word == answer) for answer in ("yes", "no")))
 
     @classmethod
-    def of(cls, tokenizer: Any) -> YesNo:
+    def of(cls, tokenizer: Any) -> Self:
         spellings = [space + word for word in ("Yes", "yes", "No", "no") for space in ("", " ")]
         tokens = sorted({t for text in spellings for t in tokenizer.encode(text, add_special_tokens=False)})
         return cls.among((token, tokenizer.decode([token])) for token in tokens)

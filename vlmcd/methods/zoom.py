@@ -4,19 +4,14 @@ What is in a part of a picture is in the picture, and a small thing is easier to
 reasoning holds only for questions that ask whether something exists, so all others are left alone.
 """
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 
 from vlmcd.methods.method import CLOSER, Contrast, LeftAlone, Method, Scene
 from vlmcd.methods.rules import Moment, Rule
 from vlmcd.methods.selection import Selection
+from vlmcd.methods.tensor import Tensor
 from vlmcd.methods.views import BLANK
 from vlmcd.settings import Box
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 SIDE = 0.6
 CORNERS: dict[str, Box] = {
