@@ -19,7 +19,7 @@ from vlmcd.cli import app
 from vlmcd.examples import stored_case
 from vlmcd.render.figure.sheet import PrintFigure
 from vlmcd.render.html import render_case
-from vlmcd.render.study import study
+from vlmcd.render.study import PANELS, study
 from vlmcd.settings import COMMON_SETTINGS, SAMPLING_SETTINGS, MethodSettings, Settings
 
 
@@ -48,7 +48,7 @@ def answering(plain, contrasted, truth=""):
 @pytest.mark.parametrize("width", [2.5, 7])
 def test_cases_of_every_kind_share_one_figure(width):
     cases = [stored_case(name) for name in ("ask", "zoom", "prior-0", "caption")]
-    text = words(cases, width, reference=["", "", "", "A man films."])
+    text = words(cases, width, panels=list(PANELS), reference=["", "", "", "A man films."])
     assert all(f"({letter}) “{case.prompt[:12]}" in text for letter, case in zip("abcd", cases, strict=True))
     assert "Reference A man films." in text and "Picture (a) (c): NASA" in text
 
@@ -58,10 +58,22 @@ def test_methods_stand_side_by_side(tiny, width, tokens):
     picture, question = Image.new("RGB", (31, 400), "red"), "Long " * 60 + "x" * 200
     cases = tiny.compare(picture, question, ["plain", "cutoff", "icd", "m3id"], max_new_tokens=tokens)
     cases += [tiny.ask(picture, question, "icd", alpha=0.5, max_new_tokens=1)]
-    text = words(cases, width)
+    text = words(cases, width, panels=list(PANELS))
     assert text.count("x" * 20) <= 10 and "confused" in text and "α = 0.5" in text
     assert len(study(cases[:4]).sections[0].passages) == 4  # the plain answer stands once
     assert "confused objects detector" in words(cases[2], width)
+
+
+@pytest.mark.parametrize("width", [3.3, 7])
+@pytest.mark.parametrize("names", [("ask", "zoom", "caption"), ("why-0", "why-1", "why-2")], ids="-".join)
+def test_a_default_figure_of_three_cases_fits_a_page_and_says_what_it_lacks(names, width):
+    cases = [stored_case(name) for name in names]
+    with pytest.warns(UserWarning, match="To fit a page"):
+        assert vlmcd.figure(cases, width).get_figheight() <= 8.6
+        text = words(cases, width)
+    assert all(each.text.split()[0] in text for case in cases for each in case.texts.values())
+    assert ("selected" if "ask" in names else "With that hidden") in text
+    assert vlmcd.figure(cases, width, panels=list(PANELS)).get_figheight() > 9
 
 
 def test_models_stand_one_below_the_other():
@@ -230,7 +242,9 @@ def fragment(folder, width):
         update={"revisions": (Revision(at=0, struck="a bus", note=""),)}
     )
     marked = marked.model_copy(update={"captions": marked.captions | {"base": struck}})
-    return vlmcd.export([stored_case("ask"), marked], folder / "my figure.tex", "100% true", width=width)
+    return vlmcd.export(
+        [stored_case("ask"), marked], folder / "my figure.tex", "100% true", width=width, panels=list(PANELS)
+    )
 
 
 def test_the_latex_fragment_has_the_words_and_includes_the_drawings(tmp_path):

@@ -1,3 +1,4 @@
+import re
 import zipfile
 
 import pytest
@@ -6,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.browser.conftest import box, bring, download, downloaded_case, open_tab, press, settled, unfold
 from tests.saved import ASK_FILE, CAPTION_FILE, saying
+from vlmcd.examples import stored_case
 
 pytestmark = pytest.mark.browser
 
@@ -60,3 +62,14 @@ def test_ticked_cases_make_a_figure_with_their_marks(visit, space, tmp_path):
     press(tab, "Delete")
     expect(figure).to_contain_text("Figure of 1 case")
     expect(box(tab, "Reference caption")).to_have_value("")  # it was the other picture's
+
+
+def test_a_figure_of_three_cases_fits_a_page_until_that_is_switched_off(visit, space, tmp_path):
+    page = visit(space.url)
+    tab = bring(page, *map(stored_case, ("ask", "zoom", "caption")), folder=tmp_path)
+    for tick in tab.get_by_role("checkbox", name="In the figure").all():
+        tick.check()
+    size = settled(page).locator("#figure-preview figcaption")
+    expect(size).to_contain_text(re.compile(r"7\.0 × [5-8]\.\d inches in print. To fit a page"))
+    box(tab, "Fit on one page").uncheck()
+    expect(size).to_contain_text(re.compile(r"× 1\d\.\d inches"))

@@ -1,5 +1,7 @@
 """Nothing is marked false that is denied, unjudged or unclear."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -7,13 +9,18 @@ import vlmcd
 from tests.browser.conftest import (
     box,
     bring,
+    download,
     downloaded_case,
+    finished,
     open_tab,
     press,
     settled,
+    shorten,
     unfold,
+    upload,
 )
 from tests.saved import ASK_FILE, CAPTION_FILE
+from vlmcd.cases.types import Revision
 
 pytestmark = pytest.mark.browser
 
@@ -94,3 +101,35 @@ def test_a_mark_belongs_to_one_text_of_one_case_and_outlives_a_later_save(visit,
     assert (saved.title, saved.notes) == ("Mine", "Later")
     cases.get_by_role("button", name="Theirs").click()
     expect(cases.locator("[data-text] mark")).to_have_count(0)
+
+
+def test_a_forced_opening_is_not_the_models_and_stays_with_its_picture(page, photo):
+    tab = shorten(page).locator("#ask")
+    page.evaluate("vlmcd.set({'ask.opening': 'Yes'})")
+    press(tab, "Ask")
+    finished(page, "ask")
+    expect(tab.locator(".vl-said .vl-forced")).to_have_text(["Yes", "Yes"])
+    expect(tab.locator(".vl-sentence")).to_contain_text("“Yes” was forced")
+    expect(tab.locator(".vl-outcome, .vl-gain")).to_have_count(0)
+    assert b"[forced: Yes]" in download(page, tab, "CSV").path().read_bytes()
+    upload(page, "ask", photo)
+    assert page.evaluate("vlmcd.get('ask.opening')") == ""
+
+
+def test_a_false_phrase_is_no_absent_object_and_a_cut_caption_did_not_end_by_itself(visit, space, tmp_path):
+    case = vlmcd.open_case(CAPTION_FILE)
+    base = rewritten(case.captions["base"], "A cup, and two are blue coffee mugs.")
+    end = base.steps[0].model_copy(update={"text": ""})
+    struck = tuple(Revision(at=1, struck=words, note="Doubted.") for words in (" I see a cat", " dog"))
+    base = base.model_copy(update={"steps": (*base.steps, end), "ended": True, "revisions": struck})
+    page = visit(space.url)
+    cases = bring(
+        page, case.model_copy(update={"captions": {"base": base}, "objects": None}), folder=tmp_path
+    )
+    unfold(cases, "Mark words")
+    box(cases, "Words to mark").fill("two are blue coffee mugs")
+    press(cases, "✗ False")
+    shown = cases.locator("#case-shown .vl-caption")
+    expect(shown.locator("mark.false").last).to_contain_text("marked false")
+    expect(shown).not_to_contain_text(re.compile("not in the picture|Ended by itself"))
+    expect(shown.locator("del")).to_have_text(["I see a cat", "dog"])

@@ -38,7 +38,8 @@ def figure(
     """One Matplotlib figure of these cases, `width` inches wide: 3.3 is one column of a paper, and 7 is two.
 
     Answers to one question, and captions of one picture, stand side by side in one section.
-    `panels` chooses from picture, views, tokens, texts, added, verdict, maps, end and settings.
+    `panels` chooses from picture, views, tokens, texts, added, verdict, maps, layers, end and settings.
+    Without it, the figure has as many of them as fit on a page.
     `reference` is a true caption to show with the model's, or a list with one for each section.
     `variants` names the captions to show, in order.
     """

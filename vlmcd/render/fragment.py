@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from vlmcd.render.figure import draw_bodies, pdf_pages
+from vlmcd.render.figure import draw_bodies, fitted_to_page, pdf_pages
 from vlmcd.render.latex import escape, needs_unicode_engine
 from vlmcd.render.passages import MARK_STYLES, MarkStyle, TextRun
 from vlmcd.render.study import Study, StudySection
@@ -34,6 +34,7 @@ def drawings_name(stem: str) -> str:
 
 
 def fragment(study: Study, stem: str) -> Fragment:
+    study, left_out = fitted_to_page(study)
     wide = study.width > ONE_COLUMN_UP_TO
     drawn = draw_bodies(study, study.panels - IN_LATEX)
     figures = [drawing.figure for drawing in drawn if drawing]
@@ -61,7 +62,9 @@ def fragment(study: Study, stem: str) -> Fragment:
         rf"\end{{figure{'*' * wide}}}",
     ]
     text = "\n".join(lines) + "\n"
-    notices = [drawing.notice for drawing in drawn if drawing] + [UNICODE] * needs_unicode_engine(text)
+    notices = [left_out, *(drawing.notice for drawing in drawn if drawing)] + [
+        UNICODE
+    ] * needs_unicode_engine(text)
     notice = " ".join(dict.fromkeys(filter(None, notices)))
     return Fragment(text, pdf_pages(figures) if figures else b"", notice)
 

@@ -88,7 +88,7 @@ def runs(case: AnyCase, name: str, parts_at: int | None = None, added: bool = Tr
 def answer(case: AskCase, name: str, parts_at: int | None = None, setup: str = "") -> ShownText:
     right = verdict.is_right(case, case.texts[name])
     remark = verdict.MARKS[right] if case.truth or right is not None else ""
-    plain = ShownText("Plain decoding", runs(case, name, parts_at), remark, right, setup=setup)
+    plain = ShownText("Plain", runs(case, name, parts_at), remark, right, setup=setup)
     if name != case.method or case.about.is_plain:
         return plain
     return replace(plain, title=case.about.title, colour="#4b43d1")

@@ -19,7 +19,7 @@ WORDING = {
     "tiling": "tiled",
     "opening": "forced opening “{}”",
     "sample": "sampled",
-    "max_new_tokens": "at most {} tokens",
+    "max_new_tokens": "token cap {}",
     "no_repeat_ngram": "no repeated {}-grams",
     "beams": "{} beams",
 }

@@ -93,6 +93,8 @@ class Study:
     panels: frozenset[str]
     title: str
     setup: str  # the settings that all cases share
+    fit: bool  # panels may be left out to fit the figure on one page
+    compact: bool = False  # pictures are small, and of an answer's views only the selected one is shown
 
     @property
     def key(self) -> list[TextRun]:
@@ -121,6 +123,7 @@ def study(
     reference: Names = None,
     variants: Names = None,
     title: str = "",
+    fit: bool = False,
 ) -> Study:
     """Checks the requested layout and groups the cases. `vlmcd.figure` explains the arguments."""
     if not isinstance(width, Real) or not NARROWEST <= width <= WIDEST:
@@ -143,7 +146,7 @@ def study(
         texts = _answers(group, own) + _captions(group, own, wanted, "added" in chosen)
         label = f"({letter}) " if len(groups) > 1 else ""
         sections.append(StudySection(group, label, texts, true_text, setups.in_words(shared)))
-    return Study(sections, float(width), chosen, title, setups.in_words(common))
+    return Study(sections, float(width), chosen, title, setups.in_words(common), fit or panels is None)
 
 
 def _panels(panels: Names) -> frozenset[str]:

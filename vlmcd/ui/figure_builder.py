@@ -47,9 +47,9 @@ def _preview_key(cases: Sequence[AnyCase], layout: dict[str, Any]) -> str:
 def preview(cases: Sequence[AnyCase], layout: dict[str, Any]) -> str:
     from vlmcd.render.figure import draw, file_bytes
 
-    figure, _ = draw(study(cases, **layout))
+    figure, notice = draw(study(cases, **layout))
     png = base64.b64encode(file_bytes(figure, "png", dpi=PREVIEW_DPI)).decode()
-    return macros.figure_preview(f"data:image/png;base64,{png}", *figure.get_size_inches())
+    return macros.figure_preview(f"data:image/png;base64,{png}", *figure.get_size_inches(), notice)
 
 
 class FigureBuilder:
@@ -61,6 +61,7 @@ class FigureBuilder:
         self.cases = site.field("figure.cases", list[str]())
         self.width = site.field("figure.width", "two")
         self.panels = site.field("figure.panels", list(PANELS))
+        self.fit = site.field("figure.fit", True)
         self.title = site.field("figure.title", "")
         self.hidden = site.field("figure.hidden", list[str]())
         self.section = site.field("figure.section", "")
@@ -73,7 +74,7 @@ class FigureBuilder:
         self.panel.place("preview")
 
     def ticked(self, screen: Screen) -> list[AnyCase]:
-        """In the order in which they were ticked."""
+        """The ticked cases, in the order in which they were ticked."""
         store = self.site.cases(screen)
         names = [name for name in dict.fromkeys(map(str, screen[self.cases][:1000])) if store.has(name)]
         if len(names) > MOST_CASES:
@@ -85,6 +86,7 @@ class FigureBuilder:
         return {
             "width": WIDTHS.get(screen[self.width], TWO_COLUMNS),
             "panels": screen[self.panels],
+            "fit": screen[self.fit],
             "title": screen[self.title],
             "reference": [screen.of(self.reference, _section_key(group[0])) for group in grouped(cases)],
             "variants": variants if len(variants) < len(_variants(cases)) else None,

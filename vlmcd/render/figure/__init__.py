@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from matplotlib.backends.backend_pdf import PdfPages
@@ -16,33 +17,65 @@ from vlmcd.render.passages import TextRun
 from vlmcd.render.study import Study
 
 HIGHEST = 200  # inches, as for any PDF page
+PAGE_HEIGHT = 8.5  # a paper's text is about 9 inches high, and the figure needs a caption
+# What a figure gives up, in this order, until it fits: panels, whether it is compact, and words for that.
+SAVINGS: tuple[tuple[set[str], bool, str], ...] = (
+    ({"tokens", "end", "layers"}, False, "no charts"),
+    (set(), True, "fewer and smaller pictures"),
+    ({"verdict"}, True, "no verdicts"),
+    ({"maps"}, True, "no maps"),
+)
 UNDATED = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}  # for reproducible files
 
 
 class Drawing(NamedTuple):
     figure: Figure
-    notice: str  # a warning about characters that no installed font has
+    notice: str  # about panels that were left out, or characters that no installed font has
 
 
 def draw(study: Study) -> Drawing:
-    width = study.width - 2 * MARGIN
+    study, left_out = fitted_to_page(study)
     with our_style():
-        bodies = [sections.body(section, width, study.panels) for section in study.sections]
-        if not any(body.height for body in bodies):
-            raise VlmcdError(f"These cases have nothing to show in: {', '.join(sorted(study.panels))}.")
-        parts = [paragraph(study.title, width, TextStyle(10, bold=True))]
-        for section, body in zip(study.sections, bodies, strict=True):
-            parts += [column(sections.heading(section, width), body, gap=0.06), stripe(width)]
-        unbroken = [TextRun(run.text.replace(" ", "\xa0"), run.kind) for run in study.key]
-        key = [TextRun("Key:"), *(run for each in unbroken for run in (TextRun("  "), each))] * bool(unbroken)
-        notes = [paragraph(note, width, SMALL) for note in study.footnotes]
-        return _on_sheet(column(*parts[:-1], paragraph(key, width), column(*notes, gap=0)), study.width)
+        figure, missing = _on_sheet(_layout(study), study.width)
+    return Drawing(figure, f"{left_out} {missing}".strip())
+
+
+def fitted_to_page(study: Study) -> tuple[Study, str]:
+    """The fullest form of the study that fits a page, or else the smallest, and a notice of what it lacks."""
+    left_out = []
+    with our_style():
+        height = _layout(study).height
+        for panels, compact, words in SAVINGS if study.fit else ():
+            if height <= PAGE_HEIGHT:
+                break
+            smaller = replace(study, panels=study.panels - panels, compact=compact)
+            if smaller.panels & {"picture", "views", "texts"} and (lower := _layout(smaller).height) < height:
+                study, height = smaller, lower
+                left_out.append(words)
+    if not left_out:
+        return study, ""
+    return study, f"To fit a page, this figure has {', '.join(left_out)}."
+
+
+def _layout(study: Study) -> Block:
+    width = study.width - 2 * MARGIN
+    bodies = [sections.body(section, width, study.panels, study.compact) for section in study.sections]
+    if not any(body.height for body in bodies):
+        raise VlmcdError(f"These cases have nothing to show in: {', '.join(sorted(study.panels))}.")
+    parts = [paragraph(study.title, width, TextStyle(10, bold=True))]
+    for section, body in zip(study.sections, bodies, strict=True):
+        parts += [column(sections.heading(section, width), body, gap=0.06), stripe(width)]
+    unbroken = [TextRun(run.text.replace(" ", "\xa0"), run.kind) for run in study.key]
+    key = [TextRun("Key:"), *(run for each in unbroken for run in (TextRun("  "), each))] * bool(unbroken)
+    notes = [paragraph(note, width, SMALL) for note in study.footnotes]
+    return column(*parts[:-1], paragraph(key, width), column(*notes, gap=0))
 
 
 def draw_bodies(study: Study, panels: frozenset[str]) -> list[Drawing | None]:
     """A drawing of each section without its heading, or None for a section that has none of these panels."""
     with our_style():
-        bodies = [sections.body(section, study.width - 2 * MARGIN, panels) for section in study.sections]
+        width = study.width - 2 * MARGIN
+        bodies = [sections.body(section, width, panels, study.compact) for section in study.sections]
         return [_on_sheet(body, body.width + 2 * MARGIN) if body.height else None for body in bodies]
 
 

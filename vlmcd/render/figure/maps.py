@@ -19,9 +19,8 @@ def _tiles(section: StudySection) -> list[tuple[str, Image.Image, str]]:
     for shown in section.texts:
         picture = shown.case.image
         for found in shown.text.maps:
-            name = (
-                "Evidence for yes" if found.for_yes and not found.thing else f"“{found.thing or found.text}”"
-            )
+            is_about_yes = found.for_yes and not found.thing
+            name = "Evidence for yes" if is_about_yes else f"“{found.thing or found.text}”"
             chance = f"{shown.passage.title}: “{found.text}” {percent(found.probability)}"
             tiles.append((name, explanations.overlay(picture, found.heat), chance))
             if found.hidden:
@@ -30,11 +29,11 @@ def _tiles(section: StudySection) -> list[tuple[str, Image.Image, str]]:
     return tiles
 
 
-def maps(section: StudySection, width: float) -> Block | None:
+def maps(section: StudySection, width: float, compact: bool) -> Block | None:
     if not (tiles := _tiles(section)):
         return None
     lines = in_lines(tiles, int((width + GAP) / (NARROWEST + GAP)))
-    side = min(share(width, len(lines[0])), WIDEST)
+    side = min(share(width, len(lines[0])), NARROWEST if compact else WIDEST)
     _, height = fitted(section.cases[0].image, side, side)
 
     def tile(name: str, picture: Image.Image, chance: str) -> Block:

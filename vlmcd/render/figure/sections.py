@@ -29,18 +29,26 @@ def heading(section: StudySection, width: float) -> Block:
     )
 
 
-def body(section: StudySection, width: float, panels: frozenset[str]) -> Block:
-    layout = _answer if len(section.asked) == 1 else _methods if section.asked else _captions
+def body(section: StudySection, width: float, panels: frozenset[str], compact: bool) -> Block:
+    layout = (
+        _compact
+        if compact
+        else _answer
+        if len(section.asked) == 1
+        else _methods
+        if section.asked
+        else _captions
+    )
     return column(
         layout(section, width, panels),
-        maps(section, width) if "maps" in panels else None,
+        maps(section, width, compact) if "maps" in panels else None,
         lenses(section, width) if "layers" in panels else None,
     )
 
 
-def _beside(left: Block | None, right: list[FigurePanel], width: float) -> Block:
+def _beside(left: Block | None, right: list[FigurePanel], width: float, narrowest: float = 2.6) -> Block:
     """The panels stand to the right of a block that leaves them room, and otherwise below it."""
-    if left and right and width - left.width - GAP >= 2.6:
+    if left and right and width - left.width - GAP >= narrowest:
         return row(left, column(*(panel(width - left.width - GAP) for panel in right)), gap=GAP)
     return column(left, *(panel(width) for panel in right))
 
@@ -64,6 +72,28 @@ def _words(section: StudySection, panels: frozenset[str], boxed: bool = False) -
     if "verdict" in panels and section.verdict:
         found.append(lambda width: paragraph(section.verdict, width))
     return found
+
+
+def _compact(section: StudySection, width: float, panels: frozenset[str]) -> Block:
+    """A small picture, or one answer's original and selected views, with the texts beside it."""
+    side = 0.27 * width if width < WIDE else 0.18 * width
+    picture = section.cases[0].image
+    has_maps = "maps" in panels and any(
+        shown.text.maps for shown in section.texts
+    )  # they show the picture too
+    left = (
+        photo(picture, *fitted(picture, side, side))
+        if panels & {"picture", "views"} and not has_maps
+        else None
+    )
+    if "views" in panels and len(section.asked) == 1 and section.asked[0].selected:
+        left = views.view_cards(
+            section.asked[0], 1.9 if width < WIDE else 2.4, with_tokens=True, only_used=True
+        )
+    words = _words(section, panels)
+    # Long texts would make a tall, thin column, so they go below the picture.
+    layouts = [_beside(left, words, width, narrowest) for narrowest in (1.1, width)]
+    return min(layouts, key=lambda layout: layout.height)
 
 
 def _captions(section: StudySection, width: float, panels: frozenset[str]) -> Block:
@@ -125,7 +155,10 @@ def _answer(section: StudySection, width: float, panels: frozenset[str]) -> Bloc
     rest = []
     if "tokens" in panels and place is not None:
         rest.append(titled(chart_title, lambda room: charts.step_chart(case.contrasted.steps[place], room)))
-    if words := _words(section, panels, boxed=not long):
+    words = _words(section, panels, boxed=not long)
+    if section.letter and not rest and not long:
+        rest = words  # with no chart, the verdict can stand beside the answers
+    elif words:
         plural = "s" * (len(section.texts) > 1)
         rest += (
             [titled(f"Answer{plural}", *words)]

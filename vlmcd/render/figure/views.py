@@ -63,9 +63,9 @@ def title(case: AskCase, with_tokens: bool) -> str:
     return f"Each view's {distance} at the first token"
 
 
-def view_cards(case: AskCase, width: float, with_tokens: bool) -> Block:
-    """A card for each view. The block is only as wide as its cards need."""
-    every = cards.cards(case)
+def view_cards(case: AskCase, width: float, with_tokens: bool, only_used: bool = False) -> Block:
+    """A card for each view, or only for the original and the selected one. The block may be narrower."""
+    every = [card for card in cards.cards(case) if not only_used or card.name in ("original", case.selected)]
     if cards.adds_evidence(case) or not with_tokens:
         every = [replace(card, bars=[]) for card in every]
     labels = [bar.label for bar in every[0].bars] + [cards.score_name(case)] * (len(every) > 1)
@@ -90,7 +90,7 @@ def view_cards(case: AskCase, width: float, with_tokens: bool) -> Block:
     rows = [
         row(space(GUTTER - PAD), *(block(card, card is shown[0]) for card in shown), gap=0) for shown in lines
     ]
-    notes = [paragraph(f"{view.name}: {view.note}", rows[0].width, SMALL) for view in case.views if view.note]
+    notes = [paragraph(f"{card.name}: {card.note}", rows[0].width, SMALL) for card in every if card.note]
     return rigid(column(*rows, *notes, gap=0.03))
 
 
@@ -106,12 +106,7 @@ def method_cards(texts: Sequence[StudyText], width: float, panels: frozenset[str
 
     def parts(place: int) -> list[Block | None]:
         view, passage = used[place], texts[place].passage
-        adds = any(
-            method.evidence == "yes" for method in texts[place].case.methods_applied([texts[place].name])
-        )
-        how = (
-            "No contrast" if view.name == "original" else f"{'Evidence' if adds else 'Contrast'}: {view.name}"
-        )
+        how = "No other view" if view.name == "original" else f"Selected view: {view.name}"
         colour = ink.ACCENT if passage.colour == ink.ACCENT else ink.INK
         return [
             paragraph(passage.title, side, TextStyle(7.5, colour, True)),
