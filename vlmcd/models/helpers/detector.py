@@ -1,6 +1,6 @@
 """Finds the objects that a text names: for CRG to black out, and for HALC to look at.
 
-Their own detector is Grounding DINO. The default here is DETR, which knows COCO's 80 classes only;
+Their papers use Grounding DINO. The default here is DETR, which knows COCO's 80 classes only;
 VLMCD_DETECTOR names another, with fixed classes or zero-shot.
 """
 
@@ -16,6 +16,7 @@ from PIL import Image
 
 from vlmcd.errors import VlmcdError
 from vlmcd.methods.views import digest_of
+from vlmcd.models.geometry import at_most_oblong
 from vlmcd.models.loading.pretrained import load_auxiliary
 from vlmcd.progress import Stopped
 from vlmcd.settings import Box
@@ -27,6 +28,7 @@ CLASS_THRESHOLD = 0.7
 ZERO_SHOT_THRESHOLD = 0.3  # as in CRG
 LEAST_SCORE = 0.001  # `class_scores` leaves out boxes below this
 MOST_BOXES = 100
+MOST_OBLONG = 8
 MOST_PHRASE_CHARACTERS = 200
 
 # DETR's checkpoints name their ResNet's weights as timm does. Renamed, they fit transformers' own ResNet.
@@ -40,7 +42,7 @@ _RESNET_NAMES = {
     r"\.downsample\.1\.": ".shortcut.normalization.",
 }
 
-Detections = tuple[tuple[str, Box], ...]  # the label and box of each, the surest first
+Detections = tuple[tuple[str, Box], ...]  # labels and boxes, the most confident first
 
 
 def _is_zero_shot(config: Any) -> bool:
@@ -83,15 +85,9 @@ class Detector:
     def classify(self, picture: Image.Image, threshold: float) -> tuple[dict[str, torch.Tensor], list[str]]:
         """The boxes and scores from a detector with fixed classes, and the label of each."""
         size = SIZE if self.model.config.model_type == "detr" else None
-        inputs = self.processor(images=_not_too_thin(picture), size=size, return_tensors="pt")
+        inputs = self.processor(images=at_most_oblong(picture, MOST_OBLONG), size=size, return_tensors="pt")
         (found,) = self.processor.post_process_object_detection(self.model(**inputs), threshold)
         return found, [self.model.config.id2label[label] for label in found["labels"].tolist()]
-
-
-def _not_too_thin(picture: Image.Image) -> Image.Image:
-    """The processor would shrink a strip's short side to nothing. Stretching moves no box."""
-    least = max(picture.size) // 8
-    return picture.resize((max(picture.width, least), max(picture.height, least)))
 
 
 def detector_name() -> str:
@@ -118,11 +114,12 @@ def detections(name: str, picture: Image.Image, phrases: tuple[str, ...]) -> Det
 
 
 def find_boxes(picture: Image.Image, question: str) -> tuple[Box, ...]:
-    """With no text, the boxes of all that is detected."""
-    name, vocabulary = detector_name(), Vocabulary.default()
+    """The boxes of the objects that the question names, or of all objects if it is empty."""
+    name = detector_name()
+    vocabulary = Vocabulary.default()
     mentions = vocabulary.mentions(question)
     if name != DEFAULT_DETECTOR and load_detector(name).zero_shot:
-        # It can ground words that our vocabulary lacks, if it is given the whole question.
+        # A zero-shot detector can find words that our vocabulary lacks, if it is given the whole question.
         phrases = [question[m.start : m.end] for m in mentions] or [question[:MOST_PHRASE_CHARACTERS]]
         phrases = phrases if question else list(vocabulary.classes)
         found = detections(name, picture, tuple(dict.fromkeys(p.lower().replace(".", " ") for p in phrases)))
