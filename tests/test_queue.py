@@ -44,6 +44,7 @@ def test_those_who_wait_see_their_place_and_a_full_queue_says_so():
     second, third = queue.follow(queue.submit(at_once, ME)), queue.follow(queue.submit(at_once, ME))
     assert "number 1 in" in next(second).status
     assert "number 2 in" in next(third).status
+    assert next(second).poll_seconds < next(third).poll_seconds < queues.ABANDONED_SECONDS
     with pytest.raises(VlmcdError, match="queue is full"):
         queue.wait(at_once, ME)
     second.close()

@@ -22,7 +22,9 @@ from vlmcd.errors import VlmcdError
 from vlmcd.progress import Stopped, before_slow_steps, listening
 
 POLL_SECONDS = 0.1
-WAITING_POLL_SECONDS = 0.5  # slower, so that many waiting clients do not take the CPU from the model
+# A client far back in the queue polls less often. A whole class would otherwise take the model's CPU time.
+POLL_SECONDS_PER_PLACE = 0.15
+MAX_POLL_SECONDS = 3
 ABANDONED_SECONDS = 20  # without a poll; long enough for a page reload or a short network failure
 MAX_IDLE_JOBS = 8
 UNEXPECTED = "Something went wrong on the server, and its log says what: your inputs are kept, so try again."
@@ -44,15 +46,11 @@ class Progress:
     value: Any = None  # the newest thing that the job yielded, other than None
     status: str = ""  # the place in the queue, what the job reported, or why it failed
     share: float | None = None  # the fraction that is done, if known
+    poll_seconds: float = POLL_SECONDS  # how long the client should wait before it polls again
 
     @property
     def over(self) -> bool:
         return self.state not in ("waiting", "running")
-
-    @property
-    def poll_seconds(self) -> float:
-        """How long a client should wait before it polls again."""
-        return WAITING_POLL_SECONDS if self.state == "waiting" else POLL_SECONDS
 
 
 class Postponed(Stopped):
@@ -217,10 +215,12 @@ class ModelQueue:
             if ticket.progress.state != "waiting" or ticket not in self._tickets[1:]:
                 return ticket.progress
             first = self._tickets[0]
-            place = self._tickets.index(ticket)
+            ahead = self._tickets[1 : self._tickets.index(ticket)]
+        place = 1 + sum(ticket.is_slow or not other.is_slow for other in ahead)  # it may pass the slow ones
+        waiting = Progress(poll_seconds=min(MAX_POLL_SECONDS, place * POLL_SECONDS_PER_PLACE))
         if first.public and first.progress.status:
-            return Progress(status=first.progress.status, share=first.progress.share)
-        return Progress(status=f"Waiting for the model: you are number {place} in the queue.")
+            return replace(waiting, status=first.progress.status, share=first.progress.share)
+        return replace(waiting, status=f"Waiting for the model: you are number {place} in the queue.")
 
     def follow(self, ticket: Ticket) -> Generator[Progress, None, None]:
         """Polls until the job is done, and raises its error if it fails. Closing this cancels the job."""

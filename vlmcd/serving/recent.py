@@ -36,6 +36,7 @@ class JobResult:
     state: str = "done"  # one of a job's states, or "stored" for a case that was opened instead of run
     status: str = ""
     share: float | None = None  # the fraction of the job that is done, if known
+    poll_seconds: float | None = None  # while the job is not over, how soon to look at it again
 
     @property
     def busy(self) -> bool:

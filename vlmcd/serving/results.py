@@ -48,6 +48,7 @@ class Results:
             state=now.state,
             status=endings.get(now.state, now.status),
             share=now.share,
+            poll_seconds=None if now.over else now.poll_seconds,
         )
         if now.over:
             self.recent.add_result(visitor, result)

@@ -6,7 +6,6 @@ from collections.abc import Generator
 from vlmcd.errors import VlmcdError
 from vlmcd.models.memory import PRECISIONS, gigabytes
 from vlmcd.serving import overview
-from vlmcd.serving.queue import WAITING_POLL_SECONDS
 from vlmcd.serving.recent import JobResult
 from vlmcd.settings import look_up
 from vlmcd.ui import macros
@@ -15,6 +14,7 @@ from vlmcd.ui.screen import Reply, Screen
 from vlmcd.ui.site import ElementData, Site, model_key
 
 SECONDS_BETWEEN_READINGS = 2
+SECONDS_WHILE_LOADING = 0.5
 WITHDRAWN = "This server no longer offers what you chose, so you have its default model again."
 STOPPED = "Stopped. You keep the model that you had."
 
@@ -68,7 +68,7 @@ class ModelsTab:
             reply.warnings = [load.status] if load.state == "failed" else []
         elif load:
             reply.parts["progress"] = macros.models_progress(load.status or "Loading", load.share, True)
-            reply.again = WAITING_POLL_SECONDS
+            reply.again = SECONDS_WHILE_LOADING
         listed = self.listed(screen)
         reply.parts["choice"] = macros.models_choice(rights.precisions, rights.is_owner)
         reply.parts["memory"] = macros.models_memory(self.site.manager.status(), gigabytes)

@@ -12,7 +12,7 @@ from typing import Any
 from vlmcd.cases.types import Case
 from vlmcd.errors import VlmcdError
 from vlmcd.serving.jobs import Job
-from vlmcd.serving.queue import POLL_SECONDS, WAITING_POLL_SECONDS, Client
+from vlmcd.serving.queue import Client
 from vlmcd.serving.recent import JobResult, picture_name
 from vlmcd.ui import macros
 from vlmcd.ui.screen import Field, FieldValues, Reply, Screen
@@ -182,7 +182,7 @@ class RunPanel:
             reply.parts = dict.fromkeys(self.part_names, "")
             progress["inputs"] = {}
         reply.progress = progress
-        reply.again = {"waiting": WAITING_POLL_SECONDS, "running": POLL_SECONDS}.get(run.state)
+        reply.again = run.poll_seconds
         return reply
 
 
