@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 from tests.test_families import PICTURE, QUESTION, model, reference  # noqa: F401
-from vlmcd.explain import attribution
+from vlmcd.explain import gradients, scoring
 from vlmcd.generation.recording import tokenize_answer
 from vlmcd.methods.views import Views
 from vlmcd.methods.yes_no import YesNo
@@ -30,7 +30,7 @@ def test_a_painted_spot_changes_the_part_that_is_said_to_lie_there(model, tiling
         (round(x * size[0]) - 6, round(y * size[1]) - 6, round(x * size[0]) + 6, round(y * size[1]) + 6),
     )
     views = [Views(picture, Settings(tiling=tiling))["original"] for picture in (grey, spotted)]
-    before, after = (attribution.parts(model.backend, Source(view, QUESTION)) for view in views)
+    before, after = (gradients.parts(model.backend, Source(view, QUESTION)) for view in views)
     places = family.places(size, model.backend.encode(views[0]).features.layout)
     assert len(places) == len(before)
     left, top, right, bottom = places[(after - before).norm(dim=-1).argmax()].tolist()
@@ -39,14 +39,14 @@ def test_a_painted_spot_changes_the_part_that_is_said_to_lie_there(model, tiling
 
 def test_the_evidence_for_yes_is_the_slope_of_the_log_odds(model):
     backend, source = model.backend, Source(Views(PICTURE, Settings())["original"], QUESTION)
-    slopes, parts = attribution.for_yes(backend, source), attribution.parts(backend, source)
+    slopes, parts = gradients.for_yes(backend, source), gradients.parts(backend, source)
     top, answers = int(slopes.abs().argmax()), YesNo.of(backend.family.tokenizer)
 
     def odds(scale):
         scaled = parts.clone()
         scaled[top] *= scale
         with backend.running():
-            return float(answers.log_odds(attribution._read(backend, source, scaled)[0][0].double()))
+            return float(answers.log_odds(gradients._read(backend, source, scaled)[0][0].double()))
 
     assert (odds(1.02) - odds(0.98)) / 0.04 == pytest.approx(float(slopes[top]), rel=0.1, abs=2e-5)
 
@@ -73,7 +73,7 @@ def test_a_typed_text_is_scored_as_transformers_scores_it(model, reference):
             range(len(tokens)), tokens
         ]
         torch.testing.assert_close(
-            attribution.log_probabilities(model.backend, one, tokens), expected, atol=1e-3, rtol=0
+            scoring.log_probabilities(model.backend, one, tokens), expected, atol=1e-3, rtol=0
         )
         last = [at for at in range(len(tokens)) if len("".join(pieces[: at + 1]).strip()) > len("a red")]
         got = words[-1].with_picture if picture else words[-1].without_picture

@@ -97,7 +97,7 @@ def test_maps_and_claims_are_saved_and_exported_as_text(tiny, tmp_path):
     assert opened.captions == case.captions
     assert [claim.text for claim in opened.captions["base"].claims[:2]] == ["cat", "table"]
     html = render_case(opened)
-    assert "The evidence for “table”" in html and "The hot region hidden" in html and "<b>and" not in html
+    assert "Where it looks for “table”" in html and "The hot region hidden" in html and "<b>and" not in html
 
     def ragged(document):
         document["case"]["captions"]["base"]["maps"][0]["heat"][3].pop()

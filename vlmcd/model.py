@@ -199,13 +199,13 @@ class Model:
         style: str | None = None,
         history: Turns = (),
         adapter: AdapterChoice = None,
-        by: str = "gradient",
+        by: str = "auto",
         **settings: Any,
     ) -> np.ndarray:
-        """A heat map [rows, columns], from 0 to 1, of where in the photo the evidence for a word lies.
+        """A heat map [rows, columns], from 0 to 1, of where in the photo the model looks for a word.
 
         `word` is a word of the model's plain answer, or of a `text` of your own. The default is the yes or
-        no, or else the word that depends most on the picture. `by` may also be "attention".
+        no, or else the word that depends most on the picture. `by` may be "heads", "gradient" or "attention".
         """
         draw = look_up("kind of map", by, MAPS)
         views = Views(load_image(image), Settings.checked(**settings))

@@ -13,7 +13,7 @@ Heat = Annotated[
     tuple[Annotated[tuple[Share, ...], Field(min_length=1, max_length=64)], ...], Field(max_length=64)
 ]
 HOT = 0.25  # of a map's peak
-FLAT = 0.4  # a map whose hot region covers more of the photo than this points nowhere
+FLAT = 0.3  # a map whose hot region covers more of the photo than this points nowhere
 LITTLE_CHANGE = 0.2  # of the word's probability
 DOUBTFUL = 0.5  # a claim with less support is marked
 RELIABILITY = (

@@ -121,12 +121,15 @@ def with_map(
     text = case.texts[name]
     start, end = span = maps.span_to_map(backend, passage, word)
     words = text.scored_words or scored_words(backend, passage)
+    kind = maps.best_kind(backend, passage, span)
     others = [one for one in text.maps if (one.start, one.end) != span]
     found = next((one for one in text.maps if one not in others), None) or WordMap(
         text=passage.text[start:end],
         start=start,
         end=end,
         heat=_rounded(maps.word_map(backend, passage, span)),
+        by=kind,
+        thing=maps.thing_of(backend, passage, span) if kind == "heads" else "",
         for_yes=maps.is_yes_or_no(backend, passage, span),
         probability=next((w.with_picture for w in words if (w.start, w.end) == span), None)
         or passage.probabilities(backend, passage.source, [span])[0],

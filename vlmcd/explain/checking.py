@@ -12,8 +12,8 @@ from PIL import Image
 
 from vlmcd import progress
 from vlmcd.cases.explanations import Claim
-from vlmcd.explain.attribution import entropies
 from vlmcd.explain.passage import Passage
+from vlmcd.explain.scoring import entropies
 from vlmcd.generation.recording import significant
 from vlmcd.methods.views import View, Views
 from vlmcd.methods.yes_no import YesNo

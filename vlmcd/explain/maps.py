@@ -1,10 +1,10 @@
-"""Heat maps, this project's own: where in a photo the evidence for a word or a yes lies.
+"""Heat maps, this project's own: where in a photo the model looks for a word.
 
 A map is [CELLS, CELLS] over the whole photo, from 0 to 1. It is 0 where the model does not see the photo.
 """
 
 import re
-from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import torch
@@ -14,41 +14,35 @@ from torch.nn.functional import normalize
 
 from vlmcd import progress
 from vlmcd.errors import VlmcdError
-from vlmcd.explain import attribution
+from vlmcd.explain import gradients, heads
 from vlmcd.explain.passage import Passage, scored_words
 from vlmcd.methods.views import BLANK, BLANK_GREY, View, Views
 from vlmcd.methods.yes_no import YesNo
 from vlmcd.models.geometry import spread
 from vlmcd.models.running.backend import Backend, Source
 from vlmcd.settings import Settings
-from vlmcd.text.nouns import claimed_nouns, is_there, with_article
+from vlmcd.text.nouns import named_nouns
 from vlmcd.text.words import find_span, word_spans
 
 ANSWER_TOKENS = 16
 YES_OR_NO = 0.1  # of the first token's probability
 CELLS = 32
-BLUR = 1.5  # in cells
+LEAST_BLUR = 1.5  # in cells
+BLUR_PER_TOKEN = 0.7  # of a token's width, so that a coarse map peaks between two hot tokens
 
 
 def _on_the_photo(backend: Backend, views: Views, values: Tensor) -> np.ndarray:
+    """Spreads one value for each image token over the photo's cells, and blurs them."""
     layout = backend.encode(views["original"]).features.layout
     places = backend.family.places(views.picture.size, layout)
     seen = spread(torch.ones(len(places)), places, CELLS, CELLS) > 0
+    width = max(LEAST_BLUR, BLUR_PER_TOKEN * CELLS * float((places[:, 2] - places[:, 0]).median()))
     steps = torch.arange(CELLS)
-    blur = torch.exp(-((steps[:, None] - steps) ** 2) / (2 * BLUR**2))
+    blur = torch.exp(-((steps[:, None] - steps) ** 2) / (2 * width**2))
     blur /= blur.sum(1, keepdim=True).sqrt()  # a full correction would favour the edges, and none the middle
     heat = blur @ spread(values, places, CELLS, CELLS) @ blur.T
     heat = (heat - heat[seen].median()).clamp(min=0) * seen
     return (heat / heat.max().clamp(min=1e-30)).numpy()
-
-
-def _combined(backend: Backend, views: Views, source: Source, *values: Tensor) -> np.ndarray:
-    """Adds the values up, and shares each among the parts that look alike, as those show the same thing."""
-    parts = attribution.parts(backend, source).float().cpu()
-    parts = normalize(parts - parts.mean(0), dim=-1)
-    total = normalize(torch.stack(values), dim=-1, eps=1e-30).sum(0)
-    shared = torch.cat([(rows @ parts.T).clamp(min=0).square() @ total for rows in parts.split(1024)])
-    return _on_the_photo(backend, views, shared)
 
 
 def _grey(backend: Backend, views: Views) -> View:
@@ -60,19 +54,10 @@ def _grey(backend: Backend, views: Views) -> View:
     return View(("grey", size), lambda: Image.new("RGB", size, BLANK_GREY), original.tiling)
 
 
-def _for_word(backend: Backend, passage: Passage, span: tuple[int, int]) -> Tensor:
-    progress.report("Finding where it looked…")
-    word, tokens = passage.tokens_of(span), passage.tokens
-    source = replace(passage.source, opening=tuple(tokens[: word.start]))
-    return attribution.for_word(
-        backend, source, tokens[word.start : word.stop], _grey(backend, passage.views)
-    )
-
-
 def _expects_yes_or_no(backend: Backend, source: Source) -> bool:
     """The model may still answer in a sentence, such as "There is no dog"."""
     answers = YesNo.of(backend.family.tokenizer)
-    p = next(backend.prefill([source]))[source].stream.logits.softmax(-1)
+    p = backend.stream(source).logits.softmax(-1)
     return float(p[[*answers.yes, *answers.no]].sum()) >= YES_OR_NO
 
 
@@ -82,35 +67,62 @@ def is_yes_or_no(backend: Backend, passage: Passage, span: tuple[int, int]) -> b
     return span[0] == 0 and (spelled or _expects_yes_or_no(backend, passage.source))
 
 
-def word_map(backend: Backend, passage: Passage, span: tuple[int, int]) -> np.ndarray:
-    """A yes and a no both get what speaks for a yes. A thing is both asked about and written, as two
-    rough maps err in different places.
-    """
-    views, source = passage.views, passage.source
+def thing_of(backend: Backend, passage: Passage, span: tuple[int, int]) -> str:
+    """The thing that these words name, or for a yes or a no the first thing in its question. May be empty."""
     if is_yes_or_no(backend, passage, span):
-        values = [attribution.for_yes(backend, source)]
-        for noun in claimed_nouns(source.prompt)[:1]:
-            captioning = replace(source, prompt=backend.family.caption_prompt, history=())
-            said = Passage.typed(backend.family, views, captioning, f"There is {with_article(noun.name)}")
-            values.append(_for_word(backend, said, (len(said.text) - len(noun.name), len(said.text))))
+        nouns = named_nouns(passage.source.prompt)
     else:
-        values = [_for_word(backend, passage, span)]
-        for noun in [
-            noun for noun in claimed_nouns(passage.text) if noun.start < span[1] and span[0] < noun.end
-        ][:1]:
-            values.append(
-                attribution.for_yes(backend, replace(source, prompt=is_there(noun.name), history=()))
-            )
-    return _combined(backend, views, source, *values)
+        nouns = [noun for noun in named_nouns(passage.text) if noun.start < span[1] and span[0] < noun.end]
+    return nouns[0].name if nouns else ""
+
+
+def best_kind(backend: Backend, passage: Passage, span: tuple[int, int]) -> Literal["heads", "gradient"]:
+    """Heads find things. Other words get the gradient, if its backward pass fits in the memory."""
+    if backend.family.tokens_have_places and thing_of(backend, passage, span):
+        return "heads"
+    return "gradient" if gradients.fits_in_memory(backend, passage.source) else "heads"
+
+
+def heads_map(backend: Backend, passage: Passage, span: tuple[int, int]) -> np.ndarray:
+    """Where the fitted heads look for the word's thing, or else as they read the word in its text."""
+    if thing := thing_of(backend, passage, span):
+        weights = heads.attention_on(backend, passage.source, thing)
+    else:
+        weights = heads.attention(backend, passage.source_before(passage.tokens_of(span).stop))
+    return _on_the_photo(backend, passage.views, heads.pointing(backend, weights))
+
+
+def gradient_map(backend: Backend, passage: Passage, span: tuple[int, int]) -> np.ndarray:
+    """What speaks for the word. A yes and a no both get what speaks for a yes."""
+    if not gradients.fits_in_memory(backend, passage.source):
+        raise VlmcdError("A gradient needs more memory than is set aside for this model: map by heads.")
+    progress.report("Finding where it looked…")
+    if is_yes_or_no(backend, passage, span):
+        values = gradients.for_yes(backend, passage.source)
+    else:
+        word = passage.tokens_of(span)
+        tokens = passage.tokens[word.start : word.stop]
+        values = gradients.for_word(
+            backend, passage.source_before(word.start), tokens, _grey(backend, passage.views)
+        )
+    # Each value is shared among the parts that look alike, as those probably show the same thing.
+    parts = gradients.parts(backend, passage.source).float().cpu()
+    parts = normalize(parts - parts.mean(0), dim=-1)
+    shared = torch.cat([(rows @ parts.T).clamp(min=0).square() @ values for rows in parts.split(1024)])
+    return _on_the_photo(backend, passage.views, shared)
 
 
 def attention_map(backend: Backend, passage: Passage, span: tuple[int, int]) -> np.ndarray:
-    """Raw attention as the word is written, to compare with."""
-    source = replace(passage.source, opening=tuple(passage.tokens[: passage.tokens_of(span).start]))
-    return _on_the_photo(backend, passage.views, attribution.attention(backend, source))
+    """Raw attention as the word is written, averaged over all heads, to compare with."""
+    weights = heads.attention(backend, passage.source_before(passage.tokens_of(span).start))
+    return _on_the_photo(backend, passage.views, weights.mean(0))
 
 
-MAPS = {"gradient": word_map, "attention": attention_map}
+def word_map(backend: Backend, passage: Passage, span: tuple[int, int]) -> np.ndarray:
+    return MAPS[best_kind(backend, passage, span)](backend, passage, span)
+
+
+MAPS = {"auto": word_map, "heads": heads_map, "gradient": gradient_map, "attention": attention_map}
 
 
 def span_to_map(backend: Backend, passage: Passage, word: str | tuple[int, int] | None) -> tuple[int, int]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from vlmcd.cases.explanations import Word
 from vlmcd.cases.types import Text
-from vlmcd.explain.attribution import log_probabilities
+from vlmcd.explain.scoring import log_probabilities
 from vlmcd.generation.recording import significant, tokenize_answer
 from vlmcd.methods.views import Views
 from vlmcd.models.family import Family

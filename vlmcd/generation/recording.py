@@ -12,7 +12,7 @@ from transformers.convert_slow_tokenizer import bytes_to_unicode
 from vlmcd.cases.types import Candidate, Revision, Step, Text
 from vlmcd.methods.loop import Choice
 from vlmcd.methods.method import Fork
-from vlmcd.models.family import ZERO_WIDTH_SPACE, Family, Message
+from vlmcd.models.family import ZERO_WIDTH_SPACE, Family
 
 CANDIDATES = 5
 INCOMPLETE = "\ufffd"
@@ -40,7 +40,7 @@ def token_text(tokenizer: Any, token: int) -> str:
 def tokenize_answer(family: Family, prompt: str, text: str) -> tuple[tuple[int, ...], tuple[str, ...]]:
     """The tokens with which the model would write this text after the prompt, and the text that each adds."""
     tokenizer = family.tokenizer
-    before = tokenizer.decode(family.token_ids(Message(family.as_plain_text(prompt), has_picture=False))[-1:])
+    before = tokenizer.decode(family.text_tokens(prompt)[-1:])
     spaced = family.as_plain_text(text if before[-1:].isspace() else f" {text}")
     encoded = tokenizer(spaced, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
     tokens = encoded["input_ids"]

@@ -234,6 +234,10 @@ class Family:
             prompt = prompt.replace(self.processor.image_token, self.placeholders(message.layout))
         return self.tokenizer(prompt, add_special_tokens=self.lacks_start(prompt))["input_ids"]
 
+    def text_tokens(self, text: str) -> list[int]:
+        """The tokens of a prompt that has this text and no picture."""
+        return self.token_ids(Message(self.as_plain_text(text), has_picture=False))
+
     @cached_property
     def end_tokens(self) -> list[int]:
         configured = self.model.generation_config.eos_token_id

@@ -5,6 +5,7 @@ of a view are a tensor [tokens, 4]. A place may reach past the photo, into paddi
 """
 
 import math
+from collections.abc import Sequence
 
 import torch
 from PIL import Image
@@ -60,6 +61,13 @@ def from_patches(patches: Tensor) -> Tensor:
     rows, columns, numbers = patches.shape
     side = math.isqrt(numbers // 3)
     return patches.view(rows, columns, side, side, 3).permute(4, 0, 2, 1, 3).reshape(3, rows * side, -1)
+
+
+def coverage(places: Tensor, boxes: Sequence[Box]) -> Tensor:
+    """The share of each place that these boxes cover. The boxes must not overlap."""
+    known = torch.tensor(boxes)[:, None]
+    sides = (places[:, 2:].minimum(known[..., 2:]) - places[:, :2].maximum(known[..., :2])).clamp(min=0)
+    return sides.prod(-1).sum(0) / (places[:, 2:] - places[:, :2]).prod(-1).clamp(min=1e-9)
 
 
 def spread(values: Tensor, places: Tensor, rows: int, columns: int) -> Tensor:

@@ -6,7 +6,16 @@ from vlmcd.text import stance
 from vlmcd.text.lexicon import plural
 from vlmcd.text.phrases import NounPhrase
 
-__all__ = ["Noun", "assumed_nouns", "claimed_nouns", "is_there", "noun_of", "plural", "with_article"]
+__all__ = [
+    "Noun",
+    "assumed_nouns",
+    "claimed_nouns",
+    "is_there",
+    "named_nouns",
+    "noun_of",
+    "plural",
+    "with_article",
+]
 
 
 class Noun(NamedTuple):
@@ -20,6 +29,11 @@ class Noun(NamedTuple):
 def noun_of(phrase: NounPhrase) -> Noun | None:
     name = phrase.name
     return Noun(phrase.nouns[0].start, phrase.nouns[-1].end, name) if name else None
+
+
+def named_nouns(text: str) -> list[Noun]:
+    """Every thing that the text names, whether it claims it, denies it or asks about it."""
+    return list(filter(None, (noun_of(phrase) for sentence in stance.read(text) for phrase, _ in sentence)))
 
 
 def claimed_nouns(text: str) -> list[Noun]:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import product
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 
-from vlmcd.methods.probes import Probe, States, Tap
+from vlmcd.methods.probes import Head, Probe, States, Tap
 from vlmcd.models.decoder.kv_cache import KeysValues, joined, length_of, row_of, stacked
 from vlmcd.models.decoder.masks import attention_mask
 from vlmcd.models.decoder.probing import ProbedRow, PromptParts, probing
@@ -34,6 +35,13 @@ class Prompt:
     @property
     def length(self) -> int:
         return len(self.embeds) + len(self.opening)
+
+    def without_last(self, count: int) -> "Prompt":
+        kept = len(self.embeds) - count
+        tokens, embeds, positions = self.tokens[:kept], self.embeds[:kept], self.positions[..., :kept]
+        return replace(
+            self, tokens=tokens, embeds=embeds, positions=positions, parts=replace(self.parts, last=kept - 1)
+        )
 
 
 @dataclass(frozen=True)
@@ -81,6 +89,10 @@ class Decoder:
     @cached_property
     def layers(self) -> nn.ModuleList:
         return next(module for module in self.language_model.modules() if isinstance(module, nn.ModuleList))
+
+    @cached_property
+    def heads(self) -> tuple[Head, ...]:
+        return tuple(product(self.attention_layers, range(self.language_model.config.num_attention_heads)))
 
     @cached_property
     def final_norm(self) -> nn.Module:

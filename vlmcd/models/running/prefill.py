@@ -39,6 +39,7 @@ class Source:
     opening: tuple[int, ...] = ()  # the answer's tokens that are already written
     history: History = ()  # the turns of the conversation before `prompt`
     probe: Probe = field(default_factory=Probe)
+    unread: int = 0  # tokens at the end of the prompt to leave out, so that a tap can read an earlier one
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Context:
 
 def question_key(source: Source) -> Hashable:
     """Tells apart the sources that share a context. It holds no view, which would keep a full photo alive."""
-    return source.history, source.prompt, source.opening, source.probe
+    return source.history, source.prompt, source.opening, source.probe, source.unread
 
 
 class Reader:
@@ -145,7 +146,7 @@ class Reader:
 
     def prompt(self, source: Source, layout: Hashable, image_tokens: Tensor | None) -> Prompt:
         prompt = self.family.prompt(image_tokens, layout, source.prompt, source.system, source.history)
-        prompt = replace(prompt, opening=source.opening, probe=source.probe)
+        prompt = replace(prompt.without_last(source.unread), opening=source.opening, probe=source.probe)
         if prompt.length >= self.family.context_length:
             raise VlmcdError(
                 f"The picture and prompt take {prompt.length:,} tokens, and this model reads "
