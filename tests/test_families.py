@@ -225,6 +225,39 @@ def test_no_picture_a_system_message_and_an_opening_equal_transformers(model, re
     assert len({float(one.stream.logits.sum()) for one in ready.values()}) == 5
 
 
+HISTORY = (("Is there a dog?", "No."), ("And a cat?", "Yes, one."))
+TRANSCRIPT = (
+    "Question: Is there a dog? Answer: No. Question: And a cat? Answer: Yes, one. Question: Sure? Answer:"
+)
+
+
+def templated(reference):
+    if not reference.processor.chat_template:
+        return reference.spec.picture + "answer en " * (reference.name == "PaliGemma") + TRANSCRIPT
+    turns = [("system", reference.spec.usual_system)] if reference.spec.usual_system else []
+    for question, answer in HISTORY:
+        turns += [("user", question), ("assistant", answer)]
+    turns.append(("user", "Sure?"))
+    messages = [{"role": role, "content": [{"type": "text", "text": text}]} for role, text in turns]
+    messages[-5]["content"].insert(0, {"type": "image"})
+    return reference.processor.apply_chat_template(
+        messages, add_generation_prompt=True, enable_thinking=False
+    )
+
+
+def test_a_conversation_equals_the_chat_template_and_shares_the_pictures_keys(model, reference):
+    text = templated(reference)
+    assert "Yes, one." in text
+    verbatim = copy.copy(reference)
+    verbatim.spec = replace(reference.spec, template="{text}")
+    view = Views(PICTURE, vlmcd.Settings())["original"]
+    sources = [Source(view, "Sure?"), Source(view, "Sure?", history=HISTORY)]
+    alone, followed = (next(model.backend.prefill([source]))[source].stream for source in sources)
+    assert_close(followed.logits, verbatim.logits(PICTURE, text)[-1])
+    assert not torch.allclose(alone.logits, followed.logits)
+    assert followed.prefix is alone.prefix or not alone.prefix
+
+
 def test_contrasted_answer_equals_a_loop_without_a_cache(model, reference):
     case = model.ask(PICTURE, QUESTION, views=["color", "flip", "edge"], alpha=5, max_new_tokens=12)
     contrast, written = Views(PICTURE, case.settings)[case.selected].draw(), []

@@ -64,7 +64,7 @@ class Stream:
     def step(self, written):
         """The last layer's logits, and the logit lens of `hidden_states[i]` for every i."""
         inputs = {"input_ids": torch.tensor([written[-1:]])} if written else self.inputs
-        output = self.model(**inputs, past_key_values=self.cache, use_cache=True, output_hidden_states=True)
+        output = self.model(**inputs, cache=self.cache, use_cache=True, output_hidden_states=True)
         self.cache = output.past_key_values
         states = torch.stack(output.hidden_states)[:, 0, -1]
         return output.logits[0, -1], self.model.lm_head(self.model.model.text_model.norm(states))
