@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from vlmcd.explain.questioning import Questioner
 from vlmcd.methods.zoom import CORNERS
-from vlmcd.tasks.hunt import search
+from vlmcd.tasks.hunt import premises, search
 from vlmcd.text.nouns import Noun, is_there
 from vlmcd.text.vocabulary import Vocabulary
 
@@ -23,7 +23,7 @@ ODDS = {
 BOXES = {"car": [0.99, 0.1], "cup": [0.99]}
 
 
-def script(patch, odds=ODDS, boxes=BOXES):
+def script(patch, odds=ODDS, boxes=BOXES, modules=(search, premises)):
     """Returns a list that collects the questions asked of the whole picture."""
     asked = []
     answer = search.answer
@@ -44,7 +44,8 @@ def script(patch, odds=ODDS, boxes=BOXES):
             ),
         )
 
-    patch.setattr(Questioner, "ask", ask)
+    for module in modules:
+        patch.setattr(module, "Questioner", type("Scripted", (Questioner,), {"ask": ask}))
     patch.setattr(
         search,
         "answer",

@@ -74,7 +74,7 @@ def test_a_hunt_may_find_nothing(tiny, photo, monkeypatch):
 
 def test_a_suspect_is_dropped_if_the_written_answer_is_the_expected_one(tiny, monkeypatch):
     hunting.script(monkeypatch, {})  # every written answer is now a no
-    monkeypatch.setattr(Questioner, "ask", lambda self, questions, *_, **__: [0.5] * len(questions))
+    monkeypatch.setattr(search.Questioner, "ask", lambda self, questions, *_, **__: [0.5] * len(questions))
     hunt = search.Hunt(tiny.backend, random_picture())
     assert [*hunt.run()][-1] == [] and hunt.opinions["bench"].suspect().expected == "no"
 

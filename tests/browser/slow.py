@@ -2,6 +2,7 @@
 
 import os
 import time
+from functools import cache
 from pathlib import Path
 
 from vlmcd import progress
@@ -18,7 +19,18 @@ POINTS = {
 run = ModelManager.run
 
 
+@cache
+def script_the_hunt():
+    import pytest
+
+    from tests import hunting  # it imports torch, which the server must not wait for
+
+    hunting.script(pytest.MonkeyPatch(), modules=[hunting.search])
+
+
 def slowed(manager, name, precision, job, *args):
+    if job is jobs.hunt:
+        script_the_hunt()
     if job is jobs.look_ahead and (FOLDER / "looking").exists():
         return  # views that are ready would all come at once
     for value in run(manager, name, precision, job, *args):

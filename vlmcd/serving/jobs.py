@@ -111,6 +111,12 @@ def caption_at_stage(
         yield model.with_claims(case)
 
 
+def hunt(model: "Model", picture: Image.Image) -> Iterator[list[Any]]:
+    """Yields the suspects as JSON data followed by their cases, which is a form that results are kept in."""
+    for suspects in model.stream_suspects(picture):
+        yield [suspects.summary(), *(suspect.case for suspect in suspects)]
+
+
 def look_ahead(model: "Model", picture: Image.Image, settings: Settings) -> Iterator[None]:
     """Caches a picture's views before any question is asked: their features, and their tokens' KV cache."""
     question = AskInputs(picture, "What is this?", None, settings.changed(max_new_tokens=1))

@@ -20,6 +20,7 @@ from vlmcd.ui.case_actions import SaveSheet
 from vlmcd.ui.compare import ComparePanel
 from vlmcd.ui.examples import place_examples
 from vlmcd.ui.fields import ASK_PICTURE, METHOD, QUESTION, SECOND_PICTURE, STROKES, STYLE, TRUTH
+from vlmcd.ui.hunt import HuntPanel
 from vlmcd.ui.routes import picture_url
 from vlmcd.ui.runs import RunPanel
 from vlmcd.ui.screen import FieldValues, Reply, Screen
@@ -67,13 +68,15 @@ class AskTab:
             with gr.Column(scale=11, min_width=320, elem_classes=["sheet", "result"]):
                 self.runs.place("summary")
                 self.runs.place_status()
+        compare = ComparePanel(self.site, self.form, self.question)
+        HuntPanel(self.site, self.runs, compare.runs).place()
         self.runs.place("cards")
         with gr.Accordion("Settings: α, β, distance, views and sampling", open=False, elem_id="ask-settings"):
             self.lay_out_settings()
         self.runs.place("details")
         WhySection(self.site, self.runs).place()
         own_view.lay_out(self.site)
-        ComparePanel(self.site, self.form, self.question).lay_out()
+        compare.lay_out()
         SaveSheet(self.site, self.runs, self.fill).place()
 
     def lay_out_settings(self) -> None:

@@ -22,6 +22,7 @@ from vlmcd.ui.case_actions import DOWNLOADS, CaseActions, download
 from vlmcd.ui.drafts import Drafts
 from vlmcd.ui.fields import LAST_SAVE
 from vlmcd.ui.figure_builder import FigureBuilder
+from vlmcd.ui.hunt_review import HuntReview
 from vlmcd.ui.marker import Marker
 from vlmcd.ui.routes import picture_url
 from vlmcd.ui.runs import RunPanel
@@ -77,6 +78,7 @@ class CasesTab:
         site.add_actions("cases", self.receive, self.delete, self.open, self.handout)
 
     def lay_out(self) -> None:
+        HuntReview(self.site).place()  # above the list, which grows with every confirmed suspect
         with gr.Column(elem_classes="sheet"):
             place(macros.cases_filter())
             self.listing.place("list")

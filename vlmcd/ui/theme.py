@@ -53,7 +53,9 @@ def head(site: dict[str, Any]) -> str:
     styles = (
         stylesheet()
         + saved_stylesheet()
-        + _joined("gradio.css", "page.css", "controls.css", "learn.css", "results.css", "class.css")
+        + _joined(
+            "gradio.css", "page.css", "controls.css", "learn.css", "hunt.css", "results.css", "class.css"
+        )
     )
     description = json.dumps(site).replace("<", "\\u003c")
     scripts = _joined(

@@ -13,9 +13,9 @@ SPOKEN = {"skis": "pair of skis", "scissors": "pair of scissors", "broccoli": "p
 # The log-odds that a thing is there: a bias plus the weighted log-odds of each opinion. There is one row for
 # each set of opinions. `python -m benchmarks.hunt fit` gives them, here for SmolVLM-256M and DETR.
 WEIGHTS = {
-    ("whole", "detector"): (0.0, 0.5, 0.6),
-    ("whole", "zoom"): (-1.0, 0.0, 0.7),
-    ("whole", "zoom", "detector"): (0.0, 0.0, 0.5, 0.5),
+    ("whole", "detector"): (-1.56, 0.44, 0.44),
+    ("whole", "zoom"): (-2.4, 0.38, 0.3),
+    ("whole", "zoom", "detector"): (-1.5, 0.3, 0.15, 0.44),
 }
 LEAST_CHANCE = 0.6  # of being wrong, for an answer to be suspected
 INVENTION_BONUS = 0.1  # an invention is listed before a miss that is this much more likely

@@ -34,9 +34,10 @@ function press({ dataset }, more = {}) {
   if (dataset.action) act(dataset.action, { ...dataset, ...more });
   if (dataset.stop) panels[dataset.stop].stop();
   if (dataset.run) {
-    panels[dataset.run].start();
+    const running = dataset.run.split(" ").map((name) => panels[name]);
+    for (const panel of running) panel.start();
     // Where the result is below the inputs, as on a phone, scroll to it.
-    const summary = panels[dataset.run].mounted.summary;
+    const summary = running[0].mounted.summary;
     if (summary?.getBoundingClientRect().top > 0.6 * innerHeight)
       summary.scrollIntoView({ behavior: "smooth", block: "center" });
   }
