@@ -22,7 +22,9 @@ def tensors_in(value):
 
 
 class SecondDevice(TorchFunctionMode):
-    waits = 0  # how often the CPU would have waited for the device
+    def __init__(self):
+        super().__init__()
+        self.log = []  # the name of each operation on the device
 
     def __torch_function__(self, func, types, args=(), kwargs=None):
         kwargs, name = kwargs or {}, func.__name__
@@ -30,7 +32,8 @@ class SecondDevice(TorchFunctionMode):
         there = any(map(is_there, given))
         if func == torch.Tensor.device.__get__ and there:
             return DEVICE
-        self.waits += there and name in WAITING
+        if there and name not in ("__get__", "__len__", "dim", "size"):
+            self.log.append(name)
         assert not (there and name in ("numpy", "__array__")), "a tensor on the device went to NumPy"
         devices = [
             torch.device(one)

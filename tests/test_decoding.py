@@ -79,9 +79,10 @@ def test_when_contrast_cancels_all_that_is_kept_the_original_decides():
 
 def test_a_ban_comes_before_the_cutoff():
     group = Group("original", METHODS["edge"], Settings(), contrasts=(("edge", "edge"),), min_tokens=1)
-    choice = Writer(group, end_tokens=[0]).choose(
+    token, choice_of = Writer(group, end_tokens=[0]).choose(
         torch.stack([log(0.98, 0.015, 0.005), log(0.5, 0.25, 0.25)]), [{}, {}]
     )
+    choice = choice_of(int(token))
     assert (choice.token, float(choice.original.softmax(-1)[0])) == (1, pytest.approx(0.98))
 
 

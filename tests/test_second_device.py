@@ -1,5 +1,6 @@
 """Logits stay on a GPU, so nothing that reads them may assume the CPU."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -7,10 +8,11 @@ import torch
 
 import vlmcd
 from tests.conftest import random_picture
-from tests.second_device import DEVICE, SecondDevice, put_there
+from tests.second_device import DEVICE, WAITING, SecondDevice, put_there
 from tests.tiny import blip, llava, qwen
 from vlmcd.adapters.format import Recipe
 from vlmcd.methods.table import METHODS
+from vlmcd.models.running import cuda_graphs
 from vlmcd.models.running.policy import fast_policy
 from vlmcd.tasks.train.trainer import Trainer
 
@@ -70,16 +72,20 @@ def test_other_families(name, tmp_path):
     assert model.backend.family.decoder.embed([1]).device == DEVICE
 
 
-def test_a_token_waits_for_the_device_only_a_few_times(model, device):
-    def waits(tokens):
-        before, case = device.waits, model.ask(PICTURE, QUESTION, max_new_tokens=tokens)
-        assert len(case.contrasted.tokens) == len(case.plain.tokens) == tokens
-        return device.waits - before
-
-    waits(2)
-    assert (
-        0 < waits(8) - waits(4) <= 4 * 9
-    )  # for each text a choice and its record, and one check of the logits
+@pytest.mark.parametrize("settings", [{}, {"sample": True, "no_repeat_ngram": 1}])
+def test_between_two_replays_there_is_one_wait_and_little_work_after_it(model, device, monkeypatch, settings):
+    """The operations before the wait are queued while the GPU still computes, so they cost no time."""
+    monkeypatch.setattr(cuda_graphs.EagerStep, "start", lambda _: device.log.append("start"))
+    monkeypatch.setattr(
+        cuda_graphs.EagerStep, "result", lambda self: (self.step(), device.log.append("result"))[0]
+    )
+    case = model.ask(PICTURE, QUESTION, "flip", max_new_tokens=6, **settings)
+    assert len(case.contrasted.tokens) == len(case.plain.tokens) == 6
+    gaps = [gap.split() for gap in re.findall("result (.*?) start", " ".join(device.log))]
+    assert [[name for name in gap if name in WAITING] for gap in gaps] == [["tolist"]] * 4
+    steady = [gap for gap in gaps if gap[gap.index("tolist") + 1 :] == ["copy_"]]
+    assert len(steady) >= 3, "only the step at which the two texts part may copy rows"
+    assert max(map(len, steady)) <= 75
 
 
 def test_the_stand_in_refuses_what_a_gpu_does(model):

@@ -1,12 +1,15 @@
 """The GPU's way of working, which runs on a CPU too: fixed caches, their bound, and pictures in batches."""
 
 import gc
+import itertools
+import threading
 import weakref
 
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from transformers import DynamicCache
 
 import vlmcd
 from tests import graphs
@@ -14,6 +17,8 @@ from tests.conftest import random_picture
 from tests.reference import Reference
 from vlmcd.adapters.format import Recipe
 from vlmcd.methods.views import View
+from vlmcd.model import Model
+from vlmcd.models.decoder.kv_cache import rows_of
 from vlmcd.models.running import cuda_graphs
 from vlmcd.models.running.backend import Backend, Source
 from vlmcd.models.running.policy import Policy, fast_policy
@@ -168,3 +173,53 @@ def test_training_on_several_pictures_at_once_gives_the_same_gradients(fast, tmp
     assert texts == same_texts and len(set(map(len, texts))) > 1
     assert len(fewer_calls) < len(calls) and gradient.abs().max() > 0
     torch.testing.assert_close(gradient, same_gradient, atol=1e-3, rtol=1e-3)
+
+
+def test_a_roomy_gpu_keeps_every_shape_of_cache_and_a_full_one_keeps_its_bound(fast, monkeypatch):
+    captures = []
+    monkeypatch.setattr(
+        cuda_graphs, "record", lambda step, _: captures.append(1) or cuda_graphs.EagerStep(step)
+    )
+    monkeypatch.setattr(torch.cuda, "memory_allocated", lambda _: 10**9)
+    fast.working_bytes, fast.roomy_bytes = 1, 2 * 10**9
+    for length in (1, 300, 1, 300, 1):
+        fast.join(streams(fast, length))
+    assert len(captures) == 2
+    monkeypatch.setattr(torch.cuda, "memory_allocated", lambda _: 2 * 10**9)
+    fast.join(streams(fast, 1))
+    assert not fast.fixed_caches.kept
+
+
+def test_cutting_eight_streams_out_of_a_cache_takes_two_copies_each():
+    layers = [(torch.randn(8, 2, 9, 4), torch.randn(8, 2, 9, 4)) for _ in range(32)]
+    cache, spans = DynamicCache(layers), [(row, *span) for row in range(8) for span in ((0, 6), (6, 9))]
+    with graphs.Recording() as recording:
+        parts = rows_of(cache, spans)
+    assert (
+        sum(not operation.is_view for operation, *_ in recording.calls) == 16 and len(recording.calls) < 300
+    )
+    assert torch.equal(parts[5][31][1], layers[31][1][2:3, :, 6:])
+
+
+@pytest.mark.parametrize("together", [True, False])
+def test_a_view_is_drawn_while_another_is_drawn_or_encoded(fast, monkeypatch, together):
+    """Each of the two waits for the other, so doing them one after the other would time out."""
+    meeting, encode = threading.Barrier(2, timeout=30), fast.family.encode
+
+    def meet(result):
+        meeting.wait()
+        return result
+
+    first, second = (View((number,), lambda: meet(PICTURE)) for number in range(2))
+    if not together:
+        fast.policy, first, calls = Policy(), VIEW, [meet, lambda result: result]
+        monkeypatch.setattr(fast.family, "encode", lambda pixels: calls.pop(0)(encode(pixels)))
+    assert sum(map(len, fast.prefill([Source(first, "Which?"), Source(second, "Which?")]))) == 2
+
+
+@pytest.mark.parametrize("tokens", [2, 4])
+def test_logits_that_stop_being_finite_are_refused_at_any_step(fast, monkeypatch, tokens):
+    logits, calls = fast.family.decoder.logits, itertools.count()
+    monkeypatch.setattr(fast.family.decoder, "logits", lambda hidden: logits(hidden) / (next(calls) != 1))
+    with pytest.raises(vlmcd.VlmcdError, match="not finite"):
+        Model(fast).ask(PICTURE, "Which?", "plain", sample=True, max_new_tokens=tokens)

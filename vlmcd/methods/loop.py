@@ -6,6 +6,7 @@ original stream and its contrast streams. Groups share a stream for as long as t
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Protocol
 
 import torch
@@ -37,6 +38,9 @@ class Batch(Protocol):
 
     def start(self, rows: Sequence[int], tokens: Sequence[int]) -> Callable[[], Tensor]:
         """Keeps these rows (one may repeat) and feeds each its token. The result gives their logits."""
+
+    def check(self) -> None:
+        """Raises if the logits that were last given were not finite."""
 
 
 @dataclass(frozen=True)
@@ -93,8 +97,11 @@ class Writer:
         length = len(self.group.opening) + len(self.tokens)
         return self.tokens[-1] in self.end_tokens or length >= self.group.settings.max_new_tokens
 
-    def choose(self, raw: Tensor, tapped: Sequence[Tapped]) -> Choice:
-        """Takes logits [sources, vocabulary] and tapped values, the original's and then each contrast's."""
+    def choose(self, raw: Tensor, tapped: Sequence[Tapped]) -> tuple[Tensor, Callable[[int], Choice]]:
+        """Takes logits [sources, vocabulary] and tapped values, the original's and then each contrast's.
+
+        It returns the token, still on the logits' device, and a function that makes the `Choice` of it.
+        """
         group, method, names = self.group, self.group.method, list(self.contrasts)
         written = group.opening + self.tokens
         original, *contrasts = group.after_bans(raw, written, self.end_tokens)
@@ -109,18 +116,21 @@ class Writer:
         view, kept = method.select.pick(now) if names else None, method.kept(now)
         final, token = self._decide(method.final(now, view, kept), len(written))
 
-        self.tokens += (token,)
         if method.select.then != "all":
             stays = view is not None and method.select.then == "picked"
             self.contrasts = {name: self.contrasts[name] for name in names if stays and name == view}
         contrast = None if view is None else raw[1 + names.index(view)]
-        return Choice(token, view, raw[0], contrast, original, kept, final)
+        return token, partial(
+            Choice, view=view, original=raw[0], contrast=contrast, allowed=original, kept=kept, final=final
+        )
 
-    def _decide(self, final: Tensor, place: int) -> tuple[Tensor, int]:
+    def _decide(self, final: Tensor, place: int) -> tuple[Tensor, Tensor]:
         forks, forced = self.group.forks, self.group.forced
         if forks and not self.tokens and forks[-1].logits is not None:
-            return forks[-1].logits.softmax(-1), int(forks[-1].logits.argmax())
-        return final, forced[place] if place < len(forced) else self.sample(final)
+            return forks[-1].logits.softmax(-1), forks[-1].logits.argmax()
+        if place < len(forced):
+            return final, final.new_full((), forced[place], dtype=torch.long)
+        return final, self.sample(final)
 
 
 def decode(
@@ -134,15 +144,23 @@ def decode(
     logits: dict[tuple[Hashable, tuple[int, ...]], Tensor]
     logits = {(source, ()): stream.logits for source, stream in prefilled.items()}
     tapped = dict(zip(logits, (stream.tapped for stream in prefilled.values()), strict=True))
-    batch = None
+    batch: Batch | None = None
     while True:
-        choices = {}
+        chosen = []
         for writer in writers:
             its_streams = [(source, writer.tokens) for source in writer.sources]
             raw = torch.stack([logits[stream] for stream in its_streams])
-            choices[writer.group] = writer.choose(raw, [tapped.get(stream, {}) for stream in its_streams])
+            chosen.append(writer.choose(raw, [tapped.get(stream, {}) for stream in its_streams]))
+        # This is the one wait for a GPU between two steps. All the work above is queued while it computes.
+        new_tokens = torch.stack([token for token, _ in chosen]).tolist()
+        choices = {}
+        for writer, token, (_, choice_of) in zip(writers, new_tokens, chosen, strict=True):
+            writer.tokens += (token,)
+            choices[writer.group] = choice_of(token)
         writers = [writer for writer in writers if not writer.done]
         if not writers:
+            if batch:
+                batch.check()
             yield choices
             return
         streams = list(dict.fromkeys((source, w.tokens) for w in writers for source in w.sources))
@@ -152,6 +170,7 @@ def decode(
         row_of = {stream: row for row, stream in enumerate(logits)}
         parents = [row_of[source, tokens[:-1]] for source, tokens in streams]
         following = batch.start(parents, [tokens[-1] for _, tokens in streams])
+        batch.check()
         yield choices  # a GPU runs the next step while this one is recorded and shown
         logits = dict(zip(streams, following(), strict=True))
         tapped = dict(zip(streams, batch.tapped, strict=False))

@@ -9,7 +9,12 @@ from transformers.generation import logits_process
 
 from vlmcd.settings import Settings
 
-Sampler = Callable[[Tensor], int]  # probabilities [vocabulary] -> token
+Sampler = Callable[[Tensor], Tensor]  # from probabilities [vocabulary] to a token, on the same device
+
+
+def uploaded(tokens: Sequence[int], logits: Tensor) -> Tensor:
+    """The tokens on the logits' device. A blocking copy would wait for all the work that a GPU has queued."""
+    return torch.tensor(tokens).to(logits.device, non_blocking=True)
 
 
 def apply_bans(
@@ -22,20 +27,16 @@ def apply_bans(
     """
     written, n = tuple(written), settings.no_repeat_ngram
     if settings.repetition_penalty != 1 and written:
-        history = torch.tensor(written, device=logits.device).expand(len(logits), -1)
+        history = uploaded(written, logits).expand(len(logits), -1)
         logits = logits_process.RepetitionPenaltyLogitsProcessor(settings.repetition_penalty)(history, logits)
     ngrams = [written[start : start + n] for start in range(len(written) - n + 1)] if n else []
     tokens = [run[-1] for run in (*banned, *ngrams) if written[len(written) + 1 - len(run) :] == run[:-1]]
-    return logits.index_fill(-1, torch.tensor(tokens, device=logits.device), -torch.inf) if tokens else logits
-
-
-def greedy(q: Tensor) -> int:
-    return int(q.argmax())
+    return logits.index_fill(-1, uploaded(tokens, logits), -torch.inf) if tokens else logits
 
 
 def make_sampler(settings: Settings, seed: int) -> Sampler:
     if not settings.sample:
-        return greedy
+        return torch.argmax
     generator_on = cache(lambda device: torch.Generator(device).manual_seed(seed))
     warpers = [logits_process.TemperatureLogitsWarper(settings.temperature)]
     if settings.top_k:
@@ -43,11 +44,11 @@ def make_sampler(settings: Settings, seed: int) -> Sampler:
     if settings.top_p < 1:
         warpers.append(logits_process.TopPLogitsWarper(settings.top_p))
 
-    def sample(q: Tensor) -> int:
+    def sample(q: Tensor) -> Tensor:
         logits = q.log()[None]
         for warp in warpers:
             logits = warp(None, logits)
         # torch draws noise for each token, so answers with one seed differ only where probabilities do.
-        return int(torch.multinomial(logits[0].softmax(-1), 1, generator=generator_on(q.device)))
+        return torch.multinomial(logits[0].softmax(-1), 1, generator=generator_on(q.device))[0]
 
     return sample

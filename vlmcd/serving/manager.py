@@ -104,6 +104,8 @@ class ModelManager:
         fetch(chosen.files)  # before making room, so that a failed download evicts nothing
         while sum(loaded.bytes for _, loaded in self._models.values()) + chosen.estimate.total > self.budget:
             self._free(next(iter(self._models)))
+        for other, _ in self._models.values():
+            other.backend.fixed_caches.kept.clear()  # on a roomy GPU, these may exceed the estimate
         model = Model(build(chosen))
         model.backend.store = FeatureStore(model.info, model.backend.digest, is_kept_on_disk)
         return model, Loaded(name, model.info, chosen.estimate.total)

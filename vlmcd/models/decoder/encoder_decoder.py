@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import DynamicCache, EncoderDecoderCache
 
 from vlmcd.errors import VlmcdError
-from vlmcd.models.decoder.kv_cache import KeysValues, length_of, row_of, stacked
+from vlmcd.models.decoder.kv_cache import KeysValues, length_of, rows_of, stacked
 from vlmcd.models.decoder.streams import Decoder, Prompt, Stream, StreamBatch
 
 
@@ -53,13 +53,11 @@ class EncoderDecoder(Decoder):
         written, read = DynamicCache(), DynamicCache()
         states = self.answer_states(prompts, EncoderDecoderCache(written, read))
         logits = self.logits(torch.stack([hidden[-1] for hidden in states]))
-        rests = (
-            row_of(read, row, 0, len(prompt.embeds)) + row_of(written, row, 0, len(states[row]))
-            for row, prompt in enumerate(prompts)
-        )
+        questions = rows_of(read, [(row, 0, len(prompt.embeds)) for row, prompt in enumerate(prompts)])
+        answers = rows_of(written, [(row, 0, len(hidden)) for row, hidden in enumerate(states)])
         return [
-            Stream(row.clone(), [], rest, 0, prompt.parts)
-            for row, rest, prompt in zip(logits, rests, prompts, strict=True)
+            Stream(row.clone(), [], question + answer, 0, prompt.parts)
+            for row, question, answer, prompt in zip(logits, questions, answers, prompts, strict=True)
         ]
 
     def join(self, streams: Sequence[Stream]) -> StreamBatch:

@@ -17,7 +17,7 @@ from torch import Tensor
 from transformers.cache_utils import Cache, DynamicLayer, LinearAttentionLayer
 
 from vlmcd.methods.probes import Probe
-from vlmcd.models.decoder.kv_cache import KeysValues, joined, length_of, row_of, stacked
+from vlmcd.models.decoder.kv_cache import KeysValues, TokenSpan, joined, length_of, rows_of, stacked
 from vlmcd.models.decoder.streams import Decoder, Prompt, Stream
 
 
@@ -48,13 +48,15 @@ class HybridDecoder(Decoder):
                     layer.update_recurrent_state(recurrent)
         return HybridCache(layers=[layers[index] for index in sorted(layers)])
 
-    def row_of(self, cache: Cache, row: int, start: int, end: int) -> KeysValues:
-        keys_values = row_of(Cache(layers=[cache.layers[i] for i in self.attention_layers]), row, start, end)
-        for layer in (cache.layers[index] for index in self.state_layers if keys_values):
+    def rows_of(self, cache: Cache, spans: Sequence[TokenSpan]) -> list[KeysValues]:
+        parts = rows_of(Cache(layers=[cache.layers[index] for index in self.attention_layers]), spans)
+        for layer in (cache.layers[index] for index in self.state_layers):
             convolution, recurrent = layer.conv_states[0], layer.recurrent_states[0]
             recurrent = convolution[:, :0] if recurrent is None else recurrent  # LFM2 has none
-            keys_values.append((convolution[row, None].clone(), recurrent[row, None].clone()))
-        return keys_values
+            for (row, _, _), part in zip(spans, parts, strict=True):
+                if part:
+                    part.append((convolution[row, None].clone(), recurrent[row, None].clone()))
+        return parts
 
     def whole(self, stream: Stream) -> Iterable[tuple[Tensor, Tensor]]:
         count = len(self.attention_layers)

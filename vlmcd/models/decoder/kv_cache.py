@@ -1,6 +1,7 @@
 """Cuts a batch's KV cache into one row for each stream, and stacks such rows into a batch again."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from torch.nn.functional import pad
 from transformers.cache_utils import DynamicCache, get_layer_types_and_kwargs
 
 KeysValues = list[tuple[Tensor, Tensor]]  # for each layer, two of [1, heads, tokens, head width]
+TokenSpan = tuple[int, int, int]  # a row of a cache, and the start and end of some of its tokens
 
 
 def numbers_per_token(config: Any) -> int:
@@ -51,9 +53,22 @@ def stacked(rows: Sequence[Iterable[tuple[Tensor, Tensor]]]) -> Any:
     return DynamicCache(tuple(map(stack, zip(*layer, strict=True))) for layer in zip(*rows, strict=True))
 
 
-def row_of(cache: Any, row: int, start: int, end: int) -> KeysValues:
-    """Copies part of one row, so that a stream does not keep its whole batch in memory."""
-    if start == end:
-        return []
-    part = slice(row, row + 1), slice(None), slice(start, end)
-    return [(layer.keys[part].clone(), layer.values[part].clone()) for layer in cache.layers]
+def rows_of(cache: Any, spans: Sequence[TokenSpan]) -> list[KeysValues]:
+    """Copies these parts of the cache, so that a stream does not keep its whole batch in memory.
+
+    A GPU's time goes to launching kernels, so all the layers of one part are copied in a single operation.
+    """
+    tensors = [tensor for layer in cache.layers for tensor in (layer.keys, layer.values)]
+    by_range = {
+        (start, end): [tensor.narrow(2, start, end - start).split(1) for tensor in tensors]
+        for start, end in {span[1:] for span in spans}
+        if start < end
+    }
+
+    def copied(row: int, start: int, end: int) -> KeysValues:
+        parts = (rows[row] for rows in by_range.get((start, end), ()))
+        alike = groupby(parts, lambda part: (part.shape, part.device))  # layers can differ in both
+        copies = [copy for _, group in alike for copy in torch.cat([*group]).split(1)]
+        return list(zip(copies[::2], copies[1::2], strict=True))
+
+    return [copied(*span) for span in spans]

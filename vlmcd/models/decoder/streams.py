@@ -13,7 +13,7 @@ from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 
 from vlmcd.methods.probes import Head, Probe, States, Tap
-from vlmcd.models.decoder.kv_cache import KeysValues, joined, length_of, row_of, stacked
+from vlmcd.models.decoder.kv_cache import KeysValues, TokenSpan, joined, length_of, rows_of, stacked
 from vlmcd.models.decoder.masks import attention_mask
 from vlmcd.models.decoder.probing import ProbedRow, PromptParts, probing
 
@@ -111,8 +111,8 @@ class Decoder:
     def cache_of(self, rows: Sequence[Iterable[tuple[Tensor, Tensor]]]) -> Any:
         return stacked(rows)
 
-    def row_of(self, cache: Any, row: int, start: int, end: int) -> KeysValues:
-        return row_of(cache, row, start, end)
+    def rows_of(self, cache: Any, spans: Sequence[TokenSpan]) -> list[KeysValues]:
+        return rows_of(cache, spans)
 
     def whole(self, stream: Stream) -> Iterable[tuple[Tensor, Tensor]]:
         """What the cache holds of a stream, with its prefix and its rest joined."""
@@ -205,13 +205,18 @@ class Decoder:
         cache = self.cache_of(prefixes)
         hidden, rows = self.read(prompts, cache, [length_of(prefix) for prefix in prefixes])
         logits = self.logits(torch.stack([states[-1] for states in hidden]))
-        streams = []
+        spans = []  # of each stream's prefix, unless it came with one, and of its rest
         for index, (prompt, row) in enumerate(zip(prompts, rows, strict=True)):
             shared_end = row.padding + prompt.shared
+            spans.append((index, shared_end if prefixes[index] else row.padding, shared_end))
+            spans.append((index, shared_end, row.padding + prompt.length))
+        parts = self.rows_of(cache, spans)
+        streams = []
+        for index, (prompt, row) in enumerate(zip(prompts, rows, strict=True)):
             stream = Stream(
                 logits[index].clone(),
-                prefix=prefixes[index] or self.row_of(cache, index, row.padding, shared_end),
-                rest=self.row_of(cache, index, shared_end, row.padding + prompt.length),
+                prefix=prefixes[index] or parts[2 * index],
+                rest=parts[2 * index + 1],
                 next_position=int(prompt.positions.max()) + 1,
                 parts=prompt.parts,
                 probe=prompt.probe,

@@ -106,7 +106,8 @@ def assemble(plan: LoadPlan) -> Backend:
         arithmetic=arithmetic,
         device=kind,
     )
-    return Backend(family, info, plan.estimate.cache, plan.estimate.working, digest)
+    roomy = min(plan.budget, devices.budget(None, str(model.device))) // 2 if kind == "cuda" else 0
+    return Backend(family, info, plan.estimate.cache, plan.estimate.working, digest, roomy)
 
 
 def build(plan: LoadPlan) -> Backend:

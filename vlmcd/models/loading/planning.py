@@ -39,6 +39,7 @@ class LoadPlan:
     config: Any
     precision: Precision  # as asked for
     device: str
+    budget: int
     estimate: Estimate
     unquantised: tuple[str, ...]  # the linear layers that bitsandbytes must leave alone
 
@@ -119,4 +120,4 @@ def plan(name: str, precision: str, budget: int, device: str | None = None) -> L
             f"{files.name} needs {gigabytes(least(size, asked, kind))} {how}, and the memory budget "
             f"is {gigabytes(budget)}: {what_would_fit(size, kind, budget)}."
         )
-    return LoadPlan(files, family, config, asked, device or kind, estimate, unquantised)
+    return LoadPlan(files, family, config, asked, device or kind, budget, estimate, unquantised)

@@ -44,12 +44,14 @@ class Backend:
         cache_bytes: int = SMALLEST_CACHE,
         working_bytes: int = SMALLEST_CACHE,
         digest: Callable[[], str] = str,
+        roomy_bytes: int = 0,
     ) -> None:
         self.family = family
         self.info = info
         self.policy = policy_for(family, info.device)
         self.signature = signature(family.bridge, family.model.get_input_embeddings())
         self.cache_bytes, self.working_bytes = cache_bytes, working_bytes
+        self.roomy_bytes = roomy_bytes  # while the process uses less of the GPU, no fixed KV cache is dropped
         self.digest = digest  # identifies the model's content, and is empty if that is not known
         self.store: FeatureStore | None = None  # without one, nothing of a picture reaches the disk
         self._lock = threading.RLock()
@@ -61,7 +63,7 @@ class Backend:
 
     @cached_property
     def fixed_caches(self) -> FixedCaches:
-        return FixedCaches(self.family.decoder, self._pictures * self.working_bytes)
+        return FixedCaches(self.family.decoder, self._pictures * self.working_bytes, self.roomy_bytes)
 
     def running(self) -> AbstractContextManager[None]:
         """Wraps one model call. Never hold it across a yield, as a generator may resume on another thread."""
@@ -134,6 +136,7 @@ class Backend:
 
     def prefill(self, sources: Iterable[Source]) -> Iterator[dict[Source, Ready]]:
         """Yields streams in order as they become ready. A CPU takes new views singly, to show each soon."""
+        unique = list(dict.fromkeys(sources))
 
         def fitting(waiting: Sequence[Source]) -> int:
             if self.policy.together:
@@ -142,11 +145,11 @@ class Backend:
 
         def read(batch: Sequence[Source]) -> dict[Source, Ready]:
             with self.running():
+                later = unique[unique.index(batch[-1]) + 1 :]
+                self._reader.prepare_ahead(batch, later)
                 return self._reader.read(batch, self.batch_size, self.store)
 
-        return as_memory_allows(
-            read, [*dict.fromkeys(sources)], self._pictures * STREAMS_PER_PICTURE, fitting
-        )
+        return as_memory_allows(read, unique, self._pictures * STREAMS_PER_PICTURE, fitting)
 
     def stream(self, source: Source) -> Stream:
         return next(self.prefill([source]))[source].stream
@@ -184,6 +187,7 @@ class GuardedBatch:
     def __init__(self, backend: Backend, batch: StreamBatch, streams: Sequence[Stream]) -> None:
         self.backend, self.batch = backend, batch
         self.room = backend.family.context_length - max(stream.next_position for stream in streams)
+        self._unchecked = torch.zeros(0)
 
     @property
     def tapped(self) -> Sequence[Mapping[Tap, Tensor]]:
@@ -196,19 +200,26 @@ class GuardedBatch:
         with self.backend.running():
             return self.batch.start(rows, tokens)
 
-    def _finish(self, pending: Callable[[], Tensor]) -> tuple[Tensor, Tensor]:
+    def step(self, rows: Sequence[int], tokens: Sequence[int]) -> tuple[Tensor, Tensor]:
+        """The logits [rows, vocabulary], and the hidden states that gave them."""
+        pending = self._begin(rows, tokens)
         with self.backend.running():
             hidden = pending()
             return finite(self.backend.family.decoder.logits(hidden)), hidden
 
-    def step(self, rows: Sequence[int], tokens: Sequence[int]) -> tuple[Tensor, Tensor]:
-        """The logits [rows, vocabulary], and the hidden states that gave them."""
-        return self._finish(self._begin(rows, tokens))
-
     def start(self, rows: Sequence[int], tokens: Sequence[int]) -> Callable[[], Tensor]:
-        """Like `advance`, but it returns at once. A GPU works on until the result is called."""
+        """Like `advance`, but nothing waits for a GPU. Call `check` before trusting the logits."""
         pending = self._begin(rows, tokens)
-        return lambda: self._finish(pending)[0]
+
+        def logits() -> Tensor:
+            with self.backend.running():
+                self._unchecked = self.backend.family.decoder.logits(pending())
+                return self._unchecked.nan_to_num(0, 0, 0)  # sampling from NaN would end the CUDA context
+
+        return logits
+
+    def check(self) -> None:
+        finite(self._unchecked)
 
     def advance(self, rows: Sequence[int], tokens: Sequence[int]) -> Tensor:
         return self.step(rows, tokens)[0]

@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import torch
 from PIL import Image
@@ -17,6 +17,7 @@ from vlmcd.models.running.feature_store import FeatureStore
 from vlmcd.progress import announce_slow_step
 
 MemberT = TypeVar("MemberT")
+MOST_THREADS = 8  # each holds a photo at its full size
 
 
 @dataclass(frozen=True)
@@ -46,37 +47,61 @@ def encode_together(family: Family, all_pixels: Sequence[Pixels]) -> list[Tensor
     return [hidden[row] for row in range(len(all_pixels))]
 
 
-def prepare(family: Family, views: Sequence[View]) -> list[tuple[Pixels, Image.Image]]:
-    """For each view, the encoder's input and the picture which that input shows."""
-    if not family.can_tile and any(view.tiling for view in views):
+class PreparedView(NamedTuple):
+    pixels: Pixels  # the encoder's input
+    picture: Image.Image  # what that input shows
+    seconds: float
+
+
+def prepare(family: Family, view: View) -> PreparedView:
+    if view.tiling and not family.can_tile:
         raise VlmcdError(f"{family.name} has no high-resolution tiling: switch that setting off.")
-
-    def normalise(view: View, picture: Image.Image) -> tuple[Pixels, Image.Image]:
-        pixels = family.preprocess(picture, view.tiling)
-        if view.noise:
-            pixels["pixel_values"] = add_noise(pixels["pixel_values"], *view.noise)
-        return pixels, family.shown(pixels)
-
-    if len(views) == 1:
-        return [normalise(views[0], views[0].draw())]
-    with ThreadPoolExecutor() as pool:  # this thread draws them, as a plug-in may seed a global generator
-        return list(pool.map(normalise, views, (view.draw() for view in views)))
-
-
-def encode_views(family: Family, views: Sequence[View], store: FeatureStore | None = None) -> list[Encoded]:
     start = time.perf_counter()
-    prepared = prepare(family, views)
-    preparing = (time.perf_counter() - start) / len(views)
-    inputs = [[pixels[name] for name in family.encoder_inputs] for pixels, _ in prepared]
+    pixels = family.preprocess(view.draw(), view.tiling)
+    if view.noise:
+        pixels["pixel_values"] = add_noise(pixels["pixel_values"], *view.noise)
+    return PreparedView(pixels, family.shown(pixels), time.perf_counter() - start)
+
+
+class ViewPreparer:
+    """Draws and preprocesses views on other threads. For a large photo that can take as long as encoding.
+
+    No plug-in's code runs on those threads, as a plug-in's view is already drawn when it is made.
+    """
+
+    def __init__(self, family: Family) -> None:
+        self.family = family
+        self.started: dict[Hashable, Future[PreparedView]] = {}
+
+    def start(self, views: Sequence[View]) -> None:
+        """Starts on these views, and forgets any others that were started and never taken."""
+        threads = ThreadPoolExecutor(MOST_THREADS)
+        self.started = {
+            view.identity: self.started.get(view.identity) or threads.submit(prepare, self.family, view)
+            for view in views
+        }
+        threads.shutdown(wait=False)
+
+    def take(self, views: Sequence[View]) -> list[PreparedView]:
+        if any(view.identity not in self.started for view in views):
+            self.start(views)
+        return [self.started.pop(view.identity).result() for view in views]
+
+
+def encode_views(preparer: ViewPreparer, views: Sequence[View], store: FeatureStore | None) -> list[Encoded]:
+    family = preparer.family
+    prepared = preparer.take(views)
+    inputs = [[one.pixels[name] for name in family.encoder_inputs] for one in prepared]
     keys = {row: key for row, view in enumerate(views) if store and (key := store.key(view, inputs[row]))}
     found = {row: stored for row, key in keys.items() if store and (stored := store.read(key))}
     missing = [row for row in range(len(views)) if row not in found]
     if missing:
         announce_slow_step()
     start = time.perf_counter()
-    all_hidden = encode_together(family, [prepared[row][0] for row in missing])
-    seconds = preparing + (time.perf_counter() - start) / max(1, len(missing))
+    all_hidden = encode_together(family, [prepared[row].pixels for row in missing])
+    encoding = (time.perf_counter() - start) / max(1, len(missing))
     for row, hidden in zip(missing, all_hidden, strict=True):
+        seconds = prepared[row].seconds + encoding
         found[row] = hidden, seconds
         if store and row in keys:
             store.write(keys[row], hidden, seconds)
@@ -84,5 +109,5 @@ def encode_views(family: Family, views: Sequence[View], store: FeatureStore | No
         Encoded(
             Features(found[row][0].to(family.encoder.device), family.layout(pixels)), picture, found[row][1]
         )
-        for row, (pixels, picture) in enumerate(prepared)
+        for row, (pixels, picture, _) in enumerate(prepared)
     ]

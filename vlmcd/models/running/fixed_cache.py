@@ -59,10 +59,15 @@ class FixedCache:
 
 
 class FixedCaches:
-    """Keeps fixed KV caches for later batches, up to a limit in bytes."""
+    """Keeps fixed KV caches for later batches, up to `most_bytes`.
 
-    def __init__(self, decoder: Decoder, most_bytes: int) -> None:
+    Each cache that is dropped costs a new capture later. So a GPU may keep more, as long as all the tensors
+    on it stay under `roomy_bytes`.
+    """
+
+    def __init__(self, decoder: Decoder, most_bytes: int, roomy_bytes: int = 0) -> None:
         self.decoder, self.most_bytes = decoder, most_bytes
+        self.roomy_bytes = roomy_bytes
         self.capturer = Capturer(decoder.language_model)
         self.kept: list[FixedCache] = []  # the last used comes last
 
@@ -72,6 +77,11 @@ class FixedCaches:
     def make_room(self, needed: int) -> None:
         """Drops the least recently used. A cache that a batch still uses is freed when that batch ends."""
         while self.kept and self.size() + needed > self.most_bytes:
+            if (
+                self.roomy_bytes
+                and torch.cuda.memory_allocated(self.kept[0].store.device) + needed < self.roomy_bytes
+            ):
+                return
             del self.kept[0]
 
     def take(self, batch: "FixedBatch", shape: tuple[int, int], like: KeysValues) -> FixedCache:
@@ -128,7 +138,7 @@ class FixedBatch(StreamBatch):
         positions = [self.positions[row] for row in rows]
         spare = [0] * (self.cache.shape[0] - len(rows))
         inputs = tokens, positions, self.starts, [self.used] * len(rows)
-        self.cache.inputs.copy_(torch.tensor([[*values, *spare] for values in inputs]))
+        self.cache.inputs.copy_(torch.tensor([[*values, *spare] for values in inputs]), non_blocking=True)
         self.used += 1
         self.positions = [position + 1 for position in positions]
         self.cache.step.start()

@@ -19,7 +19,7 @@ from vlmcd.models.decoder.kv_cache import KeysValues, length_of, size_of
 from vlmcd.models.decoder.prompt_tree import tree_logits
 from vlmcd.models.decoder.streams import Prompt, Stream
 from vlmcd.models.family import Family, Message
-from vlmcd.models.running.encoding import Encoded, encode_views, grouped
+from vlmcd.models.running.encoding import Encoded, ViewPreparer, encode_views, grouped
 from vlmcd.models.running.feature_store import FeatureStore
 from vlmcd.models.running.guard import finite
 from vlmcd.settings import History
@@ -90,6 +90,7 @@ class Reader:
     def __init__(self, family: Family, cache_bytes: int) -> None:
         self.family = family
         self.cache: LRUCache[Hashable, Any] = LRUCache(cache_bytes, getsizeof=lambda entry: entry.size())
+        self.preparer = ViewPreparer(family)
         self.bridges: LRUCache[Adapter, nn.Module] = LRUCache(2)
 
     def remember(self, key: Hashable, entry: Encoded | Context) -> None:
@@ -99,10 +100,22 @@ class Reader:
     def encode(self, views: Sequence[View], store: FeatureStore | None) -> list[Encoded]:
         found = {view.identity: self.cache.get(view.identity) for view in views}
         if new := {view.identity: view for view in views if found[view.identity] is None}:
-            for identity, encoded in zip(new, encode_views(self.family, [*new.values()], store), strict=True):
+            for identity, encoded in zip(
+                new, encode_views(self.preparer, [*new.values()], store), strict=True
+            ):
                 found[identity] = encoded
                 self.remember(identity, encoded)
         return [found[view.identity] for view in views]  # type: ignore[misc]
+
+    def prepare_ahead(self, sources: Sequence[Source], later: Sequence[Source]) -> None:
+        """Starts preparing the new views of these sources, and the one that will be encoded after them."""
+
+        def new_views(some: Sequence[Source]) -> list[View]:
+            unread = (source.view for source in some if source.view and not self.has_read(source))
+            return [view for view in dict.fromkeys(unread) if view.identity not in self.cache]
+
+        now = new_views(sources)
+        self.preparer.start(now + [view for view in new_views(later) if view not in now][:1])
 
     def bridge(self, adapter: Adapter | None) -> nn.Module:
         if adapter and adapter not in self.bridges:
