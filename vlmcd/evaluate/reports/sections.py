@@ -25,9 +25,8 @@ def sections(report: ReportData) -> list[ReportSection]:
 
 
 def _has_a_choice(result: ArmResult) -> bool:
-    """Whether its counts of selections say anything. They do not if it has only one view to select."""
-    selected = {view for counts in result.selections.values() for view, count in counts.items() if count}
-    return len(selected) > 1 or (bool(selected) and "distance" in result.arm.about.reads)
+    """Whether it selected the farthest of its views. Other selections, such as DoLa's, are not shown."""
+    return bool(result.selections) and "distance" in result.arm.about.reads
 
 
 def _selections(report: ReportData) -> ReportSection:
