@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Any
 
 from vlmcd.cases.document import AnyCase, check_annotations
-from vlmcd.cases.types import AskCase, CaptionCase, Mark, SomeCase, Text
+from vlmcd.cases.types import Mark, SomeCase, Text
 from vlmcd.errors import VlmcdError
 from vlmcd.settings import look_up
 from vlmcd.text.vocabulary import Vocabulary
@@ -31,17 +31,15 @@ def annotate(
     that a caption names is false. `credit` is the picture's author and licence, which every export shows.
     `author` is whoever made the case. Tags and objects may be one string with commas.
     """
-    lines = {"title": title, "author": author, "credit": credit}
+    lines = {"title": title, "author": author, "credit": credit, "truth": truth}
     fields: dict[str, object] = {name: _one_line(text) for name, text in lines.items() if text is not None}
     if notes is not None:
         fields["notes"] = _well_formed(notes).strip()
     if tags is not None:
         fields["tags"] = _listed(tags)
-    if truth is not None and isinstance(case, AskCase):
-        fields["truth"] = _one_line(truth)
-    if objects is not None and isinstance(case, CaptionCase):
+    if objects is not None:
         fields |= {"objects": coco_classes(objects), "absent": None}
-    annotated = case.model_copy(update=fields)
+    annotated = case.model_copy(update={name: fields[name] for name, _ in case if name in fields})
     check_annotations(annotated)
     return annotated  # type: ignore[return-value]
 

@@ -1,6 +1,7 @@
 """What differs between two cases: a run and its re-run, or a pinned case and another."""
 
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import NamedTuple
 
 from vlmcd.cases.document import AnyCase
@@ -62,13 +63,10 @@ def _tokens(text: Text | None) -> list[tuple[int, str]] | None:
 
 
 def _text_difference(name: str, first: Text | None, second: Text | None) -> CaseDifference:
-    if first is None or second is None:
-        return CaseDifference(
-            name, first.attributed if first else ABSENT, second.attributed if second else ABSENT
-        )
-    pairs = zip(first.tokens, second.tokens, strict=False)
-    shared = next((i for i, (a, b) in enumerate(pairs) if a != b), min(len(first.steps), len(second.steps)))
-    return CaseDifference(f"{name}, from token {shared + 1}", first.attributed, second.attributed)
+    if first and second:
+        pairs = enumerate(zip_longest(first.tokens, second.tokens))
+        name += f", from token {next((place for place, (a, b) in pairs if a != b), len(first.steps)) + 1}"
+    return CaseDifference(name, *(text.attributed if text else ABSENT for text in (first, second)))
 
 
 def _distance_differences(first: AnyCase, second: AnyCase) -> list[CaseDifference]:

@@ -1,131 +1,27 @@
 """Brings the JSON of a case in an earlier format up to date, one format at a time, as it is read.
 
-This file imports nothing from vlmcd. It keeps its own copy of what each format meant, so that old files still
-open after a method or a setting is renamed.
+This file imports nothing from vlmcd. earlier_formats.json records what each format's methods and variants
+were, and is never updated, so that old files still open after a method or a setting is renamed.
 """
 
+import json
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
 
-_VIEWS = ("color", "flip", "crop", "erase", "sharp", "edge", "noise")
-_VIEW_SETTINGS = {"crop": "crop_side", "erase": "erase_side", "sharp": "sharpness", "noise": "noise_step"}
-_PROBABILITY = "Final = {lifted:g} × original − {alpha:g} × selected, cut off and renormalised."
-_LOGIT = "Final logits = {lifted:g} × original − {alpha:g} × selected."
-
-
-def _method(title: str, summary: str, reads: str = "", formula: str = "", **others: Any) -> Json:
-    described = {"title": title, "summary": summary, "reads": reads.split(), "formula": formula}
-    return described | {"contrasts": bool(formula)} | others
-
-
-# Format 1's methods: title, summary, the settings that it reads, and its formula.
-FORMAT_1_METHODS = {
-    "plain": _method("Plain", "The model as it comes."),
-    "cutoff": _method(
-        "Cutoff only",
-        "A control: it drops unlikely tokens as the contrastive methods do, with no contrast.",
-        "beta",
-    ),
-    "vscode": _method(
-        "VSCoDe",
-        "Subtracts the altered copy of the picture that moves the first token most.",
-        "alpha beta distance rule views",
-        _PROBABILITY,
-        chooses=True,
-    ),
-    "vscode-e": _method(
-        "VSCoDe-E",
-        "VSCoDe, selecting again at every token.",
-        "alpha beta distance rule views",
-        _PROBABILITY,
-        chooses=True,
-    ),
-    "coreset": _method(
-        "VSCoDe Coreset",
-        "VSCoDe with only the views that it selects often.",
-        "alpha beta coreset distance rule",
-        _PROBABILITY,
-        chooses=True,
-    ),
-    "random": _method(
-        "Random CD",
-        "Subtracts one of VSCoDe's views, drawn at random.",
-        "alpha beta rule views",
-        _PROBABILITY,
-    ),
-    **{
-        view: _method(
-            f"Single view: {view}",
-            "Always subtracts this one altered copy of the picture.",
-            f"alpha beta rule {_VIEW_SETTINGS.get(view, '')}",
-            _PROBABILITY,
-            single_view=True,
-        )
-        for view in _VIEWS
-    },
-    "vcd": _method(
-        "VCD", "Subtracts the logits of a noisy copy of the picture.", "alpha beta noise_step rule", _LOGIT
-    ),
-    "icd": _method(
-        "ICD, before the question",  # later formats put a longer instruction in another place
-        "Subtracts the logits of the same model, told to be a confused detector.",
-        "alpha beta rule",
-        _LOGIT,
-    ),
-    "crg": _method(
-        "CRG",
-        "Subtracts the logits of the picture with the asked-about objects blacked out.",
-        "alpha boxes rule",
-        _LOGIT,
-        caveat="Its default detector was trained on COCO, so on COCO's photos it brings in knowledge that "
-        "other methods lack.",
-    ),
-    "zoom": _method(
-        "Zoom",
-        "This project's own method, and not the papers': enlarged corners add evidence for a yes.",
-        "rule",
-        "Final log-odds of yes = (original + selected − blank) / 2.",
-        caveat="Its rule was chosen on 50 of our 100 POPE photos. It takes only English questions about "
-        "whether something is there.",
-        evidence="yes",
-        chooses=True,
-    ),
-}
-FORMAT_1_VARIANTS: dict[str, Json] = {
-    "base": {"title": "Base"},
-    "blocked": {"title": "EOS blocked", "blocked": True},
-    "debiased": {"title": "Debiased", "adapted": True},
-    "base-vscode": {"title": "Base + VSCoDe", "method": "vscode"},
-    "debiased-vscode": {"title": "Debiased + VSCoDe", "adapted": True, "method": "vscode"},
-    "detail": {"title": "Asked for detail", "asks_for_detail": True},
-}
-_CAUSES = {
-    **dict.fromkeys(
-        ("vscode", "vscode-e", "coreset"), "Of the altered pictures, “{view}” sways the model most"
-    ),
-    "random": "The altered picture “{view}” was drawn at random",
-    "single": "The model also saw the altered picture “{view}”",
-    "vcd": "The model also saw a noisy copy of the picture",
-    "crg": "The model also saw the picture with objects blacked out",
-    "icd": "The model also answered after being told to be confused",
-    "m3id": "The model also answered with no picture",
-    "zoom": "Of the enlarged corners, the {view} one says yes most ({yes})",
-    "focus": "The model also saw an enlarged part of the picture",
-    "other": "The method used the view “{view}”",
-}
-# By how the rule's formula begins.
-_ACTIONS = {
-    **dict.fromkeys(("Final = ", "Final logits = "), "subtracting it"),
-    **dict.fromkeys(("Final log-odds of yes", "Log-odds of yes"), "adding its evidence"),
-}
-_FORMAT_1_VIEW_NOTES = {"confused": "Given “You are a confused object detector.” before the question."}
+_EARLIER: dict[str, Json] = json.loads(Path(__file__).with_name("earlier_formats.json").read_text("utf-8"))
+FORMAT_1_VARIANTS = _EARLIER["format_1_variants"]
+_VIEW_SETTINGS = _EARLIER["format_1_view_settings"]
+_CAUSES = _EARLIER["format_2_causes"]
+_ACTIONS = _EARLIER["format_2_actions_by_formula"]
 
 
 def format_1_method(name: str, settings: Json | Iterable[tuple[str, Any]]) -> Json:
     """The description that format 2 would have stored for this method with these settings."""
-    method, values = FORMAT_1_METHODS[name], dict(settings)
+    method = _EARLIER["format_1_methods"][name]
+    values = dict(settings)
     views = _view_pool(method, values)
     reads = method["reads"] + [_VIEW_SETTINGS[view] for view in views if view in _VIEW_SETTINGS]
     return method | {
@@ -149,7 +45,7 @@ def _from_format_1(case: Json) -> Json:
     if case["kind"] != "ask":
         return case
     for view in case["views"]:
-        view["note"] = _FORMAT_1_VIEW_NOTES.get(view["name"], "")
+        view["note"] = _EARLIER["format_1_view_notes"].get(view["name"], "")
     about = format_1_method(case["method"], settings)
     shown = [view["name"] for view in case["views"][1:]]
     if about.get("chooses"):
@@ -171,8 +67,7 @@ def model_from_format_2(model: Json) -> Json:
 
 def _from_format_2(case: Json) -> Json:
     """Format 2 did not say which steps were a forced opening, so they are counted by their characters."""
-    texts = [case["plain"], case["contrasted"]] if case["kind"] == "ask" else case["captions"].values()
-    for text in texts:
+    for text in case["captions"].values() if "captions" in case else (case["plain"], case["contrasted"]):
         left = len("".join(case["settings"].get("opening", "").split()))
         for step in text["steps"]:
             step["forced"] = left > 0

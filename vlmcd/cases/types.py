@@ -242,6 +242,10 @@ class AskCase(Case):
     plain: Text = Field(default=Text(), repr=False)
     contrasted: Text = Field(default=Text(), repr=False)
 
+    # These stand in for what only captions have, so that most code need not ask which kind of case it has.
+    captions: ClassVar[Mapping[str, "Caption"]] = {}
+    adapter: ClassVar[None] = None
+
     @property
     def texts(self) -> dict[str, Text]:
         """The plain answer and the method's, by name."""
@@ -252,6 +256,9 @@ class AskCase(Case):
 
     def title_of(self, name: str) -> str:
         return self.about.title if name == self.method else "Plain"
+
+    def method_of(self, name: str) -> str:
+        return name
 
     def prompt_of(self, name: str) -> str:
         return self.prompt
@@ -350,6 +357,9 @@ class CaptionCase(Case):
     def title_of(self, name: str) -> str:
         return self.captions[name].variant.title
 
+    def method_of(self, name: str) -> str:
+        return self.captions[name].variant.method
+
     def prompt_of(self, name: str) -> str:
         return self.captions[name].prompt
 
@@ -371,6 +381,7 @@ class CaptionCase(Case):
         return ""  # all captions of a picture belong together, whatever their prompts
 
     # These stand in for what only answers have, so that most code need not ask which kind of case it has.
+    question: ClassVar[str] = ""
     truth: ClassVar[str] = ""
     views: ClassVar[tuple[ViewResult, ...]] = ()
     first_tokens: ClassVar[tuple[Token, ...]] = ()

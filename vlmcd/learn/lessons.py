@@ -46,7 +46,7 @@ def changed_settings(lesson: Lesson, controls: LessonControls) -> dict[str, Any]
     case = lesson.case(controls)
     changes = controls.model_dump(include={"alpha", "beta"}, exclude_defaults=True)
     view = lesson.facts(case, controls).get("view")
-    return changes | ({"method": view.name} if view and view.name != getattr(case, "selected", None) else {})
+    return changes | ({"method": view.name} if view and view.name != case.selected else {})
 
 
 def render_lesson(name: str, controls: LessonControls, picture_url: PictureUrl) -> str:

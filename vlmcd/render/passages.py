@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Literal
 
 from vlmcd.cases.document import AnyCase
-from vlmcd.cases.types import AskCase, CaptionCase
+from vlmcd.cases.types import AskCase
 from vlmcd.render import captions, verdict
 from vlmcd.render.pieces import Piece, pieces
 
@@ -94,7 +94,7 @@ def answer(case: AskCase, name: str, parts_at: int | None = None, setup: str = "
     return replace(plain, title=case.about.title, colour="#4b43d1")
 
 
-def caption(case: CaptionCase, name: str, added: bool, setup: str = "") -> ShownText:
+def caption(case: AnyCase, name: str, added: bool, setup: str = "") -> ShownText:
     """`added` says whether to mark the words that the base caption lacks."""
     written = case.captions[name]
     marked = runs(case, name, added=added)

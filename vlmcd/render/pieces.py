@@ -99,6 +99,6 @@ def _is_marked_absent(text: Text, claim: Mention) -> bool:
     )
 
 
-def false_objects(case: CaptionCase, name: str) -> set[str]:
+def false_objects(case: AnyCase, name: str) -> set[str]:
     """The objects that this caption names and that are not in the picture."""
     return {piece.object for piece in pieces(case, name) if piece.object and piece.absent and piece.false}

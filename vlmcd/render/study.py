@@ -6,7 +6,7 @@ from numbers import Real
 from string import ascii_lowercase
 
 from vlmcd.cases.document import MAX_TITLE, AnyCase
-from vlmcd.cases.types import AskCase, CaptionCase, Text
+from vlmcd.cases.types import AskCase, Text
 from vlmcd.errors import VlmcdError
 from vlmcd.render import passages, setups, verdict
 from vlmcd.render.cards import percent, token_labels
@@ -134,16 +134,13 @@ def study(
     groups = _groups(cases)
     wanted = _variants(cases, variants)
     references = _references(reference, groups)
-    common, rest = setups.split(
-        [setups.facts(case, _names(case, wanted)) for group in groups for case in group]
-    )
+    facts = [setups.facts(case, _names(case, wanted)) for group in groups for case in group]
+    common, rest = setups.split(facts)
     sections = []
     for letter, group, true_text in zip(ascii_lowercase, groups, references, strict=False):
-        shared, own = setups.split(
-            [rest.pop(0) | ({"title": case.title} if case.title else {}) for case in group]
-        )
-        shared.pop("title", None)  # a title that they share is the section's heading
-        texts = _answers(group, own) + _captions(group, own, wanted, "added" in chosen)
+        shared, own = setups.split([rest.pop(0) | _names_given(case) for case in group])
+        shared |= {"title": "", "author": ""}  # these are only needed to tell cases apart
+        texts = _texts(group, own, wanted, "added" in chosen)
         label = f"({letter}) " if len(groups) > 1 else ""
         sections.append(StudySection(group, label, texts, true_text, setups.in_words(shared)))
     return Study(sections, float(width), chosen, title, setups.in_words(common), fit or panels is None)
@@ -151,9 +148,7 @@ def study(
 
 def _panels(panels: Names) -> frozenset[str]:
     known = {name: name for name in PANELS}
-    chosen = frozenset(
-        known if panels is None else (look_up("panel", name, known) for name in listed(panels))
-    )
+    chosen = frozenset(look_up("panel", name, known) for name in listed(known if panels is None else panels))
     if not chosen - {"settings", "added"}:
         raise VlmcdError("Choose at least one panel besides the settings.")
     return chosen
@@ -172,16 +167,14 @@ def _sentence(case: AnyCase) -> str:
 
 def _groups(cases: Sequence[AnyCase]) -> list[list[AnyCase]]:
     if len(cases) > MOST_CASES or len(groups := grouped(cases)) > MOST_SECTIONS:
-        raise VlmcdError(
-            f"A figure takes at most {MOST_CASES} cases, on {MOST_SECTIONS} pictures or questions."
-        )
+        raise VlmcdError(f"A figure takes at most {MOST_CASES} cases and {MOST_SECTIONS} sections.")
     return groups
 
 
 def _variants(cases: Sequence[AnyCase], variants: Names) -> list[str] | None:
     if variants is None:
         return None
-    captioned = [case for case in cases if isinstance(case, CaptionCase)]
+    captioned = [case for case in cases if case.captions]
     known = {name: name for case in captioned for name in case.captions}
     wanted = list(dict.fromkeys(look_up("caption", name, known) for name in listed(variants) if known))
     if not wanted or not all(case.captions.keys() & wanted for case in captioned):
@@ -191,7 +184,7 @@ def _variants(cases: Sequence[AnyCase], variants: Names) -> list[str] | None:
 
 def _names(case: AnyCase, variants: Sequence[str] | None) -> list[str]:
     """The texts of this case to show. `variants` chooses only among captions."""
-    if variants is None or isinstance(case, AskCase):
+    if variants is None or not case.captions:
         return list(case.texts)
     return [name for name in variants if name in case.captions]
 
@@ -199,25 +192,39 @@ def _names(case: AnyCase, variants: Sequence[str] | None) -> list[str]:
 def _references(reference: Names, groups: Sequence[object]) -> list[str]:
     texts = [(text or "").strip() for text in listed(reference or [""] * len(groups))]
     if len(texts) != len(groups):
-        raise VlmcdError(
-            f"Give a reference for each of the {len(groups)} pictures or questions, or an empty one."
-        )
+        raise VlmcdError(f"Give a reference, or an empty one, for each of the {len(groups)} pictures.")
     if max(map(len, texts)) > MAX_CHARACTERS:
         raise VlmcdError(f"A reference may have {MAX_CHARACTERS:,} characters.")
     return texts
+
+
+def _names_given(case: AnyCase) -> setups.SetupFacts:
+    return {name: value for name, value in case if name in ("title", "author") and value}
 
 
 def _label(own: setups.SetupFacts) -> str:
     return setups.in_words(own | {"model": own.get("model", "").rpartition("/")[2]})
 
 
-def _answers(cases: Sequence[AnyCase], own: Sequence[setups.SetupFacts]) -> list[StudyText]:
+def _texts(
+    cases: Sequence[AnyCase], own: Sequence[setups.SetupFacts], variants: Sequence[str] | None, added: bool
+) -> list[StudyText]:
+    """The texts of one section. A case's own settings are named above its first caption."""
+    if asked := [case for case in cases if isinstance(case, AskCase)]:
+        return _answers(asked, own)
+    return [
+        StudyText(case, name, passages.caption(case, name, added, "" if place else _label(facts)))
+        for case, facts in zip(cases, own, strict=True)
+        for place, name in enumerate(_names(case, variants))
+    ]
+
+
+def _answers(asked: Sequence[AskCase], own: Sequence[setups.SetupFacts]) -> list[StudyText]:
     """The answers to one question. A plain answer is shown once, before the methods that share it."""
-    asked = [case for case in cases if isinstance(case, AskCase)]
     long = passages.is_long(asked)
     found = []
     plains = [{t: fact for t, fact in each.items() if t in setups.PLAIN_TOPICS} for each in own]
-    runs = [(facts, case.plain_answer) for case, facts in zip(asked, plains, strict=False)]
+    runs = [(facts, case.plain_answer) for case, facts in zip(asked, plains, strict=True)]
     for place, case in enumerate(asked):
         at = verdict.parting_step(case) if long else None
         if runs[place] not in runs[:place]:
@@ -226,19 +233,6 @@ def _answers(cases: Sequence[AnyCase], own: Sequence[setups.SetupFacts]) -> list
             plain = passages.answer(first, "plain", at if len(sharing) == 1 else None, _label(plains[place]))
             found.append(StudyText(first, "plain", plain))
         if not case.about.is_plain:
-            found.append(
-                StudyText(case, case.method, passages.answer(case, case.method, at, _label(own[place])))
-            )
+            passage = passages.answer(case, case.method, at, _label(own[place]))
+            found.append(StudyText(case, case.method, passage))
     return found
-
-
-def _captions(
-    cases: Sequence[AnyCase], own: Sequence[setups.SetupFacts], variants: Sequence[str] | None, added: bool
-) -> list[StudyText]:
-    """The captions of one picture. Each case's own settings are named above its first caption."""
-    return [
-        StudyText(case, name, passages.caption(case, name, added, "" if place else _label(facts)))
-        for case, facts in zip(cases, own, strict=True)
-        if isinstance(case, CaptionCase)
-        for place, name in enumerate(_names(case, variants))
-    ]

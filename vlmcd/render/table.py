@@ -17,6 +17,8 @@ COLUMNS = (
     *("step", "token_id", "token", "chosen", "probability", "contrast", "final", "kept"),
     *("moved", "end_probability"),
 )
+STEP_COLUMNS = {"view", "forced", "moved", "end_probability"}
+CANDIDATE_COLUMNS = {"contrast", "final", "kept", "banned"}
 JUDGED = {True: "right", False: "wrong", None: "not judged"}
 CsvRow = dict[str, object]
 
@@ -62,14 +64,12 @@ def _text_rows(case: AnyCase) -> Iterator[CsvRow]:
         setup[name] = ", ".join(map(str, value)) if isinstance(value, tuple) else value
     for name, text in case.texts.items():
         row: CsvRow = {"variant": name, "text": text.attributed, "words": text.words, "ended": text.ended}
+        row["prompt"] = case.conversation if case.history else case.prompt_of(name)
         if isinstance(case, AskCase):
-            row |= {"prompt": case.conversation, "judged": JUDGED[verdict.is_right(case, text)]}
+            row["judged"] = JUDGED[verdict.is_right(case, text)]
         else:
             adapter = case.adapter_of(name)
-            row |= {
-                "prompt": case.prompt_of(name),
-                "adapter": adapter and f"{adapter.name}, step {adapter.step}",
-            }
+            row["adapter"] = adapter and f"{adapter.name}, step {adapter.step}"
             row["false_objects"] = ", ".join(sorted(false_objects(case, name)))
         yield row | typed(case) | {"credit": case.credit} | setup
 
@@ -89,23 +89,15 @@ def _first_token_rows(case: AnyCase) -> Iterator[CsvRow]:
 def _step_rows(case: AnyCase) -> Iterator[CsvRow]:
     for name, text in case.texts.items():
         for number, step in enumerate(text.steps, 1):
-            for candidate in step.candidates:
-                yield {
-                    "variant": name,
-                    "view": step.view,
-                    "step": number,
-                    "token_id": candidate.id,
-                    "token": candidate.text,
-                    "chosen": candidate.id == step.token,
-                    "forced": step.forced,
-                    "probability": candidate.original,
-                    "contrast": candidate.contrast,
-                    "final": candidate.final,
-                    "kept": candidate.kept,
-                    "banned": candidate.banned,
-                    "moved": step.moved,
-                    "end_probability": step.end_probability,
-                }
+            shared = {"variant": name, "step": number} | step.model_dump(include=STEP_COLUMNS)
+            for each in step.candidates:
+                token = {"token_id": each.id, "token": each.text, "chosen": each.id == step.token}
+                yield (
+                    shared
+                    | token
+                    | {"probability": each.original}
+                    | each.model_dump(include=CANDIDATE_COLUMNS)
+                )
 
 
 def _span_rows(case: AnyCase) -> Iterator[CsvRow]:
@@ -126,14 +118,8 @@ def _span_rows(case: AnyCase) -> Iterator[CsvRow]:
 
 
 def _span(name: str, words: str, start: int, mark: str, note: str) -> CsvRow:
-    return {
-        "variant": name,
-        "text": words,
-        "start": start,
-        "end": start + len(words),
-        "mark": mark,
-        "note": note,
-    }
+    place = {"start": start, "end": start + len(words)}
+    return {"variant": name, "text": words, **place, "mark": mark, "note": note}
 
 
 def _word_rows(case: AnyCase) -> Iterator[CsvRow]:

@@ -11,7 +11,6 @@ from typing import Any
 from cachetools import LRUCache, cached
 
 from vlmcd.cases.document import MAX_TITLE, AnyCase
-from vlmcd.cases.types import CaptionCase
 from vlmcd.errors import VlmcdError
 from vlmcd.render.export import Exported, export_bytes
 from vlmcd.render.groups import grouped
@@ -120,5 +119,4 @@ class FigureBuilder:
 
 
 def _variants(cases: Sequence[AnyCase]) -> dict[str, str]:
-    captioned = (case for case in cases if isinstance(case, CaptionCase))
-    return {name: caption.variant.title for case in captioned for name, caption in case.captions.items()}
+    return {name: case.title_of(name) for case in cases for name in case.captions}

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from vlmcd.cases.types import Case
+from vlmcd.cases.document import AnyCase
 from vlmcd.errors import VlmcdError
 from vlmcd.serving.jobs import Job
 from vlmcd.serving.queue import Client
@@ -198,8 +198,8 @@ def _status(run: JobResult) -> dict[str, Any]:
     if run.status or not run.busy:
         return {"text": run.status, "share": run.share}
     values = run.value if isinstance(run.value, list) else [run.value]
-    cases = [value for value in values if isinstance(value, Case)]
+    cases = [value for value in values if isinstance(value, AnyCase)]
     if pending := list(dict.fromkeys(name for case in cases for name in case.pending)):
-        seen = len({view.name for case in cases for view in getattr(case, "views", ())})
+        seen = len({view.name for case in cases for view in case.views})
         return {"text": f"Looking at the {pending[0]} view…", "share": seen / (seen + len(pending)) or None}
     return {"text": "Writing…" if cases else "Starting…", "share": None}
