@@ -100,7 +100,7 @@ def test_a_new_signal_needs_only_its_entry(tiny, monkeypatch):
         return [math.log(c.support / (1 - c.support)) for c in tiny.check(PICTURE, "A cat and a violin")]
 
     before = logits()
-    length = checking.Signal(-0.1, lambda checker, view, text, nouns: [len(noun.name) for noun in nouns])
+    length = checking.Signal(-0.1, lambda questioner, crop, text, nouns: [len(noun.name) for noun in nouns])
     monkeypatch.setitem(checking.SIGNALS, "length", length)
     assert logits() == pytest.approx([before[0] - 0.3, before[1] - 0.6], abs=1e-4)
 

@@ -13,11 +13,12 @@ from vlmcd.cases.annotate import annotate, coco_classes
 from vlmcd.cases.display import Cases
 from vlmcd.cases.explanations import Claim, Layer, Word
 from vlmcd.cases.types import AskCase, CaptionCase, ModelInfo, SomeCase
+from vlmcd.explain import checking
 from vlmcd.explain.cases import typed_or_written, with_claims, with_map, with_scores
-from vlmcd.explain.checking import Checker
 from vlmcd.explain.lens import layers_after
 from vlmcd.explain.maps import MAPS, span_to_map
 from vlmcd.explain.passage import scored_words
+from vlmcd.explain.questioning import Questioner
 from vlmcd.generation.adapters import shipped_adapter
 from vlmcd.generation.recording import tokenize_answer
 from vlmcd.images import Picture, load_image, load_images
@@ -256,7 +257,7 @@ class Model:
     def check(self, image: Picture, text: str) -> list[Claim]:
         """The things that an English text says are there, each with its `support` from 0 to 1."""
         text = text and checked_text(text, "text", MAX_CHECKED_CHARACTERS)
-        return Checker(self.backend, load_image(image)).claims(text)
+        return checking.check(Questioner(self.backend, load_image(image)), text)
 
     def explain(
         self,

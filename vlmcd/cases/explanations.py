@@ -12,6 +12,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Heat = Annotated[
     tuple[Annotated[tuple[Share, ...], Field(min_length=1, max_length=64)], ...], Field(max_length=64)
 ]
+ClaimKind = Literal["object", "attribute", "count", "relation"]
 HOT = 0.25  # of a map's peak
 FLAT = 0.3  # a map whose hot region covers more of the photo than this points nowhere
 LITTLE_CHANGE = 0.2  # of the word's probability
@@ -33,9 +34,13 @@ class Span(BaseModel):
 
 
 class Claim(Span):
-    """A thing that a text names, and how far the model itself finds it in the picture."""
+    """Something that a text says about the picture, and how far the model itself agrees."""
 
     support: Share
+    kind: ClaimKind = "object"
+    denied: bool = False  # the text says that this object is not there
+    says: str = ""  # the claim in full, such as "bears: white", where its own words are not enough
+    rival: str | None = None  # the word that the model prefers in its place, such as "brown"
 
     @property
     def doubtful(self) -> bool:

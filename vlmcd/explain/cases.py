@@ -13,10 +13,10 @@ from vlmcd.cases.document import check_finished
 from vlmcd.cases.explanations import Heat, Hidden, WordMap
 from vlmcd.cases.types import AskCase, CaptionCase, SomeCase
 from vlmcd.errors import VlmcdError
-from vlmcd.explain import maps
-from vlmcd.explain.checking import Checker
+from vlmcd.explain import checking, maps
 from vlmcd.explain.lens import layers_after
 from vlmcd.explain.passage import Passage, scored_words
+from vlmcd.explain.questioning import Questioner
 from vlmcd.explain.tools import ModelTools
 from vlmcd.generation.adapters import check_fit, find_stage
 from vlmcd.generation.writing import BatchWriter
@@ -148,9 +148,9 @@ def with_map(
 
 def with_claims(backend: Backend, case: SomeCase) -> SomeCase:
     _check_model(backend, case)
-    checker = Checker(backend, case.image)
+    questioner = Questioner(backend, case.image)
     for name, text in case.texts.items():
-        case = cast(SomeCase, case.with_text(name, claims=tuple(checker.claims(text.text))))
+        case = cast(SomeCase, case.with_text(name, claims=tuple(checking.check(questioner, text.text))))
     return case
 
 

@@ -1,14 +1,17 @@
 """Asks a model many yes-or-no questions about one picture, without writing any answer out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from PIL import Image
+from torch import Tensor
 
 from vlmcd import progress
-from vlmcd.methods.views import Views
+from vlmcd.methods.views import View, Views
 from vlmcd.methods.yes_no import YesNo
 from vlmcd.models.running.backend import Backend, Source
 from vlmcd.settings import Box, Settings
+
+Reading = Callable[[Tensor], Tensor]  # from the next token's logits to one number
 
 
 class Questioner:
@@ -18,19 +21,25 @@ class Questioner:
         self.backend = backend
         self.views = Views(picture, Settings(tiling=tiling))
         self._answers = YesNo.of(backend.family.tokenizer)
-        self._odds: dict[Source, float] = {}
+        self._values: dict[tuple[Source, Reading], float] = {}
 
     @property
     def asked(self) -> int:
         """How many different questions it has asked."""
-        return len({source.prompt for source in self._odds})
+        return len({source.prompt for source, _ in self._values})
+
+    def view(self, crop: Box | None = None) -> View:
+        return self.views.part(crop) if crop else self.views["original"]
 
     def ask(self, questions: Sequence[str], crop: Box | None = None, status: str = "") -> list[float]:
         """The log-odds of yes for each question, about the whole picture or about an enlarged crop."""
-        view = self.views.part(crop) if crop else self.views["original"]
-        sources = [Source(view, question) for question in questions]
+        sources = [Source(self.view(crop), question) for question in questions]
+        return self.measure(sources, self._answers.log_odds, status)
+
+    def measure(self, sources: Sequence[Source], reading: Reading, status: str = "") -> list[float]:
+        """What `reading` makes of the next token's logits after each source."""
         progress.report(status)
-        for batch in self.backend.next_logits([source for source in sources if source not in self._odds]):
-            self._odds |= {source: float(self._answers.log_odds(logits)) for source, logits in batch.items()}
+        for batch in self.backend.next_logits([s for s in sources if (s, reading) not in self._values]):
+            self._values |= {(source, reading): float(reading(logits)) for source, logits in batch.items()}
             progress.report(status)
-        return [self._odds[source] for source in sources]
+        return [self._values[source, reading] for source in sources]

@@ -1,11 +1,13 @@
 """Gives methods the model's maps and claim checks, and the detector and the image-text matcher."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from vlmcd.explain.checking import Checker
+from vlmcd.explain.checking import object_claims
 from vlmcd.explain.maps import answer_map
+from vlmcd.explain.questioning import Questioner
 from vlmcd.methods.views import Views
 from vlmcd.models.helpers import detector, matcher
 from vlmcd.models.running.backend import Backend, Source
@@ -17,7 +19,10 @@ class ModelTools:
 
     def __init__(self, backend: Backend, views: Views, original: Source) -> None:
         self.backend, self.views, self.original = backend, views, original
-        self._checker: Checker | None = None
+
+    @cached_property
+    def _questioner(self) -> Questioner:
+        return Questioner(self.backend, self.views.picture)
 
     def find(self, text: str) -> tuple[Box, ...]:
         return detector.find_boxes(self.views.picture, text)
@@ -29,5 +34,4 @@ class ModelTools:
         return answer_map(self.backend, self.views, self.original)
 
     def support(self, text: str) -> list[float]:
-        self._checker = self._checker or Checker(self.backend, self.views.picture)
-        return [claim.support for claim in self._checker.claims(text)]
+        return [claim.support for claim in object_claims(self._questioner, text)]
