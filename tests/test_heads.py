@@ -23,6 +23,11 @@ PICTURE = random_picture()
 QUESTION = "Is there a dog in the image?"
 
 
+@pytest.fixture(scope="module")
+def real():
+    return vlmcd.load()
+
+
 @given(st.integers(1, 6), st.lists(st.floats(0, 1), min_size=4, max_size=4))
 def test_the_cells_of_a_grid_share_out_a_box_s_area(side, edges):
     (left, right), (top, bottom) = sorted(edges[:2]), sorted(edges[2:])

@@ -33,7 +33,10 @@ def test_a_clicked_word_gets_a_map_that_belongs_to_its_result_alone(page, photos
     expect(section.locator("[aria-pressed=true]")).to_contain_text("cat")
     press(section, "Hide the hot region and ask again")
     expect(section.locator(".vl-hidden-test q")).to_contain_text("A cat")
+    press(section, "Layer by layer")
+    expect(section.locator(".vl-lens")).to_contain_text("With the picture, “cat”")
     first, second = downloaded_case(settled(page), page.locator("#ask")).plain.maps
+    assert second.layers and not first.layers
     assert (first.text, first.hidden) == ("A", None) and second.hidden.text.startswith("A cat")
 
     box(section, "A text of your own").fill("A <i>table")

@@ -85,7 +85,7 @@ class Hidden(BaseModel):
 
 
 class WordMap(Span):
-    """Where in the photo the evidence for a word lies."""
+    """Where in the photo the model looks for a word."""
 
     heat: Heat = Field(repr=False)  # [rows][columns], over the whole photo
     attention: Heat | None = Field(default=None, repr=False)  # to compare with

@@ -141,7 +141,7 @@ def look(
     force: common.ForceOption = False,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Map where in the picture the evidence for a word lies."""
+    """Map where in the picture the model looks for a word."""
     picture = load_image(image)
     settings = common.parse_settings(pairs)
     opened = Adapter.open(adapter) if adapter else None

@@ -17,10 +17,12 @@ def explain(
     case: AnyCase,
     name: str,
     word: tuple[int, int] | None,
-    hide: bool,
+    extra: str,
     adapter: Adapter | None,
 ) -> Iterator[AnyCase]:
-    yield model.explain(case, word, text=name, hide=hide, adapter=adapter)
+    yield model.explain(
+        case, word, text=name, hide=extra == "hide", layers=extra == "layers", adapter=adapter
+    )
 
 
 def go_on(model: "Model", case: AnyCase, opening: str, adapter: Adapter | None) -> Iterator[AnyCase]:

@@ -29,7 +29,7 @@ class WhySection:
         self.name = f"{runs.name}-why"
         self.text_index = site.field(f"{self.name}.text", 0)  # which text holds the pressed word
         self.offset = site.field(f"{self.name}.offset", 0)  # the position of one of the word's letters
-        self.hide = site.field(f"{self.name}.hide", False)
+        self.extra = site.field(f"{self.name}.extra", "")  # "hide" or "layers", to add to the word's map
         self.opening = site.field(f"{self.name}.opening", "", "text")
         self.panel = site.panel(self.name, self.draw)
         about = (runs.result_id,)
@@ -79,7 +79,7 @@ class WhySection:
         for index, (name, text) in enumerate(case.texts.items()):
             for word in word_spans(text.text):
                 if index == pressed[self.text_index] and pressed[self.offset] in range(*word):
-                    return Job(why_jobs.explain, case, name, word, pressed[self.hide], adapter)
+                    return Job(why_jobs.explain, case, name, word, pressed[self.extra], adapter)
         raise VlmcdError("Press a word first.")
 
     def own_job(self, screen: Screen) -> Job:

@@ -29,7 +29,7 @@ document.addEventListener("click", ({ target, clientX, clientY }) => {
   const offset = offsetAt(text, clientX, clientY);
   if (offset === null) return;
   const place = [...summary.querySelectorAll(TEXTS)].indexOf(text);
-  vlmcd.set({ [`${name}.text`]: place, [`${name}.offset`]: offset, [`${name}.hide`]: false });
+  vlmcd.set({ [`${name}.text`]: place, [`${name}.offset`]: offset, [`${name}.extra`]: "" });
   vlmcd.run(`${name}-map`);
   const section = document.getElementById(name);
   vlmcd.unfold(section);
