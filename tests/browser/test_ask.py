@@ -71,6 +71,7 @@ def test_an_uploaded_photo_gets_its_plain_answer_first_and_then_eight_cards(page
     page.wait_for_function(f"[...document.querySelectorAll('{CARDS} img')].every((img) => img.naturalWidth)")
     expect(page.locator("#ask .vl-mark")).to_have_count(0)
 
+    unfold(page, "Token inspector")
     page.get_by_label(re.compile("^Token 2:")).first.check()
     expect(page.locator("#ask .vl-step:visible")).to_contain_text("Token 2")
 
@@ -87,7 +88,7 @@ def test_an_uploaded_photo_gets_its_plain_answer_first_and_then_eight_cards(page
         expect(page.locator("#ask-status")).to_contain_text("Writing")
         press(page.locator("#ask .top"), "Stop")
         expect(settled(page).locator("#ask-status")).to_have_text("Stopped.")
-    expect(page.locator("#ask-details .vl-step:visible")).to_contain_text("Token")
+    expect(page.locator("#ask-inspector .vl-step:visible")).to_contain_text("Token")
     press(page.locator("#ask"), "Save case")
     expect(page.get_by_text("This result is not finished")).to_be_visible()
 
@@ -165,30 +166,48 @@ def test_methods_are_compared_and_a_half_typed_box_stops_only_the_one_that_reads
     assert panel.locator("[data-name=crg] .vl-reply").text_content() == crg.answer
 
 
-def test_a_painted_or_a_second_picture_becomes_a_card(page, tiny, photos):
+def test_a_painted_or_a_second_picture_becomes_a_card(page, server, tiny, photos):
     upload(shorten(page), "ask", photos[0])
     press(page, "Ask")
     finished(page, "ask")
     unfold(page, "Your own view")
     pad = page.locator("#own-view .vl-pad")
-    pad.drag_to(pad, source_position={"x": 24, "y": 36}, target_position={"x": 72, "y": 36})
-    finished(page, "ask")
+    pad.drag_to(pad, source_position={"x": 24, "y": 36}, target_position={"x": 48, "y": 36})
+    expect(settled(page).locator("#ask-status")).to_contain_text("earlier, as the own view changed")
+    with holding(server, "slow"):  # the second stroke is painted while a run adds a ninth card above the pad
+        page.evaluate("vlmcd.run('ask')")
+        place = pad.bounding_box()
+        page.mouse.move(place["x"] + 48, place["y"] + 36)
+        page.mouse.down()
+        while not page.locator("body.vl-settled").count():
+            assert pad.bounding_box() == pytest.approx(place, abs=2)
+        page.mouse.move(place["x"] + 72, place["y"] + 36)
+        page.mouse.up()
     expect(page.locator(CARDS)).to_have_count(9)
     press(page, "Contrast with it")
+    expect(page.locator("#ask .contrasted")).to_be_in_viewport(ratio=1)
     finished(page, "ask")
     case = downloaded_case(page, page.locator("#ask"))
-    assert case.contrast.getpixel((48, 36)) == (0, 0, 0) != case.image.getpixel((48, 36))
+    assert (
+        case.contrast.getpixel((30, 36))
+        == case.contrast.getpixel((66, 36))
+        == (0, 0, 0)
+        != case.image.getpixel((48, 36))
+    )
     assert case.contrast.crop((0, 0, 96, 20)) == case.image.crop((0, 0, 96, 20))
     assert (case.selected, answers(page)[1]) == ("own", case.answer)
 
     press(page, "Undo")
+    press(page, "Undo")
     upload(page, "ask", photos[1], "contrast")
+    press(page, "Ask")
     finished(page, "ask")
     assert (
         answers(page)[1] == tiny.ask(photos[0], QUESTION, style="yes-no", contrast=photos[1], **SHORT).answer
     )
     upload(page, "ask", photos[2])
     expect(page.locator("#ask-contrast img")).to_have_count(0)
+    expect(box(page, "Method")).to_have_value("vscode")
 
 
 def test_the_documented_plug_in_gives_a_view_a_rule_and_a_method(page, tiny, photo):

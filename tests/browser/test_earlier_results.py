@@ -140,8 +140,7 @@ def test_a_truth_a_title_and_a_comparison_stay_with_their_own_result(visit):
     press(settled(page).locator("#ask"), "Compare with pinned")
     expect(tab.locator(".vl-pair")).to_be_visible()
 
-    box(page, "Question").press("End")
-    box(page, "Question").press("Backspace")
+    box(page, "Question").fill("Are her eyes shut?")
     expect(truth).to_have_value("")
     page.evaluate("navigator.clipboard.writeText('Is she asleep?')")
     box(page, "Question").press("Control+a")

@@ -20,16 +20,31 @@ from tests.browser.conftest import (
     upload,
 )
 from tests.conftest import random_picture
+from vlmcd.images import load_image
+from vlmcd.settings import VIEWS
+from vlmcd.ui.own_view import Painting, painted
 
 pytestmark = pytest.mark.browser
 
 QUESTIONS = ["Is it day?", "Is it red?", "Is there a dog?"]
-ACTIONS = Counter(upload=3, paste=2, ask=6, slide=4, click=3, stop=1, save=3, reload=1, offline=1, rest=3)
+ACTIONS = Counter(upload=3, paste=2, ask=6, slide=3, click=3, stop=1, save=2, reload=1, offline=1, rest=3)
+ACTIONS += Counter(paint=2, score=3, mark=2)
+SECTIONS = "Settings", "Why", "Your own view", "Mark words"
+OWN_TEXT = "A cat"
 # In one go, so that no drawing comes between two readings. The picture is told by its own pixels.
 ON_SCREEN = """() => {
   const value = (label) => document.querySelector(`#ask [aria-label="${label}"]`).value;
   const texts = (selector) => [...document.querySelectorAll(selector)].map((element) => element.textContent);
+  const inColour = (part, selector) => [...document.querySelectorAll(`#ask-${part} ${selector}`)]
+    .filter((element) => !element.closest("[data-earlier]"))
+    .map((element) => element.cloneNode(true))
+    .map((copy) => (copy.querySelectorAll("small").forEach((each) => each.remove()), copy.textContent));
   return {
+    strokes: JSON.stringify(vlmcd.get("ask.strokes")),
+    words: inColour("why-words", ".vl-words"),
+    scored: inColour("why-own-scores", ".vl-words"),
+    markable: inColour("marker-texts", ".vl-markable"),
+    marks: inColour("marker-texts", "mark"),
     picture: document.querySelector("#ask-picture img")?.naturalWidth,
     question: value("Question"),
     method: value("Method"),
@@ -48,7 +63,7 @@ class Visitor:
     def __init__(self, page, server, model, photos, seed):
         self.page, self.server, self.model, self.photos = page, server, model, photos
         self.tab, self.random = page.locator("#ask"), random.Random(seed)
-        self.saved, self.checked = set(), Counter()
+        self.saved, self.marked, self.checked = set(), set(), Counter()
         self.fresh = cache(self.fresh)
 
     def upload(self):
@@ -73,6 +88,26 @@ class Visitor:
             "(all, share) => all[Math.floor(share * all.length)]?.click()", self.random.random()
         )
 
+    def paint(self):
+        start, end = (
+            {"x": self.random.randrange(10, 80), "y": self.random.randrange(10, 60)} for _ in range(2)
+        )
+        pad = self.tab.locator("#own-view .vl-pad")
+        pad.drag_to(pad, source_position=start, target_position=end)
+        drawn = self.page.evaluate("vlmcd.get('ask.strokes').at(-1).points.at(-1)")
+        assert drawn == pytest.approx([end["x"] / self.width, end["y"] / 72], abs=0.04)
+
+    def score(self):
+        box(self.tab, "A text of your own").fill(OWN_TEXT)
+        press(self.tab, "Score and go on")
+
+    def mark(self):
+        seen = self.page.evaluate(ON_SCREEN)
+        if seen["markable"]:
+            self.marked.add((seen["picture"], seen["question"]))
+            box(self.tab, "Words to mark").fill(seen["markable"][0])
+            press(self.tab, "✗ False")
+
     def stop(self):
         press(self.tab.locator(".top"), "Stop")
 
@@ -86,7 +121,7 @@ class Visitor:
 
     def reload(self):
         self.page.reload()
-        unfold(self.page, "Settings")
+        unfold(self.page, *SECTIONS)
         expect(box(self.tab, "Contrast strength α")).to_be_visible()
         expect(self.tab.locator("#ask-picture img")).to_have_js_property("naturalWidth", self.width)
 
@@ -104,11 +139,12 @@ class Visitor:
     def rest(self):
         settled(self.page)
 
-    def fresh(self, width, question, method, alpha):
-        show = ["color", "flip", "crop", "erase", "sharp", "edge", "noise"]
-        return self.model.ask(
-            self.photos[width], question, method, style="yes-no", alpha=alpha, show=show, **SHORT
-        )
+    def fresh(self, width, question, method, alpha=1.0, strokes="[]", **settings):
+        photo = load_image(self.photos[width])
+        if strokes := Painting(strokes=json.loads(strokes)).strokes:
+            settings |= {"contrast": painted(photo, strokes), "views": [*VIEWS, "own"]}
+        settings = {"style": "yes-no", "alpha": alpha, "show": VIEWS, **SHORT, **settings}
+        return self.model.ask(photo, question, method, **settings)
 
     def check(self):
         """What is not marked as earlier is a fresh run's result, or the beginning of it."""
@@ -117,12 +153,26 @@ class Visitor:
         assert len(set(seen["current"])) == 1 and (seen["current"][0] or not done), seen
         self.checked["done" if done else "part" if seen["current"][0] else "earlier"] += 1
         if seen["current"][0]:
-            case = self.fresh(seen["picture"], seen["question"], seen["method"], float(seen["alpha"]))
+            case = self.fresh(
+                seen["picture"], seen["question"], seen["method"], float(seen["alpha"]), seen["strokes"]
+            )
             distances = [view.distance for view in case.views][: None if done else len(seen["distances"])]
             assert seen["prompt"] == case.prompt and seen.get("selected") in (case.selected, None), seen
             assert seen["distances"] == pytest.approx(distances, abs=1e-3), seen
             for shown, whole in zip(seen["answers"], (case.plain_answer, case.answer), strict=True):
                 assert shown == whole if done else shown.startswith("‹") or whole.startswith(shown), seen
+            for part in ("words", "markable"):
+                assert seen[part] in ([], [case.plain_answer, case.answer]), seen
+            if seen["scored"]:
+                room = SHORT["max_new_tokens"] + len(OWN_TEXT)
+                own = self.fresh(
+                    seen["picture"], seen["question"], "plain", opening=OWN_TEXT, max_new_tokens=room
+                )
+                assert own.answer.startswith(seen["scored"][0]), seen
+            assert not seen["marks"] or (seen["picture"], seen["question"]) in self.marked, seen
+        else:
+            assert not any(seen[part] for part in ("words", "scored", "markable")), seen
+        self.checked.update(part for part in ("scored", "marks") if seen[part])
         on_disk = {path.name for path in (self.server.folder / "data" / "visitors").glob("*/*.zip")}
         assert self.saved <= on_disk
 
@@ -135,14 +185,15 @@ def test_what_is_shown_as_current_is_a_fresh_run_and_nothing_saved_is_lost(
     for width, path in photos.items():
         random_picture(width, (width, 72)).save(path)
     page = shorten(visit(space.url))
-    unfold(page, "Settings")
+    unfold(page, *SECTIONS)
     visitor = Visitor(page, space, tiny, photos, seed)
     actions = [*ACTIONS.elements(), *["restart"] * restarts]
     visitor.random.shuffle(actions)
     with holding(space, "slow"):
-        for action in ("upload", "ask", "rest", "save", *actions, "ask", "rest"):
+        for action in ("upload", "ask", "rest", "score", "mark", "rest", "save", *actions, "ask", "rest"):
             getattr(visitor, action)()
             visitor.check()
-    assert visitor.checked["done"] >= 2 and visitor.checked["earlier"] and visitor.saved
+    assert visitor.checked["done"] >= 2 and visitor.saved
+    assert all(visitor.checked[kind] for kind in ("earlier", "scored", "marks"))
     listed = open_tab(page, "Cases").locator(".vl-entries button").all()
     assert {json.loads(each.get_attribute("data-set"))["cases.chosen"] for each in listed} >= visitor.saved

@@ -1,10 +1,13 @@
 """Finds a visitor's result by its id, whether its job is waiting, running or over."""
 
 import threading
+import time
 from dataclasses import dataclass, replace
 
-from vlmcd.serving.queue import Client, ModelQueue, Ticket, Work
+from vlmcd.serving.queue import POLL_SECONDS, Client, ModelQueue, Ticket, Work
 from vlmcd.serving.recent import JobResult, Recent
+
+QUICK_SECONDS = 0.5  # drawing the progress of a job this short would only take the CPU from it
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,18 @@ class Results:
     def stop(self, visitor: str, result_id: str) -> None:
         if running := self._running.get((visitor, result_id)):
             self.queue.cancel(running.ticket)
+
+    def wait_briefly(self, visitor: str, result_id: str) -> None:
+        """Holds a poll until the job ends or its progress is worth drawing, so that the end shows at once.
+
+        A job that waits behind others is not held, as a long queue would then use up the server's threads.
+        """
+        if running := self._running.get((visitor, result_id)):
+            now = self.queue.progress(running.ticket)
+            age = time.monotonic() - running.ticket.submitted
+            quiet = QUICK_SECONDS - age if running.first.value is None else 0  # a preview should show soon
+            if now.state == "running" or not now.status:
+                running.ticket.over.wait(max(POLL_SECONDS, quiet))
 
     def find(self, visitor: str, result_id: str) -> JobResult | None:
         """The result so far. A finished one is written to disk before it is returned."""

@@ -71,10 +71,10 @@ def is_english(text: str) -> bool:
     """Whether at least half of the text's words are common English words. A text without words passes."""
     prose = " ".join(paragraph.text for paragraph in paragraphs(text))
     words = re.findall(r"[^\W\d_]{2,}", prose.lower())
-    return 2 * sum(map(_is_english_word, words)) >= len(words)
+    return 2 * sum(map(is_english_word, words)) >= len(words)
 
 
-def _is_english_word(word: str) -> bool:
+def is_english_word(word: str) -> bool:
     if word not in _tagger().cache:  # which holds the frequent words of the tagger's corpus
         return singular(word) is not None
     return _tagger().tag_word(word, casesensitive=False)[0][0] not in ("UNC", "NP0") or bool(singular(word))

@@ -14,18 +14,21 @@ from vlmcd.serving import jobs
 from vlmcd.serving.config import on_zerogpu
 from vlmcd.serving.jobs import Job
 from vlmcd.serving.recent import JobResult
-from vlmcd.settings import OWN_VIEW, STYLE_SUFFIXES, checked_text, with_style
+from vlmcd.settings import OWN_VIEW, STYLE_SUFFIXES, History, checked_text, with_style
+from vlmcd.text.typed_truths import asks_yes_no
 from vlmcd.ui import macros, marks, own_view
 from vlmcd.ui.case_actions import SaveSheet
 from vlmcd.ui.compare import ComparePanel
 from vlmcd.ui.examples import place_examples
 from vlmcd.ui.fields import ASK_PICTURE, METHOD, QUESTION, SECOND_PICTURE, STROKES, STYLE, TRUTH
+from vlmcd.ui.follow_up import FollowUp, history_to, one_click_follow_ups, read_history
 from vlmcd.ui.hunt import HuntPanel
 from vlmcd.ui.routes import picture_url
 from vlmcd.ui.runs import RunPanel
 from vlmcd.ui.screen import FieldValues, Reply, Screen
 from vlmcd.ui.settings_form import SettingsForm, particular_to
 from vlmcd.ui.site import Site, place
+from vlmcd.ui.typos import keep_truth
 from vlmcd.ui.uploads import place_picture
 from vlmcd.ui.why_section import WhySection
 
@@ -37,17 +40,23 @@ def build(site: Site) -> None:
     AskTab(site).lay_out()
 
 
-def question_fields(asked: Example | AskCase) -> FieldValues:
-    return QUESTION.to(asked.question) | STYLE.to(asked.style or "free") | TRUTH.to(asked.truth)
+def question_fields(asked: Example | AskCase, history: History = ()) -> FieldValues:
+    return (
+        history_to(history)
+        | QUESTION.to(asked.question)
+        | STYLE.to(asked.style or "free")
+        | TRUTH.to(asked.truth)
+    )
 
 
 class AskTab:
     def __init__(self, site: Site) -> None:
         self.site = site
         self.form = SettingsForm(site, ASK_PICTURE)
-        live = [*(self.form.fields[name] for name in (*REPLAYED, "rule")), SECOND_PICTURE, STROKES]
+        live = [*(self.form.fields[name] for name in (*REPLAYED, "rule")), SECOND_PICTURE]
         self.runs = RunPanel(site, "ask", "Ask", self.job, self.draw, live, self.preview)
         self.runs.annotators.append(marks.marked_answer)
+        site.panel("typos", keep_truth)
 
     def lay_out(self) -> None:
         first = stored_case("ask")
@@ -57,16 +66,19 @@ class AskTab:
         # Gains need torch, which the page does not wait for. They are filled in once the page has loaded.
         self.runs.first_parts = self.parts(screen, first, dict.fromkeys(first.contrasts), at_rest=True)
         methods = grouped_methods(with_own_view=True)
+        place(macros.page_purpose(), elem_id="purpose")
         with gr.Row(elem_classes="top"):
             with gr.Column(scale=10, min_width=320, elem_classes="sheet"):
                 with gr.Row(elem_classes="fields"):
-                    with gr.Column(scale=2, min_width=200):
+                    with gr.Column(scale=2, min_width=200, elem_classes="picture-column"):
                         place_picture(self.site, ASK_PICTURE, first.image, on_upload=self.look_ahead)
-                    with gr.Column(scale=3, min_width=290):
+                    with gr.Column(scale=3, min_width=290, elem_classes="form-column"):
+                        FollowUp(self.site, self.runs).panel.place("turns")
                         place(macros.ask_form(STYLES, STYLE_SUFFIXES, methods))
                 place_examples(self.site, ASK_PICTURE, ask_examples(), question_fields)
             with gr.Column(scale=11, min_width=320, elem_classes=["sheet", "result"]):
                 self.runs.place("summary")
+                self.runs.place("next")
                 self.runs.place_status()
         compare = ComparePanel(self.site, self.form, self.question)
         HuntPanel(self.site, self.runs, compare.runs).place()
@@ -75,6 +87,8 @@ class AskTab:
             self.lay_out_settings()
         self.runs.place("details")
         WhySection(self.site, self.runs).place()
+        with gr.Accordion("Token inspector", open=False):
+            self.runs.place("inspector")
         own_view.lay_out(self.site)
         compare.lay_out()
         SaveSheet(self.site, self.runs, self.fill).place()
@@ -94,12 +108,15 @@ class AskTab:
         """Reads and checks all that a question needs, apart from its method."""
         picture = self.site.picture(screen, ASK_PICTURE)
         text = checked_text(screen[QUESTION])
-        with_style(text, screen[STYLE])  # refuses an unknown style
+        style = screen[STYLE]
+        with_style(text, style)  # refuses an unknown style
+        if style == "yes-no" and asks_yes_no(text) is False:
+            style = "free"
         settings = self.form.read(screen, particular)
         own = own_view.read(self.site, screen, picture)
         if own:  # it is one more view, beside those of the method
             settings = settings.changed(views=(*settings.views, OWN_VIEW))
-        return jobs.AskInputs(picture, text, screen[STYLE], settings, own)
+        return jobs.AskInputs(picture, text, style, settings, own, read_history(screen))
 
     def job(self, screen: Screen) -> Job:
         method = screen[METHOD]
@@ -139,11 +156,13 @@ class AskTab:
 
     def parts(self, screen: Screen, case: AskCase, gains: dict[str, Any], at_rest: bool) -> dict[str, str]:
         subjects = {name: marks.text_subject(case, name) for name in case.texts}
-        return {
+        parts = {
             "summary": macros.ask_result(case, subjects, self.site.rights(screen).precisions),
             "cards": macros.ask_view_cards(case, picture_url, gains),
-            "details": macros.ask_details(case, at_rest),
+            "details": macros.ask_details(case),
+            "inspector": macros.ask_inspector(case) if at_rest else "",
         }
+        return parts | ({"next": macros.ask_next(one_click_follow_ups(case))} if case.done else {})
 
     def fill(self, case: AskCase) -> Reply:
         """Sets the inputs and marks that a case was made with."""
@@ -154,7 +173,9 @@ class AskTab:
                 rule = resolve(method, settings, True).rule
                 settings = settings.changed(rule=next((n for n, each in RULES.items() if each is rule), None))
             method = OWN_VIEW
-        inputs = ASK_PICTURE.to(self.site.recent.add_picture(case.image)) | question_fields(case)
+        inputs = ASK_PICTURE.to(self.site.recent.add_picture(case.image)) | question_fields(
+            case, case.history
+        )
         inputs |= SECOND_PICTURE.to(self.site.recent.add_picture(case.contrast) if case.contrast else "")
         inputs |= STROKES.to([]) | METHOD.to(method) | self.form.to(settings)
         return Reply(fields=inputs, by_subject=marks.spans_of(case))

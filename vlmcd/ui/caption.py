@@ -53,13 +53,16 @@ class CaptionTab:
                 self.runs.place("summary")
                 with gr.Row(elem_classes="judging"):
                     self.runs.place("objects")
-                    place(macros.caption_another_object())
                     self.runs.place("stage")
+                    place(macros.caption_another_object())
                 self.runs.place_status()
         place(macros.caption_about())
-        WhySection(self.site, self.runs).place()
         self.runs.place("details")
-        self.runs.place("curves")
+        WhySection(self.site, self.runs).place()
+        with gr.Accordion("Token inspector", open=False):
+            self.runs.place("inspector")
+        with gr.Accordion("How the adapter was trained", open=False):
+            self.runs.place("curves")
         title = "Settings: the paper's decoding, other methods, the prompt and more"
         with gr.Accordion(title, open=False, elem_id="caption-settings"):
             self.lay_out_settings()
@@ -120,6 +123,7 @@ class CaptionTab:
             "objects": macros.caption_objects(marks.offered_objects(case), picture),
             "stage": macros.caption_stage(len(stages)),
             "details": "" if result.busy else macros.caption_details(case),
+            "inspector": "" if result.busy else macros.caption_inspector(case),
             "curves": macros.caption_training(stages, case.adapter),
         }
         return Reply(parts)

@@ -9,11 +9,10 @@ from vlmcd.errors import VlmcdError
 from vlmcd.images import load_image
 from vlmcd.serving import jobs
 from vlmcd.serving.jobs import Job
-from vlmcd.serving.queue import WAITING_POLL_SECONDS
 from vlmcd.serving.recent import JobResult
 from vlmcd.tasks.hunt.suspects import NOTHING_FOUND, Suspect
 from vlmcd.ui import macros
-from vlmcd.ui.fields import ASK_PICTURE, QUESTION, STYLE, TRUTH
+from vlmcd.ui.fields import ASK_PICTURE, HISTORY, QUESTION, STYLE, TRUTH
 from vlmcd.ui.routes import picture_url
 from vlmcd.ui.runs import RunPanel
 from vlmcd.ui.screen import FieldValues, Reply, Screen, subject
@@ -65,13 +64,13 @@ class HuntPanel:
         picture = ASK_PICTURE.among(result.inputs)
         cards = []
         for suspect in suspects_of(result):
-            inputs = result.inputs | QUESTION.to(suspect.question) | STYLE.to("free")
+            inputs = result.inputs | QUESTION.to(suspect.question) | STYLE.to("free") | HISTORY.to("")
             verdict = screen.of(self.verdict, subject(picture, suspect.question))
             cards.append(SuspectCard(suspect, inputs, verdict, self.shows(screen, inputs)))
         return cards
 
     def shows(self, screen: Screen, inputs: FieldValues) -> bool:
-        return all(screen[field] == field.among(inputs) for field in (ASK_PICTURE, QUESTION))
+        return all(screen[field] == field.among(inputs) for field in (ASK_PICTURE, HISTORY, QUESTION))
 
     def draw(self, screen: Screen, result: JobResult) -> Reply:
         summary = result.value[0]
@@ -98,7 +97,7 @@ class HuntPanel:
         screen.read.add(self.comparing.result_id.name)
         picture = picture_url(self.site.picture(screen, ASK_PICTURE))
         html = macros.hunt_verdict(card, self.verdict, picture, methods, compared)
-        return Reply({"verdict": html}, again=WAITING_POLL_SECONDS if compared and compared.busy else None)
+        return Reply({"verdict": html}, again=compared.poll_seconds if compared else None)
 
     def confirm(self, screen: Screen, data: ElementData) -> Reply:
         """Saves the result above if it is this suspect's, and otherwise the hunt's own plain answer."""

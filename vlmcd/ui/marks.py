@@ -18,7 +18,7 @@ from vlmcd.render.captions import is_there, named_objects
 from vlmcd.serving.recent import JobResult, picture_name
 from vlmcd.text.vocabulary import Vocabulary
 from vlmcd.ui.examples import example_picture
-from vlmcd.ui.fields import ASK_PICTURE, CAPTION_PICTURE, OBJECTS, QUESTION, SPANS, TRUTH
+from vlmcd.ui.fields import CAPTION_PICTURE, OBJECTS, SPANS, TRUTH
 from vlmcd.ui.screen import BySubject, Screen, subject
 
 VERDICTS = {True: "yes", False: "no", None: "unjudged"}
@@ -51,7 +51,7 @@ def spans_of(case: AnyCase) -> BySubject:
 
 
 def marked_answer(screen: Screen, result: JobResult, case: AskCase) -> AnyCase:
-    truth = screen.of(TRUTH, subject(ASK_PICTURE.among(result.inputs), QUESTION.among(result.inputs)))
+    truth = screen.of(TRUTH, subject(*(field.among(result.inputs) for field in TRUTH.about)))
     return with_spans(screen, annotate(case, truth=truth[:MAX_TRUTH]))
 
 

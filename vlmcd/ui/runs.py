@@ -169,6 +169,7 @@ class RunPanel:
     def _draw(self, screen: Screen) -> Reply:
         """Draws the newest run, or the previous result for as long as that run has no value."""
         run_id = screen[self.run_id]
+        self.site.results.wait_briefly(screen.client.visitor, run_id)
         lost = JobResult(run_id, {}, None, "failed", LOST.format(self.button))
         run = self.find(screen, run_id) or (lost if run_id else JobResult("", {}, state=""))
         shown = run if run.value is not None else self.find(screen, screen[self.result_id])
@@ -182,7 +183,7 @@ class RunPanel:
             reply.parts = dict.fromkeys(self.part_names, "")
             progress["inputs"] = {}
         reply.progress = progress
-        reply.again = run.poll_seconds
+        reply.again = 0 if run.state == "running" else run.poll_seconds  # `wait_briefly` paces the first
         return reply
 
 

@@ -67,6 +67,7 @@ def head(site: dict[str, Any]) -> str:
         "controls.js",
         "pictures.js",
         "addresses.js",
+        "terms.js",
     )
     page = f"((site) => {{\n{scripts}}})({description});"
     return f"<style>{styles}</style><script>{script()}</script><script>{page}</script>"

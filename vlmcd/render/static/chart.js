@@ -84,7 +84,12 @@
       return JSON.parse(json, (_, value) => (isToken(value) ? this.colour(value) : value));
     }
 
+    // Plotly takes longer than all the rest of a result, so it waits until that has been painted.
     async draw() {
+      if (this.waiting) return;
+      this.waiting = true;
+      await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)));
+      this.waiting = false;
       if (!this.clientWidth) return;
       const Plotly = await plotly();
       const [figure, width, height] = [this.getAttribute("figure"), this.clientWidth, this.clientHeight];

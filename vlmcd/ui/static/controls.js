@@ -28,7 +28,14 @@ function showValues(root = document) {
   }
 }
 
-function press({ dataset }, more = {}) {
+// Scrolls to a result that is out of view. A smooth scroll would be cut short when the result is drawn.
+function reveal(summary) {
+  const top = summary?.getBoundingClientRect().top;
+  if (top < 0 || top > 0.6 * innerHeight) summary.scrollIntoView({ block: "center" });
+}
+
+function press(element, more = {}) {
+  const { dataset } = element;
   set(JSON.parse(dataset.set ?? "{}"), JSON.parse(dataset.bySubject ?? "{}"));
   if (dataset.confirm && !confirm(dataset.confirm)) return;
   if (dataset.action) act(dataset.action, { ...dataset, ...more });
@@ -36,10 +43,7 @@ function press({ dataset }, more = {}) {
   if (dataset.run) {
     const running = dataset.run.split(" ").map((name) => panels[name]);
     for (const panel of running) panel.start();
-    // Where the result is below the inputs, as on a phone, scroll to it.
-    const summary = running[0].mounted.summary;
-    if (summary?.getBoundingClientRect().top > 0.6 * innerHeight)
-      summary.scrollIntoView({ behavior: "smooth", block: "center" });
+    if (!element.closest(".vl-card, .vl-suspect")) reveal(running[0].mounted.summary);
   }
 }
 
@@ -85,6 +89,7 @@ window.vlmcd = {
   mount(element, uploader, part) {
     upload = uploader;
     const [panel, name] = part.split("/");
+    markTerms(element);
     if (name) panels[panel].mount(name, element);
     showValues(element);
   },

@@ -50,10 +50,11 @@ function set(fields = {}, bySubject = {}, since = null) {
     else holder[place] = value;
     changed.add(name);
   };
-  const known = Object.entries(fields).filter(([name]) => name in site.fields);
-  for (const [name, value] of known) if (!site.fields[name].about.length) put(name, values, name, value);
-  for (const [name, value] of known) {
-    if (site.fields[name].about.length) put(name, valuesBySubject(name), subjectOf(name), value);
+  const depth = (name) => site.fields[name].about.length; // a field's subject must be set before the field
+  const known = Object.keys(fields).filter((name) => name in site.fields);
+  for (const name of known.sort((a, b) => depth(a) - depth(b))) {
+    if (depth(name)) put(name, valuesBySubject(name), subjectOf(name), fields[name]);
+    else put(name, values, name, fields[name]);
   }
   for (const [name, entries] of Object.entries(bySubject)) {
     for (const [subject, value] of Object.entries(entries)) put(name, valuesBySubject(name), subject, value);

@@ -65,7 +65,8 @@ class Panel {
 
   // Whether to keep drawing it. A run is polled from any tab, because the server stops one that nobody polls.
   get wanted() {
-    return this.tab === get("tab") || (this.run && (this.progress.id !== this.run || this.busy));
+    const isFolded = this.source && !Object.keys(this.mounted).length;
+    return (this.tab === get("tab") && !isFolded) || (this.run && (this.progress.id !== this.run || this.busy));
   }
 
   get busy() {
@@ -76,6 +77,10 @@ class Panel {
     return Object.values(panels).filter((panel) => panel.source === this.name);
   }
 
+  get sourceResult() {
+    return this.source && get(`${this.source}.result`);
+  }
+
   get settled() {
     return !(this.drawing || this.settling || (this.stale && this.wanted) || this.busy);
   }
@@ -84,12 +89,14 @@ class Panel {
     this.mounted[part] = element;
     if (part === "status") inView.observe(element);
     else if (part in this.html) this.show(part);
+    if (started && this.stale && !this.drawing) this.refresh();
     this.mark();
   }
 
   show(part) {
     if (!this.mounted[part]) return;
     const drawn = Object.assign(document.createElement("template"), { innerHTML: this.html[part] });
+    markTerms(drawn.content);
     morph(this.mounted[part], drawn.content);
     showValues(this.mounted[part]);
   }
@@ -102,7 +109,9 @@ class Panel {
     while (this.stale && !pendingActions[this.name]) {
       this.changed = new Set();
       this.stale = false;
+      const sourceResult = this.sourceResult;
       const reply = await call(`draw/${this.name}`, () => snapshot({ drawn: this.hashes }));
+      this.drawnFrom = sourceResult;
       if (reply.progress && reply.progress.id !== this.run) this.stale = true;
       else holdingStill(() => this.take(reply));
     }
@@ -127,12 +136,12 @@ class Panel {
     this.mark();
     if (wasBusy && !this.busy) for (const panel of this.dependents) panel.refresh();
     clearTimeout(this.timer);
-    if (reply.again) this.timer = setTimeout(() => this.refresh(), 1000 * reply.again);
+    if (typeof reply.again === "number") this.timer = setTimeout(() => this.refresh(), 1000 * reply.again);
   }
 
   notice(changed, edited) {
     for (const name of changed) this.changed?.add(name);
-    if (this.read.some((name) => changed.has(name))) this.refresh();
+    if ([...this.read, `${this.source}.result`].some((name) => changed.has(name))) this.refresh();
     if (edited && this.live?.some((name) => changed.has(name))) {
       clearTimeout(this.settling);
       this.settling = setTimeout(() => this.rerunIfLive(), SETTLE_MS);
@@ -189,9 +198,10 @@ class Panel {
     if (!this.button && !this.source) return;
     for (const panel of this.dependents) panel.mark();
     const earlier = [...differing(this.inputs), ...differing(panels[this.source]?.inputs)];
+    const isBehind = this.drawnFrom !== this.sourceResult || Boolean(offline && this.drawing);
     for (const [part, element] of Object.entries(this.mounted)) {
       if (part === "status") showStatus(element.firstElementChild, ...this.status(earlier));
-      else element.toggleAttribute("data-earlier", earlier.length > 0 || Boolean(offline && this.drawing));
+      else element.toggleAttribute("data-earlier", earlier.length > 0 || isBehind);
     }
   }
 }

@@ -71,4 +71,12 @@ function pad(element, { picture, draw, drag, drop }) {
   follow();
 }
 
+// An own view belongs to its picture, so the method that needs one does not carry over to the next picture.
+watchers.push((changed) => {
+  const hasOwnView = get("ask.contrast") || get("ask.strokes").length;
+  if (changed.has("ask.picture") && get("ask.method") === "own" && !hasOwnView) {
+    set({ "ask.method": site.fields["ask.method"].default });
+  }
+});
+
 Object.assign(vlmcd, { picked, pictureOf, mountPicture, pad });
