@@ -162,7 +162,7 @@ def test_a_question_on_a_known_photo_waits_for_one_view_of_a_new_photo(tiny):
         assert same(case.summary(), tiny.ask(photos[name], "Why?", max_new_tokens=3).summary())
 
 
-def test_a_stream_of_quick_jobs_does_not_starve_a_slow_one():
+def test_a_slow_job_pauses_at_its_reports_and_quick_jobs_do_not_starve_it():
     queue, log = ModelQueue(4), []
 
     def quick():
@@ -175,7 +175,9 @@ def test_a_stream_of_quick_jobs_does_not_starve_a_slow_one():
         queue.submit(quick, Client("other"))
         for _ in range(3):
             announce_slow_step()
-            yield log.append("view")
+            log.append("view")
+            report()
+        yield
 
     queue.wait(slow, ME)
     assert log == ["view", "quick"] * 3

@@ -27,6 +27,7 @@ def listener() -> Listener | None:
 
 
 def report(status: str = "", share: float | None = None) -> None:
+    """Call this between model calls and never during one, because a server may run other jobs here."""
     if listen := listener():
         listen(status, share)
 

@@ -90,7 +90,7 @@ class ModelManager:
 
     def _load(self, name: str, precision: str) -> tuple["Model", Loaded]:
         progress.announce_slow_step()
-        progress.report("Getting the model ready")
+        progress.report("Getting the model ready")  # any pause comes here, and not in the middle of the load
         from vlmcd.model import Model
         from vlmcd.models.loading.build import build
         from vlmcd.models.loading.planning import plan

@@ -85,8 +85,9 @@ class Ticket:
         return time.monotonic() - self.polled < ABANDONED_SECONDS
 
     def run(self, is_wanted: Callable[[], bool], pause: Callable[[], None] | None) -> None:
-        """Calls `pause` when the job next yields after a slow step. With no `pause`, it may not take one."""
+        """Calls `pause` at the first yield or report after a slow step. Without `pause`, none is allowed."""
         took_slow_step = threading.Event()
+        thread = threading.current_thread()  # a download reports from other threads, which must run no job
 
         def allow_slow_step() -> None:
             if pause is None:
@@ -94,6 +95,9 @@ class Ticket:
             took_slow_step.set()
 
         def report(status: str = "", share: float | None = None) -> None:
+            if pause and took_slow_step.is_set() and threading.current_thread() is thread:
+                took_slow_step.clear()
+                pause()
             if self.over.is_set() or not is_wanted():
                 raise Stopped
             self.advance(state="running", status=status, share=share)
@@ -104,9 +108,6 @@ class Ticket:
                 for value in values:
                     if value is not None:
                         self.advance(value=value)
-                    if pause and took_slow_step.is_set():
-                        took_slow_step.clear()
-                        pause()
                     report()
             self.advance(state="done")
         except Postponed:

@@ -1,4 +1,4 @@
-"""What the page calls beside Gradio's own routes: its panels, its actions, its pictures and Plotly."""
+"""The routes that we add to Gradio's: for the page's panels, its actions, its pictures and Plotly."""
 
 import base64
 import hashlib
@@ -29,16 +29,16 @@ RouteHandler = Callable[[Request], Awaitable[Response]]
 
 
 class Call(BaseModel):
-    key: str = Field(min_length=32)  # a secret that the browser made up, and keeps
+    key: str = Field(min_length=32)  # a random secret that identifies the browser
     values: dict[str, Any] = {}
     data: dict[str, str] = {}
-    drawn: dict[str, str] = {}  # the hash of each part that the browser has
+    drawn: dict[str, str] = {}  # the hash of each part that the browser has, so that it is not sent again
 
 
 def picture_url(picture: Image.Image) -> str:
-    """An address that works while the picture is in memory, so that no update has to carry it again.
+    """A URL that works while the picture is in memory, so that replies need not carry the picture.
 
-    It is the hash of the contents, which nobody can name without having the picture.
+    It ends in the picture's hash, which nobody can guess without having the picture.
     """
     return f"vlmcd/pictures/{thumbnails.thumbnail(picture).digest}"
 
@@ -48,7 +48,7 @@ def _digest(text: str) -> str:
 
 
 def answer(site: Site, kind: str, name: str, call: Call, client: Client) -> dict[str, Any]:
-    """Draws a panel, if `kind` is "draw", or else does an action."""
+    """Draws a panel, if `kind` is "draw", or else runs an action."""
     screen = Screen(site.fields, call.values, client._replace(visitor=_digest(call.key)))
     try:
         if name not in (site.panels if kind == "draw" else site.actions):
@@ -77,7 +77,7 @@ def _behind_login(endpoint: RouteHandler) -> RouteHandler:
 
 def routes(site: Site) -> list[Route]:
     async def call(request: Request) -> Response:
-        if request.headers.get("content-type") != "application/json":  # which another site's form cannot send
+        if request.headers.get("content-type") != "application/json":  # so another site's form cannot post
             return Response(None, 415)
         body = bytearray()
         async for chunk in request.stream():
