@@ -12,7 +12,7 @@ pytestmark = pytest.mark.browser
 def test_every_tab_fits_the_window_and_our_markup_has_no_serious_violation(visit, scheme, width):
     page = visit(color_scheme=scheme, viewport={"width": width, "height": 900})
     faults = []
-    for title, _ in TABS:
+    for title in TABS:
         expect(open_tab(page, title).locator(".vl:visible").first).to_be_visible()
         found = Axe().run(page, context=".html-container").response["violations"]
         serious = [violation for violation in found if violation["impact"] in ("serious", "critical")]

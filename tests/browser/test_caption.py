@@ -36,6 +36,7 @@ def test_baselines_then_an_uploaded_adapter_with_any_method(page, tiny, photo, a
     case = tiny.caption(photo, ["base", "blocked", "debiased", "debiased-vcd"], adapter=adapter, **SHORT)
     assert written(page) == {name: caption.text for name, caption in case.captions.items()}
     expect(tab.locator("#caption-details .scatterlayer .trace")).to_have_count(4)
+    unfold(tab, "How the adapter was trained")
     expect(tab.locator("#caption-curves .scatterlayer")).to_have_count(4)
 
     press(tab, "Remove them")

@@ -36,10 +36,6 @@ STYLES = {"yes-no": "Yes / no", "one-word": "One word", "letter": "Letter", "fre
 REPLAYED = ("alpha", "beta", "distance")  # a change to these settings can be previewed from stored logits
 
 
-def build(site: Site) -> None:
-    AskTab(site).lay_out()
-
-
 def question_fields(asked: Example | AskCase, history: History = ()) -> FieldValues:
     return (
         history_to(history)
@@ -58,7 +54,6 @@ class AskTab:
         self.runs.annotators.append(marks.marked_answer)
         site.panel("typos", keep_truth)
 
-    def lay_out(self) -> None:
         first = stored_case("ask")
         assert isinstance(first, AskCase)
         self.site.recent.add_picture(first.image, lasting=True)

@@ -27,10 +27,6 @@ from vlmcd.ui.why_section import WhySection
 PRESETS = {"default": "Greedy, no repeated 3-gram", "paper": "The paper's: 5 beams, penalty 1.5"}
 
 
-def build(site: Site) -> None:
-    CaptionTab(site).lay_out()
-
-
 class CaptionTab:
     def __init__(self, site: Site) -> None:
         self.site = site
@@ -39,7 +35,6 @@ class CaptionTab:
         self.runs.annotators.append(marks.marked_captions)
         site.add_actions("caption", self.add_object, self.take_adapter)
 
-    def lay_out(self) -> None:
         first = stored_case("caption")
         assert isinstance(first, CaptionCase)
         self.site.recent.add_picture(first.image, lasting=True)

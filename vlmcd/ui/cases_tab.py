@@ -57,10 +57,6 @@ def outcome(case: AnyCase) -> str:
     return verdict.outcome(case) or ""
 
 
-def build(site: Site) -> None:
-    CasesTab(site).lay_out()
-
-
 class CasesTab:
     def __init__(self, site: Site) -> None:
         self.site = site
@@ -77,7 +73,6 @@ class CasesTab:
         self.marker = Marker(site, "cases", self.saved, self.mark)
         site.add_actions("cases", self.receive, self.delete, self.open, self.handout)
 
-    def lay_out(self) -> None:
         HuntReview(self.site).place()  # above the list, which grows with every confirmed suspect
         with gr.Column(elem_classes="sheet"):
             place(macros.cases_filter())

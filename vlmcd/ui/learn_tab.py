@@ -9,16 +9,12 @@ from vlmcd.ui.site import ElementData, Site
 FIRST_LESSON = next(iter(LESSONS))
 
 
-def build(site: Site) -> None:
-    LearnTab(site).panel.place("course")
-
-
 class LearnTab:
     """static/addresses.js keeps the page's address in step with the open lesson."""
 
     def __init__(self, site: Site) -> None:
         self.site = site
-        self.panel = site.panel("learn", self.draw)
+        site.panel("learn", self.draw).place("course")
         self.lesson = site.field("learn.lesson", FIRST_LESSON)
         self.pick = site.field("learn.pick", "0", about=(self.lesson,))
         self.guess = site.field("learn.guess", "", about=(self.lesson, self.pick))

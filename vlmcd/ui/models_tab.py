@@ -4,10 +4,9 @@ import secrets
 from collections.abc import Generator
 
 from vlmcd.errors import VlmcdError
-from vlmcd.models.memory import PRECISIONS, gigabytes
-from vlmcd.serving import overview
+from vlmcd.models.memory import gigabytes
+from vlmcd.serving.overview import ListedModel, listed_models
 from vlmcd.serving.recent import JobResult
-from vlmcd.settings import look_up
 from vlmcd.ui import macros
 from vlmcd.ui.fields import MODEL, PRECISION
 from vlmcd.ui.screen import Reply, Screen
@@ -17,10 +16,6 @@ SECONDS_BETWEEN_READINGS = 2
 SECONDS_WHILE_LOADING = 0.5
 WITHDRAWN = "This server no longer offers what you chose, so you have its default model again."
 STOPPED = "Stopped. You keep the model that you had."
-
-
-def build(site: Site) -> None:
-    ModelsTab(site).lay_out()
 
 
 class ModelsTab:
@@ -33,16 +28,15 @@ class ModelsTab:
         self.load_id = site.field("models.run", "")
         site.add_actions("models", self.use, self.unload, self.stop)
 
-    def lay_out(self) -> None:
         self.panel.place("memory", macros.models_progress("Looking at this machine's memory", None))
         self.panel.place("choice")
         self.panel.place("progress")
         self.panel.place("catalogue")
 
-    def listed(self, screen: Screen) -> list[overview.ListedModel]:
-        precision = look_up("precision", self.site.precision(screen), PRECISIONS)
-        return overview.listed_models(
-            self.site.rights(screen), self.site.manager.status(), self.site.model(screen), precision
+    def listed(self, screen: Screen) -> list[ListedModel]:
+        site = self.site
+        return listed_models(
+            site.rights(screen), site.manager.status(), site.model(screen), site.precision(screen)
         )
 
     def named(self, screen: Screen, data: ElementData) -> str:
@@ -55,8 +49,8 @@ class ModelsTab:
         """The choice changes only once the model has loaded, so a failure leaves the visitor with theirs."""
         rights = self.site.rights(screen)
         try:
-            self.site.precision(screen)
-            self.site.model(screen)
+            precision = self.site.precision(screen)
+            model = self.site.model(screen)
         except VlmcdError:  # the server has restarted with another list
             return Reply(fields=MODEL.to("") | PRECISION.to(self.site.config.precision), message=WITHDRAWN)
         load = self.site.results.find(screen.client.visitor, screen[self.load_id])
@@ -73,19 +67,14 @@ class ModelsTab:
         reply.parts["choice"] = macros.models_choice(rights.precisions, rights.is_owner)
         reply.parts["memory"] = macros.models_memory(self.site.manager.status(), gigabytes)
         reply.parts["catalogue"] = macros.models_catalogue(
-            listed,
-            self.site.model(screen),
-            self.site.precision(screen),
-            model_key,
-            rights.is_owner,
+            listed, model, precision, model_key, rights.is_owner
         )
         return reply
 
     def use(self, screen: Screen, data: ElementData) -> Reply:
         if not (name := self.named(screen, data) if "key" in data else screen[self.other].strip()):
             raise VlmcdError("Type a Hub id or a folder first.")
-        rights = self.site.rights(screen)
-        rights.check_model(name)
+        self.site.rights(screen).check_model(name)
         precision = self.site.precision(screen)
 
         def load() -> Generator[str, None, None]:

@@ -1,33 +1,29 @@
 """Puts the tabs together. Nothing here waits for torch or for a model."""
 
+from collections.abc import Callable
+
 import gradio as gr
 
 from vlmcd.examples import ask_examples, caption_examples
 from vlmcd.serving.config import on_space
-from vlmcd.ui import (
-    api,
-    ask,
-    caption,
-    cases_tab,
-    class_tab,
-    copies,
-    learn_tab,
-    macros,
-    models_tab,
-    results_tab,
-)
+from vlmcd.ui import api, class_tab, copies, macros
+from vlmcd.ui.ask import AskTab
+from vlmcd.ui.caption import CaptionTab
+from vlmcd.ui.cases_tab import CasesTab
 from vlmcd.ui.guard import GuardedBlocks
+from vlmcd.ui.learn_tab import LearnTab
+from vlmcd.ui.models_tab import ModelsTab
+from vlmcd.ui.results_tab import ResultsTab
 from vlmcd.ui.site import Site, place
 
-TABS = [
-    ("Ask", ask),
-    ("Caption", caption),
-    ("Learn", learn_tab),
-    ("Cases", cases_tab),
-    ("Results", results_tab),
-    ("Models", models_tab),
-]
-CLASS_TAB = "Class", class_tab  # only on a server for a class
+TABS: dict[str, Callable[[Site], object]] = {
+    "Ask": AskTab,
+    "Caption": CaptionTab,
+    "Learn": LearnTab,
+    "Cases": CasesTab,
+    "Results": ResultsTab,
+    "Models": ModelsTab,
+}
 SWITCH_THEME = "element.querySelector('button').onclick = () => vlmcd.switchTheme();"
 
 
@@ -36,10 +32,10 @@ def build_page(site: Site) -> gr.Blocks:
         place(macros.page_masthead(), script=SWITCH_THEME, elem_id="masthead")
         api.build(site)
         with gr.Tabs(elem_id="tabs"):
-            for title, module in [*TABS, CLASS_TAB] if site.hand_ins else TABS:
+            for title, build in (TABS | {"Class": class_tab.build} if site.hand_ins else TABS).items():
                 site.tab = title.lower()
                 with gr.Tab(title, id=site.tab, elem_id=site.tab) as tab:
-                    module.build(site)
+                    build(site)
                 tab.select(None, js=f"() => vlmcd.set({{tab: '{site.tab}'}})", trigger_mode="multiple")
         examples = (*ask_examples(), *caption_examples())
         place(macros.page_credits({example.title: example.credit for example in examples}))

@@ -43,10 +43,6 @@ def our_reports() -> dict[str, Report]:
     return {name: open_report(path) for name, path in shipped_reports().items()}
 
 
-def build(site: Site) -> None:
-    ResultsTab(site).lay_out()
-
-
 class ResultsTab:
     def __init__(self, site: Site) -> None:
         self.site = site
@@ -58,7 +54,6 @@ class ResultsTab:
         self.arm = site.field("results.arm", "", about=(self.source,))
         site.add_actions("results", self.receive, self.browse, self.remake)
 
-    def lay_out(self) -> None:
         for part in "choice", "mine", "report":
             self.panel.place(part)
 

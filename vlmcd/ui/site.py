@@ -1,4 +1,4 @@
-"""What the tabs are built on. A tab is a module with `build(site)`, listed in `vlmcd.ui.page.TABS`.
+"""What the tabs are built on. A tab is a class in `vlmcd.ui.page.TABS`, whose constructor lays it out.
 
 The browser holds every field. A panel is a function from the fields to HTML, and it is called again whenever
 a field that it read changes. An action is a function from the fields to a `Reply`, called when a button is
@@ -38,8 +38,8 @@ from vlmcd.serving.rights import Rights
 from vlmcd.ui import fields
 from vlmcd.ui.guard import uploaded_path
 from vlmcd.ui.screen import Field, FieldValues, Reply, Screen, ValueT
-from vlmcd.ui.theme import STATIC
 
+STATIC = Path(__file__).with_name("static")
 UPLOADED = "upload:"  # a picture field holds this and the upload's path until the server names the picture
 
 ElementData = dict[str, str]  # the data- attributes of the element that was pressed
