@@ -72,7 +72,8 @@ def cached_conversion(encoder: nn.Module, int8: bool, model_digest: str) -> Path
         with TemporaryDirectory(dir=cache) as draft:
             convert(encoder, int8, Path(draft))
             Path(draft).rename(folder)  # so other processes see all of it or nothing
-    os.utime(folder)
+    with suppress(OSError):  # a read-only cache still serves
+        os.utime(folder)
     return folder
 
 
