@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -322,11 +323,9 @@ def test_training_sees_the_logits_that_decoding_does(model, reference):
     family = model.backend.family
     features = model.backend.encode(Views(PICTURE, vlmcd.Settings())["original"]).features
     prompt = family.prompt(family.image_tokens(features, QUESTION, family.bridge), features.layout, QUESTION)
-    logits = family.decoder.text_logits(prompt, [70, 71, 72, 2])
-    assert_close(logits, reference.logits(PICTURE, QUESTION, (70, 71, 72)))
     longer = family.prompt(None, None, QUESTION * 9)
     states, _ = family.decoder.answer_states([replace(prompt, opening=(70, 71, 72)), longer])
-    assert_close(family.decoder.logits(states), logits.cpu())
+    assert_close(family.decoder.logits(states), reference.logits(PICTURE, QUESTION, (70, 71, 72)))
 
 
 def test_typed_special_tokens_stay_text(model):
@@ -402,3 +401,19 @@ def test_qwen_caps_a_view_unless_tiling_is_on(tmp_path):
     picture = random_picture(size=(1120, 1120))
     assert family.layout(family.preprocess(picture, tiling=False)) == (1, 64, 64)
     assert family.layout(family.preprocess(picture, tiling=True)) == (1, 80, 80)
+
+
+def test_a_users_own_model_counts_as_hooked_only_when_it_is(reference):
+    backend = vlmcd.load(reference.model, processor=reference.processor).backend
+    source = Source(Views(PICTURE, vlmcd.Settings())["original"], QUESTION)
+    assert backend.stream(source).rest is backend.stream(source).rest, "the second comes from the cache"
+
+    def steer(_, __, hidden):
+        hidden[:, -1, :4] += 30
+
+    with (
+        backend.family.decoder.layers[0].register_forward_hook(steer)
+        if reference.key != "t5"
+        else nullcontext()
+    ):
+        assert_close(backend.stream(source).logits, reference.logits(PICTURE, QUESTION)[0])

@@ -56,12 +56,12 @@ def gigabytes(count: float) -> str:
     return f"{count / GB:.1f} GB"
 
 
-def budget_variable() -> float | None:
-    """VLMCD_MEMORY_BUDGET, in gigabytes."""
+def gigabytes_variable(name: str, kind: object = Gigabytes) -> float | None:
+    """The number of gigabytes in this environment variable, if it is set."""
     try:
-        return TypeAdapter(Gigabytes | None).validate_python(os.environ.get("VLMCD_MEMORY_BUDGET") or None)
+        return TypeAdapter(kind).validate_python(os.environ[name]) if os.environ.get(name) else None
     except ValidationError:
-        raise VlmcdError("VLMCD_MEMORY_BUDGET should be a number of gigabytes, such as 12.") from None
+        raise VlmcdError(f"{name} should be a number of gigabytes, such as 12.") from None
 
 
 def is_float32(precision: Precision, device: str) -> bool:

@@ -84,13 +84,5 @@ class HybridDecoder(Decoder):
 
 def shared_part(prompt: Prompt) -> Prompt:
     """The tokens that every question on the view begins with, as a prompt of their own."""
-    end = prompt.shared
-    return replace(
-        prompt,
-        tokens=prompt.tokens[:end],
-        embeds=prompt.embeds[:end],
-        positions=prompt.positions[..., :end],
-        shared=0,
-        opening=(),
-        probe=Probe(prompt.probe.edits),
-    )
+    beginning = prompt.without_last(len(prompt.embeds) - prompt.shared)
+    return replace(beginning, parts=prompt.parts, shared=0, opening=(), probe=Probe(prompt.probe.edits))

@@ -234,10 +234,6 @@ class Decoder:
         hidden, _ = self.read([self.with_opening(prompt) for prompt in prompts], None, [0] * len(prompts))
         return [states[prompt.parts.last :] for states, prompt in zip(hidden, prompts, strict=True)]
 
-    def text_logits(self, prompt: Prompt, tokens: Sequence[int]) -> Tensor:
-        """The logits [tokens, vocabulary] that predict each of these after the prompt, with gradients."""
-        return self.logits(self.answer_states([replace(prompt, opening=tuple(tokens[:-1]))])[0])
-
 
 def deep_stack(prompts: Sequence[Prompt], embeds: Tensor) -> dict[str, Any]:
     """The language model's arguments for vision features that enter its first layers. Text adds zeros."""

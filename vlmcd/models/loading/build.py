@@ -18,7 +18,7 @@ from vlmcd.models.loading.digests import files_digest
 from vlmcd.models.loading.download import fetch
 from vlmcd.models.loading.planning import LoadPlan, plan
 from vlmcd.models.loading.pretrained import explaining_faults, read_model, stored_dtype
-from vlmcd.models.memory import AUTOMATIC, QUANTISED, budget_variable, is_float32, is_out_of_memory
+from vlmcd.models.memory import AUTOMATIC, QUANTISED, gigabytes_variable, is_float32, is_out_of_memory
 from vlmcd.models.running.backend import Backend
 from vlmcd.version import __version__
 
@@ -128,7 +128,7 @@ def build(plan: LoadPlan) -> Backend:
 def prepared_plan(name: str, precision: str, device: str | torch.device | None = None) -> LoadPlan:
     """Plans the load, and downloads the files that are missing."""
     device = devices.checked(device)
-    chosen = plan(name, precision, devices.budget(budget_variable(), device), device)
+    chosen = plan(name, precision, devices.budget(gigabytes_variable("VLMCD_MEMORY_BUDGET"), device), device)
     fetch(chosen.files)
     return chosen
 

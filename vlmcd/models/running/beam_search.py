@@ -3,22 +3,13 @@
 from collections.abc import Callable, Sequence
 
 import torch
-import transformers
 from torch import Tensor
 
 from vlmcd import progress
+from vlmcd.methods.samplers import apply_bans
 from vlmcd.settings import Settings
 
 TokenIds = tuple[int, ...]
-
-
-def bans(settings: Settings) -> transformers.LogitsProcessorList:
-    processors = transformers.LogitsProcessorList()
-    if settings.repetition_penalty != 1:
-        processors.append(transformers.RepetitionPenaltyLogitsProcessor(float(settings.repetition_penalty)))
-    if settings.no_repeat_ngram:
-        processors.append(transformers.NoRepeatNGramLogitsProcessor(settings.no_repeat_ngram))
-    return processors
 
 
 def beam_search(
@@ -31,17 +22,15 @@ def beam_search(
 ) -> TokenIds:
     """Of the texts that the beams finish, the one with the best mean log-probability, less its opening."""
     width = settings.beams
-    ban = bans(settings)
     logits = first_logits[None]
     texts: list[TokenIds] = [()]
     sums = [0.0]
     finished: list[tuple[float, TokenIds]] = []
     for length in range(1, settings.max_new_tokens + 1):
         progress.report()
-        written = torch.tensor([opening + text for text in texts], dtype=torch.long, device=logits.device)
-        scores = ban(written, logits.log_softmax(-1))  # type: ignore[arg-type]
-        if length <= min_tokens:
-            scores[:, end_tokens] = -torch.inf
+        banned = [(token,) for token in end_tokens if length <= min_tokens]
+        beams = zip(logits.log_softmax(-1).split(1), texts, strict=True)
+        scores = torch.cat([apply_bans(beam, opening + text, banned, settings) for beam, text in beams])
         scores = scores + scores.new_tensor(sums)[:, None]
         best = scores.flatten().topk(min(scores.numel(), width * (1 + len(end_tokens))))
         going_on = []

@@ -17,31 +17,21 @@ import diskcache
 import torch
 from PIL import Image
 from platformdirs import user_cache_path
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field
 from safetensors.torch import load, save
 from torch import Tensor
 
 from vlmcd.cases.credit import example_credits
 from vlmcd.cases.types import ModelInfo
-from vlmcd.errors import VlmcdError
 from vlmcd.images import load_image
 from vlmcd.methods.views import View, digest_of
-from vlmcd.models.memory import GB
+from vlmcd.models.memory import GB, gigabytes_variable
 
+GigabytesOrZero = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 DEFAULT_GIGABYTES = 8
 CHECKSUM_BYTES = 32
 RUN_SHARE = 0.9  # of the size limit, which leaves room for the cache's own index
 DISK_ERRORS = OSError, sqlite3.Error, diskcache.Timeout  # a full or read-only disk costs only time
-
-
-def size_limit() -> int:
-    try:
-        given = os.environ.get("VLMCD_FEATURES_GB") or DEFAULT_GIGABYTES
-        return round(
-            GB * TypeAdapter(Annotated[float, Field(ge=0, allow_inf_nan=False)]).validate_python(given)
-        )
-    except ValidationError:
-        raise VlmcdError("VLMCD_FEATURES_GB should be a number of gigabytes, or 0 for none.") from None
 
 
 @lru_cache(16)
@@ -68,7 +58,8 @@ class FeatureStore:
         self, info: ModelInfo, model_digest: Callable[[], str], takes: Callable[[View], bool] = lambda _: True
     ) -> None:
         self.folder = Path(os.environ.get("VLMCD_FEATURES_DIR") or user_cache_path("vlmcd") / "features")
-        self.most_bytes = size_limit()
+        limit = gigabytes_variable("VLMCD_FEATURES_GB", GigabytesOrZero)
+        self.most_bytes = round(GB * (DEFAULT_GIGABYTES if limit is None else limit))
         self._info = info
         self._model_digest = model_digest
         self._takes = takes
