@@ -9,7 +9,7 @@ from vlmcd.settings import Setting
 ALPHA = Setting("deco_alpha", 0.6, 0, 5, "How much of the selected layer's logits is added.")
 TOP_K = Setting("deco_top_k", 20, 1, 100, "At most this many tokens are candidates.")
 TOP_P = Setting("deco_top_p", 0.9, 0, 1, "The candidates are the likeliest tokens that hold this much mass.")
-START, END = layer_range("deco", 0.59, 0.88)  # of 32 layers, the outputs of the 20th to the 28th
+START, END = layer_range("deco", 0.59, 0.88)  # of 32 layers, 19 to 27
 
 
 def candidates(now: Moment) -> Tensor:

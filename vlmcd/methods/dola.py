@@ -6,7 +6,7 @@ from vlmcd.methods.rules import SUBTRACTING, Moment, Rule
 from vlmcd.methods.selection import Selection
 from vlmcd.methods.tensor import Tensor
 
-START, END = layer_range("dola", 0.0, 0.44)  # of 32 layers, the outputs of the 2nd, 4th, ... 14th
+START, END = layer_range("dola", 0.0, 0.44)  # of 32 layers, 1, 3, ... 13
 
 
 def early_layers(scene: Scene) -> list[Contrast]:

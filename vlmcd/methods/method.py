@@ -90,8 +90,8 @@ class Scene:
         return [Contrast(name, self.views[name]) for name in names]
 
     def lenses(self, layers: Sequence[int]) -> list[Contrast]:
-        """The original picture's logits at each of these layers. Their names count from 1."""
-        return [Contrast(f"layer {layer + 1}", self.views["original"], layer=layer) for layer in layers]
+        """The original picture's logits at each of these layers, through the logit lens."""
+        return [Contrast(f"layer {layer}", self.views["original"], layer=layer) for layer in layers]
 
 
 @dataclass(frozen=True)

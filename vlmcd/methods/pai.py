@@ -11,7 +11,7 @@ from vlmcd.settings import Setting
 
 ALPHA = Setting("pai_alpha", 0.2, 0, 2, "How much attention on the picture is amplified.")
 GAMMA = Setting("pai_gamma", 1.1, 1, 5, "How hard to push away from having no picture; 1 is off.")
-START, END = layer_range("pai", 0.06, 1.0)  # of 32 layers, all but the first two
+START, END = layer_range("pai", 0.06, 1.0)  # of 32 layers, 2 to 31
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from vlmcd.settings import Setting
 
 PICTURE = Setting("vaf_picture", 1.15, 0, 3, "The factor on attention scores for the picture.")
 SYSTEM = Setting("vaf_system", 0.95, 0, 3, "The factor on attention scores for the text before the picture.")
-START, END = layer_range("vaf", 0.28, 0.47)  # of 32 layers, the 10th to the 15th
+START, END = layer_range("vaf", 0.28, 0.47)  # of 32 layers, 9 to 14
 
 
 @dataclass(frozen=True)

@@ -122,7 +122,7 @@ class FirstTokens:
 
     def _note(self, source: Source) -> str:
         """What sets the stream apart from the original, other than its picture."""
-        edited = sorted({layer + 1 for edit in source.probe.edits for layer in edit.layers})
+        edited = sorted({layer for edit in source.probe.edits for layer in edit.layers})
         notes = [
             "" if source.view else "The model gets no picture at all.",
             f"Given “{source.system}” {self.family.system_place}." if source.system else "",
