@@ -11,7 +11,7 @@ from vlmcd.methods.focus import FOCUS
 from vlmcd.methods.halc import HALC
 from vlmcd.methods.icd import ICD
 from vlmcd.methods.m3id import M3ID
-from vlmcd.methods.method import GROUPS, Description, Method
+from vlmcd.methods.method import GROUPS, Method
 from vlmcd.methods.pai import PAI
 from vlmcd.methods.rules import LOGIT, PROBABILITY, Rule
 from vlmcd.methods.vaf import VAF
@@ -80,7 +80,3 @@ def grouped_methods(with_own_view: bool = False) -> dict[str, dict[str, Method]]
     for name, method in (METHODS | _OWN if with_own_view else METHODS).items():
         groups.setdefault(method.group, {})[name] = method
     return {group: methods for group, methods in groups.items() if methods}
-
-
-def describe(name: str, settings: Settings) -> Description:
-    return resolve(name, settings).describe(settings)

@@ -8,7 +8,7 @@ import gradio as gr
 from vlmcd.cases.types import AskCase
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.runs.coreset import PRESETS, read_coreset
-from vlmcd.methods.table import METHODS, describe, grouped_methods
+from vlmcd.methods.table import METHODS, grouped_methods
 from vlmcd.render.macros import compare_methods
 from vlmcd.serving import jobs
 from vlmcd.serving.recent import JobResult
@@ -55,7 +55,7 @@ class ComparePanel:
         """An invalid setting that only some methods read fails only those methods."""
         if not (methods := [name for name in METHODS if name in screen[fields.COMPARED_METHODS]]):
             raise VlmcdError("Tick at least one method.")
-        methods.sort(key=lambda name: not describe(name, Settings()).is_plain)
+        methods.sort(key=lambda name: not METHODS[name].describe(Settings()).is_plain)
         faults = {}
         for name in methods:
             try:
