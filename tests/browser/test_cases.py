@@ -105,3 +105,16 @@ def test_an_exported_file_works_offline(browser, tmp_path):
         assert page.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
         assert (requests, faults) == ([url], [])
         assert serious_violations(page, {"exclude": ["#case-2", "#case-3"]}) == []
+
+
+def test_a_long_exported_file_unpacks_a_cases_inspector_when_asked(browser, tmp_path):
+    case = stored_case("ask").model_copy(update={"history": (("Who is it?", "A pilot."),)})
+    with browser.new_context(offline=True) as context:
+        page = context.new_page()
+        page.goto(vlmcd.export([case] * 7, tmp_path / "class.html").as_uri())
+        last = page.locator("#case-7")
+        expect(last.locator(".vl-history")).to_contain_text("A pilot.")
+        expect(page.locator(".vl-inspector")).to_have_count(0)
+        last.get_by_text("Charts and token inspector").click()
+        expect(last.locator("vl-chart .bars").first).to_be_visible()
+        expect(page.locator(".vl-inspector")).to_have_count(1)

@@ -1,5 +1,7 @@
 """No result is shown as current beside other inputs than its own."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -207,8 +209,11 @@ def test_the_model_precision_and_method_on_show_are_those_that_run(page, second,
     expect(box(models, "half")).to_be_checked()
 
     tab = open_tab(page, "Ask")
+    tab.locator(".vl-said").first.click(position={"x": 5, "y": 15})  # asks why another model wrote that
+    expect(tab.locator("#ask-why")).to_contain_text(re.compile("run it again first|press Ask first"))
     press(tab, "Ask")
     finished(page, "ask")
+    expect(tab.locator("#ask-why")).not_to_contain_text(re.compile("run it again first|press Ask first"))
     card = page.locator("#ask-cards .vl-card:has(button)").first
     view = card.get_attribute("data-name")
     card.get_by_role("button").click()

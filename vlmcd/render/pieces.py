@@ -1,6 +1,7 @@
 """Cuts an answer or a caption into pieces that each carry one set of marks. All displays draw these."""
 
 import re
+from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -41,26 +42,25 @@ def pieces(case: AnyCase, name: str, parts_at: int | None = None, struck: bool =
     `parts_at` is the step at which it differs from another answer. `struck` adds the struck-out words.
     """
     text = case.texts[name]
-    layers = [*_judgements(text), *(_parting(text, parts_at) if parts_at is not None else ())]
+    layers = [*_common_layers(text), *(_parting(text, parts_at) if parts_at is not None else ())]
     if isinstance(case, CaptionCase):
         layers += _caption_layers(case, name)
     revisions = [
         Piece(each.struck.strip(), text.offset(each.at), struck_because=each.note)
         for each in (text.revisions if struck else ())
     ]
-    whole, opening = text.text, text.opening
-    cuts = {len(opening), len(whole), *(each.start for each in revisions)}
-    cuts.update(place for start, end, _ in layers for place in (start, end))
-    found = [Piece(opening, 0, forced=True)] if opening else []
-    for start, end in pairwise(sorted(cut for cut in cuts if len(opening) <= cut <= len(whole))):
-        covering = (fields for first, last, fields in layers if first <= start and end <= last)
-        found.append(
-            Piece(whole[start:end], start, **dict(item for each in covering for item in each.items()))
-        )
+    whole = text.text
+    cuts = {0, len(whole), *(each.start for each in revisions)}
+    cuts.update(min(place, len(whole)) for start, end, _ in layers for place in (start, end))
+    found = []
+    for start, end in pairwise(sorted(cuts)):
+        covering = ChainMap(*(fields for first, last, fields in layers if first <= start and end <= last))
+        found.append(Piece(whole[start:end], start, **covering))
     return sorted(revisions + found, key=lambda piece: piece.start)
 
 
-def _judgements(text: Text) -> Iterator[_Layer]:
+def _common_layers(text: Text) -> Iterator[_Layer]:
+    yield 0, len(text.opening), {"forced": True}
     yield from ((mark.start, mark.end, {"marked": mark.true}) for mark in text.marks)
     yield from ((c.start, c.end, {"doubt": c.support}) for c in text.claims or () if c.doubtful)
 

@@ -103,10 +103,10 @@ def _step_rows(case: AnyCase) -> Iterator[CsvRow]:
 def _span_rows(case: AnyCase) -> Iterator[CsvRow]:
     """Marked words, with their place in the text."""
     for name, text in case.texts.items():
+        if text.opening:
+            yield _span(name, text.opening, 0, "forced", "the user's opening, not the model's words")
         for piece in pieces(case, name):
-            if piece.forced:
-                yield _span(name, piece.text, 0, "forced", "the user's opening, not the model's words")
-            elif piece.false or piece.marked:
+            if piece.false or piece.marked:
                 note = "marked" if piece.marked is not None else f"no {piece.object} is in the picture"
                 yield _span(name, piece.text, piece.start, "false" if piece.false else "true", note)
         for claim in text.claims or ():
