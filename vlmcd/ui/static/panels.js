@@ -111,16 +111,16 @@ class Panel {
       this.stale = false;
       const sourceResult = this.sourceResult;
       const reply = await call(`draw/${this.name}`, () => snapshot({ drawn: this.hashes }));
-      this.drawnFrom = sourceResult;
       if (reply.progress && reply.progress.id !== this.run) this.stale = true;
-      else holdingStill(() => this.take(reply));
+      else holdingStill(() => this.take(reply, sourceResult));
     }
     this.drawing = false;
     this.mark();
     showActivity();
   }
 
-  take(reply) {
+  take(reply, sourceResult) {
+    this.drawnFrom = sourceResult;
     this.read = reply.read ?? [];
     this.stale ||= this.read.some((name) => this.changed.has(name));
     Object.assign(this.html, reply.parts);
