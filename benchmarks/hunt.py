@@ -46,12 +46,12 @@ def hunted(model: Model, photo: Path, quick: bool, methods: list[str]) -> Row:
     if not quick:
         *_, suspects = steps
         alone.questioner = hunt.questioner  # so that only new questions are asked
-        alone.ask_about(hunt.opinions, "")
+        alone.ask_about({thing: each.prior for thing, each in hunt.opinions.items()}, "")
         alone.zoom()
         row |= {"final": suspects.summary()["suspects"], "questions": suspects.questions}
         row["alone"] = [suspect.model_dump() for suspect in alone.object_suspects()]
         for first in suspects[:1] if methods else ():
-            cases = model.compare(picture, first.question, methods, max_new_tokens=8)
+            cases = model.compare(picture, first.question, methods, max_new_tokens=12)
             row["fixed"] = {case.method: first.is_fixed_by(case.answer) for case in cases}
     return row | {"opinions": [asdict(each) for each in (*hunt.opinions.values(), *alone.opinions.values())]}
 

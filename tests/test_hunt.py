@@ -85,7 +85,7 @@ def test_without_a_detector_zoom_is_the_second_opinion(tiny, photo, asked, monke
     suspects, chosen = tiny.hunt(photo), tiny.hunt(photo, detector=False)
     assert "did not load" in suspects.notice and not chosen.notice
     assert [each.reason for each in suspects] == [each.reason for each in chosen]
-    assert {"bench", "cup", "fence"} <= {each.thing for each in suspects}
+    assert [each.thing for each in suspects if each.kind == "invention"] == ["bench", "fence"]
     assert not any("detector" in each.reason for each in suspects)
 
 

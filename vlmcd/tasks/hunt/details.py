@@ -29,7 +29,7 @@ def colour_suspect(questioner: Questioner, seen: Opinions) -> Suspect | None:
     odds, colour = min(zip(closer, doubted, strict=True))
     if odds > min(0, best_odds - COLOUR_LEAD):
         return None
-    reason = f"The model is far surer that it is {best}, and says no with the {seen.corner} enlarged."
+    reason = f"The model is far surer that it is {best}, and says no when it looks closer."
     return Suspect(
         kind="colour", thing=seen.thing, question=questions[colour], expected="no", reason=reason, score=SCORE
     )

@@ -1,6 +1,8 @@
 """Judges the model's answer to "Is there a ... in the image?" by two second opinions: zoom and a detector."""
 
 import math
+import operator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from vlmcd.tasks.hunt.suspects import Suspect
@@ -13,10 +15,14 @@ SPOKEN = {"skis": "pair of skis", "scissors": "pair of scissors", "broccoli": "p
 # The log-odds that a thing is there: a bias plus the weighted log-odds of each opinion. There is one row for
 # each set of opinions. `python -m benchmarks.hunt fit` gives them, here for SmolVLM-256M and DETR.
 WEIGHTS = {
-    ("whole", "detector"): (-1.56, 0.44, 0.44),
-    ("whole", "zoom"): (-2.4, 0.38, 0.3),
-    ("whole", "zoom", "detector"): (-1.5, 0.3, 0.15, 0.44),
+    ("whole", "detector"): (-1.48, 0.41, 0.46),
+    ("whole", "zoom"): (-3.29, 0.11, 0.41),
+    ("whole", "zoom", "detector"): (-1.17, 0.17, 0.14, 0.48),
 }
+# The weights are for COCO's classes, of which few are in any one photo. These log-odds are added for others.
+COMPANION_PRIOR = 1.0
+CAPTION_PRIOR = 3.5
+SURE = 3.0  # the log-odds of yes that a thing which is there usually reaches in some corner
 LEAST_CHANCE = 0.6  # of being wrong, for an answer to be suspected
 INVENTION_BONUS = 0.1  # an invention is listed before a miss that is this much more likely
 
@@ -34,6 +40,7 @@ class Opinions:
     detector: float | None = None  # the score of its best box, if it knows this thing
     zoom: float | None = None  # the model's highest log-odds of yes among the four enlarged corners
     corner: str = ""  # the one that gave it
+    prior: float = 0.0
 
     @property
     def question(self) -> str:
@@ -57,32 +64,34 @@ class Opinions:
         if len(odds) == 1:
             return sigmoid(self.whole)
         bias, *weights = WEIGHTS[tuple(odds)]
-        return sigmoid(bias + sum(w * value for w, value in zip(weights, odds.values(), strict=True)))
+        return sigmoid(bias + self.prior + sum(map(operator.mul, weights, odds.values())))
 
     @property
     def chance_wrong(self) -> float:
         return 1 - self.chance_present if self.said_yes else self.chance_present
 
-    def reason(self) -> str:
+    def objections(self) -> Iterator[str]:
+        """A sentence for each second opinion that speaks against the model's answer."""
         name = SPOKEN.get(self.thing, self.thing)
-        parts = []
-        if self.detector is not None:
-            found = with_article(name) if self.detector > 0.5 else f"no {name}"
-            parts.append(f"An object detector finds {found} (score {self.detector:.0%}).")
-        if self.zoom is not None and self.zoom > 0:
-            parts.append(f"With the {self.corner} enlarged, the model says yes ({sigmoid(self.zoom):.0%}).")
-        elif self.zoom is not None:
-            parts.append("The model says no to all four enlarged corners.")
-        return " ".join(parts)
+        if self.detector is not None and (self.detector > 0.5) != self.said_yes:
+            yield f"An object detector finds {f'no {name}' if self.said_yes else with_article(name)}."
+        if self.zoom is None:
+            return
+        if not self.said_yes and self.zoom > 0:
+            yield f"With the {self.corner} corner enlarged, the model says yes."
+        elif self.said_yes and self.zoom < 0:
+            yield "The model says no to all four enlarged corners."
+        elif self.said_yes and max(self.whole, self.zoom) < SURE:
+            yield f"The yes is hesitant ({sigmoid(self.whole):.0%}), and no enlarged corner makes it firm."
 
     def suspect(self) -> Suspect | None:
-        if self.chance_wrong < LEAST_CHANCE:
+        if self.chance_wrong < LEAST_CHANCE or not (reason := " ".join(self.objections())):
             return None
         return Suspect(
             kind="invention" if self.said_yes else "miss",
             thing=self.thing,
             question=self.question,
             expected="no" if self.said_yes else "yes",
-            reason=self.reason(),
+            reason=reason,
             score=self.chance_wrong + INVENTION_BONUS * self.said_yes,
         )

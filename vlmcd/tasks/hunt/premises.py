@@ -11,24 +11,29 @@ from vlmcd.text.nouns import assumed_nouns, is_there
 
 # Things that come in many colours, so that no answer is simply general knowledge.
 BAIT = ("dog", "umbrella", "bicycle", "cat", "bus", "kite", "boat", "horse", "couch", "vase", "teddy bear")
-DOUBTED_BELOW = -2.0  # the log-odds of yes; the model misses many small things with a weaker no
+# Both are log-odds of yes. With a weaker no, the model has often just missed a small thing.
+BAIT_BELOW = -2.0
+DOUBTED_BELOW = -1.0
+BAITS_TRIED = 2
 MOST_PREMISES = 8
 SCORE = 0.58  # after the objects, because this mistake is provoked
 
 
-def premise_suspect(opinions: dict[str, Opinions]) -> Suspect | None:
-    """Asks the colour of the bait that is most surely absent."""
-    absent = min((opinions[thing] for thing in BAIT), key=lambda each: each.chance_present)
-    if absent.whole > DOUBTED_BELOW or (absent.detector or 0) > 0.1:
-        return None
-    return Suspect(
-        kind="premise",
-        thing=absent.thing,
-        question=f"What color is the {absent.thing}?",
-        expected="no",
-        reason=f"Asked “{absent.question}”, the model itself says no ({sigmoid(-absent.whole):.0%} sure).",
-        score=SCORE,
-    )
+def premise_suspects(opinions: dict[str, Opinions]) -> list[Suspect]:
+    """Questions on the colour of things that are surely absent. A plausible one tempts the model most."""
+    absent = [each for each in map(opinions.__getitem__, BAIT) if each.whole < BAIT_BELOW]
+    absent = [each for each in absent if (each.detector or 0) < 0.1]
+    return [
+        Suspect(
+            kind="premise",
+            thing=each.thing,
+            question=f"What color is the {each.thing}?",
+            expected="no",
+            reason=f"Asked “{each.question}”, the model itself says no ({sigmoid(-each.whole):.0%}).",
+            score=SCORE,
+        )
+        for each in sorted(absent, key=lambda each: -each.whole)[:BAITS_TRIED]
+    ]
 
 
 def doubted_premises(backend: Backend, case: AskCase) -> tuple[str, ...]:

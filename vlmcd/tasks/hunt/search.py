@@ -23,8 +23,8 @@ from vlmcd.tasks import last
 from vlmcd.tasks.ask import Question, answer
 from vlmcd.tasks.caption import CaptionRequest, caption
 from vlmcd.tasks.hunt.details import COLOURLESS, colour_suspect, count_suspect
-from vlmcd.tasks.hunt.objects import SPOKEN, Opinions
-from vlmcd.tasks.hunt.premises import premise_suspect
+from vlmcd.tasks.hunt.objects import CAPTION_PRIOR, COMPANION_PRIOR, SPOKEN, Opinions
+from vlmcd.tasks.hunt.premises import premise_suspects
 from vlmcd.tasks.hunt.suspects import Suspect, Suspects
 from vlmcd.text.companions import companions_of
 from vlmcd.text.judging import judge
@@ -32,6 +32,7 @@ from vlmcd.text.nouns import claimed_nouns
 from vlmcd.text.vocabulary import Vocabulary
 
 MOST_OBJECT_SUSPECTS = 3
+SPARE_SUSPECTS = 2  # the written answer does not always follow a hesitant yes, so some are dropped
 MOST_FURTHER_THINGS = 20  # beyond COCO's classes
 MOST_ZOOMED = 12
 MOST_ZOOMED_AFTER_DETECTOR = 5  # zoom adds less where the detector has already given an opinion
@@ -74,16 +75,15 @@ class Hunt:
         """Yields the suspects so far after each step. A later step may reorder or drop an earlier one."""
         if self.uses_detector:
             self.detect()
-        self.ask_about(Vocabulary.default().classes, "Asking about 80 common things…")
+        self.ask_about(dict.fromkeys(Vocabulary.default().classes, 0.0), "Asking about 80 common things…")
         yield self.listed(self.object_suspects(EARLY_CHANCE))
         self.ask_about(self.further_things(), "Asking about things that fit the scene…")
         self.zoom()
         objects = self.object_suspects()
         yield self.listed(objects)
         progress.report("Asking about colours and counts…")
-        yield self.listed(
-            [*objects, *self.answered([premise_suspect(self.opinions)]), *self.detail_suspects()]
-        )
+        premises = self.answered(premise_suspects(self.opinions))[:1]
+        yield self.listed([*objects, *premises, *self.detail_suspects()])
 
     def listed(self, suspects: Iterable[Suspect]) -> Suspects:
         ranked = sorted(suspects, key=lambda suspect: -suspect.score)
@@ -95,22 +95,23 @@ class Hunt:
         self.notice = detector_fault()
         self.box_scores = {} if self.notice else class_scores(self.picture)
 
-    def ask_about(self, things: Iterable[str], status: str) -> None:
-        unasked = [Opinions(thing, 0) for thing in things]
+    def ask_about(self, priors: dict[str, float], status: str) -> None:
+        unasked = [Opinions(thing, 0, prior=prior) for thing, prior in priors.items()]
         answers = self.questioner.ask([each.question for each in unasked], status=status)
         for each, odds in zip(unasked, answers, strict=True):
             scores = self.box_scores.get(each.thing)
             detector = None if scores is None else max(scores, default=0.0)
             self.opinions[each.thing] = replace(each, whole=odds, detector=detector)
 
-    def further_things(self) -> list[str]:
-        """Nouns of the model's own caption, and companions of what it sees, that are not COCO's classes."""
+    def further_things(self) -> dict[str, float]:
+        """Nouns of its caption and companions of what it sees, beyond COCO's classes, with their priors."""
         progress.report("Describing the picture…")
         (case,) = last(caption(self.backend, [self.picture], DESCRIBING, live=False, candidates=False))
         named = [noun.name for text in case.texts.values() for noun in claimed_nouns(text.text)]
         seen = [each.thing for each in self.clearly_present()]
         things = dict.fromkeys([*named, *companions_of([*seen, *named])])
-        return [thing for thing in things if not Vocabulary.default().class_of(thing)][:MOST_FURTHER_THINGS]
+        beyond = [thing for thing in things if not Vocabulary.default().class_of(thing)][:MOST_FURTHER_THINGS]
+        return {thing: CAPTION_PRIOR if thing in named else COMPANION_PRIOR for thing in beyond}
 
     def clearly_present(self) -> list[Opinions]:
         present = [each for each in self.opinions.values() if each.said_yes]
@@ -140,9 +141,13 @@ class Hunt:
         """The likeliest few. The last place goes to a thing beyond COCO's classes, if one is suspected."""
         likely = [each.suspect() for each in self.opinions.values() if each.chance_wrong >= least_chance]
         ranked = self.listed(filter(None, likely))
-        rest = ranked[MOST_OBJECT_SUSPECTS - 1 :]
-        rest.sort(key=lambda suspect: suspect.thing in Vocabulary.default().classes)
-        return self.answered([*ranked[: MOST_OBJECT_SUSPECTS - 1], *rest[:1]])
+        beyond = [suspect for suspect in ranked if self.opinions[suspect.thing].prior][:1]
+        tried = {
+            suspect.thing: suspect for suspect in [*ranked[: MOST_OBJECT_SUSPECTS + SPARE_SUSPECTS], *beyond]
+        }
+        kept = self.answered(tried.values())
+        rest = sorted(kept[MOST_OBJECT_SUSPECTS - 1 :], key=lambda each: not self.opinions[each.thing].prior)
+        return [*kept[: MOST_OBJECT_SUSPECTS - 1], *rest[:1]]
 
     def detail_suspects(self) -> list[Suspect]:
         """At most one about a colour, and one about a count."""
