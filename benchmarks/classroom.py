@@ -53,9 +53,13 @@ async def ask(http: httpx.AsyncClient, picture: str, thing: str) -> float:
                 fetched.add(url)
         if reply["progress"]["state"] == "done":
             return time.perf_counter() - start
-        if not reply["again"]:
+        if reply["again"] is None:
             raise RuntimeError(f"A question was not answered: {reply['progress']}")
         await asyncio.sleep(reply["again"])
+        while reply["progress"]["state"] == "waiting":
+            reply = (await http.post("/vlmcd/do/ask.progress", json=call)).json()
+            if reply["progress"]["state"] == "waiting":
+                await asyncio.sleep(reply["again"])
 
 
 async def upload_photos(
@@ -73,7 +77,9 @@ async def lesson(
 ) -> tuple[list[float], ...]:
     """The waits of the class, and those of the client with the new photos."""
     things = itertools.islice(itertools.cycle(sorted(Vocabulary.default().classes)), clients)
-    limits = httpx.Limits(max_connections=None)
+    limits = httpx.Limits(
+        max_connections=None, keepalive_expiry=1
+    )  # or the server may close one as it is reused
     async with httpx.AsyncClient(base_url=server.url, timeout=None, limits=limits) as http:
         class_is_done = asyncio.Event()
         uploading = asyncio.create_task(upload_photos(http, new, class_is_done))

@@ -61,7 +61,7 @@ class RunPanel:
         )  # the run that is drawn
         self.panel = site.panel(name, self._draw)
         self.panel.settings = {"button": button, "live": list(map(str, live))}
-        site.add_actions(name, self.start, self.stop)
+        site.add_actions(name, self.start, self.stop, self.progress)
 
     def place(self, part: str, **options: Any) -> None:
         self.part_names.append(part)
@@ -151,6 +151,12 @@ class RunPanel:
     def stop(self, screen: Screen, data: ElementData) -> Reply:
         self.site.results.stop(screen.client.visitor, screen[self.run_id])
         return Reply()
+
+    def progress(self, screen: Screen, data: ElementData) -> Reply:
+        """The run's status alone. A class of waiting pages asks for this, as it is cheaper than drawing."""
+        if not (run := self.site.results.find(screen.client.visitor, screen[self.run_id])):
+            return Reply()
+        return Reply(progress={"id": run.id, "state": run.state, **_status(run)}, again=run.poll_seconds)
 
     def _previewed(self, screen: Screen, inputs: FieldValues, earlier_id: str) -> Any:
         earlier = self.site.results.find(screen.client.visitor, earlier_id)

@@ -136,7 +136,18 @@ class Panel {
     this.mark();
     if (wasBusy && !this.busy) for (const panel of this.dependents) panel.refresh();
     clearTimeout(this.timer);
-    if (typeof reply.again === "number") this.timer = setTimeout(() => this.refresh(), 1000 * reply.again);
+    if (typeof reply.again === "number") this.timer = setTimeout(() => this.poll(), 1000 * reply.again);
+  }
+
+  // While a job waits in the queue only its place changes, so the server is spared drawing the panel.
+  async poll() {
+    if (!this.button || this.progress.state !== "waiting") return this.refresh();
+    const { progress, again } = await call(`do/${this.name}.progress`, snapshot);
+    if (progress?.state !== "waiting" || progress.id !== this.progress.id) return this.refresh();
+    Object.assign(this.progress, progress);
+    this.mark();
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => this.poll(), 1000 * again);
   }
 
   notice(changed, edited) {
