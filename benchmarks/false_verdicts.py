@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import typer
 
+from benchmarks.resampling import compare
 from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
 from vlmcd.evaluate.datasets.dataset import limited
 from vlmcd.evaluate.datasets.mme import COGNITION, PERCEPTION
 from vlmcd.evaluate.items import Answer, Item
-from vlmcd.evaluate.metrics.bootstrap import compare
 
 YES_NO = "yes", "no"
 NAMES = "pope", "mme", "mmbench", "vqav2", "custom", "amber", "captions"

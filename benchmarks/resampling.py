@@ -7,7 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from vlmcd.evaluate.metrics.bootstrap import figure_interval
+from vlmcd.errors import VlmcdError
+from vlmcd.evaluate.items import Answer
+from vlmcd.evaluate.metrics.bootstrap import Comparison, Resampled, bears_interval, interval_ends
+from vlmcd.evaluate.metrics.scoring import Benchmark, count_table
 
 Scores = dict[str, Any]
 
@@ -26,9 +29,30 @@ def resumed(out: Path, photos: Sequence[Path], measure: Callable[[Path], list[Sc
 def interval(by_photo: Sequence[list[Scores]], figure: Callable[[list[Scores]], float]) -> str:
     """The figure with its 95% interval, from the same bootstrap over photos as in reports."""
     value = figure([row for rows in by_photo for row in rows])
-    ends = figure_interval(by_photo, figure)
-    return f"{value:.1f} [{ends[0]:.1f}, {ends[1]:.1f}]" if ends else f"{value:.1f}"
+    size = len(by_photo)
+    if not bears_interval([size]):
+        return f"{value:.1f}"
+    draws = np.random.default_rng(0).integers(size, size=(1000, size - 1))
+    values = [figure([row for photo in draw for row in by_photo[photo]]) for draw in draws]
+    low, high = interval_ends(np.array(values), [size])
+    return f"{value:.1f} [{low:.1f}, {high:.1f}]"
 
 
 def mean_of(key: str) -> Callable[[list[Scores]], float]:
     return lambda rows: 100 * float(np.mean([row[key] for row in rows]))
+
+
+def compare(
+    benchmark: Benchmark,
+    baseline: Sequence[Answer],
+    method: Sequence[Answer],
+    *,
+    resamples: int = 2000,
+    seed: int = 0,
+) -> Comparison:
+    """Every metric's difference. Both sides answer the same items under the same seeds, in any order."""
+    before, after = ({(answer.item.id, answer.seed) for answer in side} for side in (baseline, method))
+    if before != after or not len(before) == len(baseline) == len(method):
+        raise VlmcdError("Two methods can only be compared if each answers the same questions once a seed.")
+    tables = [count_table(benchmark, answers) for answers in (baseline, method)]
+    return Resampled(benchmark, tables, resamples, seed).compare(0, 1)

@@ -9,11 +9,11 @@ import pytest
 import sacrebleu
 
 from benchmarks.false_verdicts import NAMES, false_verdicts
+from benchmarks.resampling import compare
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets import vqa
 from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
 from vlmcd.evaluate.items import Answer, Item
-from vlmcd.evaluate.metrics.bootstrap import compare
 from vlmcd.evaluate.metrics.scoring import auc, summarise
 from vlmcd.evaluate.metrics.text_metrics import Cider, tokenize
 

@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.resampling import compare
 from tests.conftest import random_picture
 from tests.test_more_benchmarks import lay_out, read
 from vlmcd import VlmcdError
 from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
 from vlmcd.evaluate.datasets.dataset import limited
 from vlmcd.evaluate.items import Answer, Item
-from vlmcd.evaluate.metrics.bootstrap import compare
 from vlmcd.evaluate.metrics.scoring import count_table, summarise
 
 # category, figure, question, truth, and what the model says. VS's figure 0 is asked with no picture.

@@ -74,21 +74,17 @@ def coreset(
     counts, notes = count_selections(experiment, track)
     for note in notes:
         errors.print(printable(note))
-    kept, total = kept_views(counts, tau), sum(counts.values())
-    result = {
-        "coreset": kept,
-        "counts": counts,
-        "questions": total,
-        "tau": tau,
-        "threshold": threshold(counts, tau),
-    }
+    kept = kept_views(counts, tau)
+    total = sum(counts.values())
+    least = threshold(counts, tau)
+    result = {"coreset": kept, "counts": counts, "questions": total, "tau": tau, "threshold": least}
     if as_json:
         common.print_json(result)
     else:
         table = Table("View", "Selected", "Share", "", box=None)
         for view, count in counts.items():
             table.add_row(view, str(count), f"{count / total:.1%}", "kept" if view in kept else "dropped")
-        output.print(table, f"\nA view is kept from {threshold(counts, tau):.1f} selections of {total}.")
+        output.print(table, f"\nA view is kept if it has at least {least:.1f} selections of {total}.")
         output.print(f"Use these with --method coreset --set coreset={','.join(kept)}")
     if out:
         write_output(out, json.dumps(result, indent=1).encode(), "coreset", force=force)

@@ -36,9 +36,9 @@ def mine(
     found = [opened.pick(item, method, seed)] if item else opened.find(kind, method)
     picks = found[:limit]
     rows = [
-        {"question": pick.item.prompt, "truth": pick.truth, "before": pick.before, "outcome": pick.outcome}
-        | {name: getattr(pick.row, name) for name in ("item", "arm", "seed", "text", "selected", "distance")}
-        for pick in picks
+        {"question": p.item.prompt, "truth": p.item.best_answer, "before": p.before, "outcome": p.outcome}
+        | {name: getattr(p.row, name) for name in ("item", "arm", "seed", "text", "selected", "distance")}
+        for p in picks
     ]
     if as_json:
         common.print_json({"found": len(found), "rows": rows})
@@ -48,7 +48,7 @@ def mine(
         table = Table(*(Column(title, overflow="fold") for title in titles), box=None)
         for pick in picks:
             view = f"{pick.row.selected} {pick.row.distance:.3f}" if pick.row.distance is not None else ""
-            texts = pick.item.id, pick.item.prompt, pick.truth, pick.before, pick.row.text, view
+            texts = pick.item.id, pick.item.prompt, pick.item.best_answer, pick.before, pick.row.text, view
             table.add_row(*map(printable, texts))
         output.print(table if picks else "", f"{len(picks)} of {len(found)} such rows for {arm}.")
     if caveat := opened.answers.run.setup.model.caveat:
@@ -57,8 +57,6 @@ def mine(
         return
     if not picks:
         raise VlmcdError("There is no such row to save: try another --kind or --method.")
-    from vlmcd.cases.file import save_case
-
     paths = [save / f"{pick.outcome}-{number}.zip" for number, pick in enumerate(picks, 1)]
     if save.suffix.lower() == ".zip":
         paths = [save]
@@ -68,5 +66,5 @@ def mine(
     model = vlmcd.load(opened.sources.model, setup.model.precision)
     for pick, path in zip(picks, paths, strict=False):
         (case,) = as_case(model, setup, opened.sources, pick)
-        save_case(case, path, force=force)
+        vlmcd.save_case(case, path, force=force)
         errors.print(printable(f"Saved {path}."))

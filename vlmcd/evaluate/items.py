@@ -43,6 +43,11 @@ class Item:
         return self.truth in (("yes",), ("no",))
 
     @property
+    def best_answer(self) -> str:
+        """The most common of the accepted answers."""
+        return max(self.truth, key=self.truth.count, default="")
+
+    @property
     def references(self) -> tuple[str, ...]:
         """People's captions, for an item of a benchmark of captions."""
         return self.truth

@@ -1,6 +1,6 @@
 """Scores a run's captions with other models, such as a retriever, and publishes the report again."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,10 @@ from vlmcd.evaluate.model_metrics.settings import MeasureSettings
 from vlmcd.evaluate.model_metrics.table import MEASURES, Measure, MeasureInputs, Scores
 from vlmcd.evaluate.reports.publish import publish
 from vlmcd.evaluate.reports.report import Report
-from vlmcd.evaluate.runs import model_scores
 from vlmcd.evaluate.runs.fingerprints import check_pictures
 from vlmcd.evaluate.runs.finished import FinishedRun
 from vlmcd.evaluate.runs.folder import RunFolder
-from vlmcd.evaluate.runs.model_scores import MeasureNote, ModelScores
+from vlmcd.evaluate.runs.model_scores import SCORES_FOLDER, MeasureNote, ModelScores, captions_digest
 from vlmcd.evaluate.tracking import Track, tracking_reports, untracked
 from vlmcd.files import write_atomically
 from vlmcd.settings import look_up
@@ -36,11 +35,7 @@ def prepare_measures(
 
 
 def publish_measured(
-    folder: RunFolder,
-    benchmark: Benchmark,
-    items: Sequence[Item],
-    measures: Mapping[str, Measure],
-    track: Track,
+    folder: RunFolder, benchmark: Benchmark, items: Sequence[Item], measures: dict[str, Measure], track: Track
 ) -> Report:
     """The report is written after each measure, so that a fault in the next one loses nothing."""
     report = publish(folder, benchmark, items)
@@ -50,10 +45,10 @@ def publish_measured(
         captions = [
             [row.text for row in rows[n::seeds]] for rows in finished.rows.values() for n in range(seeds)
         ]
-        memo = Memo(folder.path / model_scores.MEASURES / REPLIES)
+        memo = Memo(folder.path / SCORES_FOLDER / REPLIES)
         with tracking_reports(track):
             scores = measure.score(list(finished.items.values()), captions, memo)
-        file = folder.path / model_scores.MEASURES / f"{name}.json"
+        file = folder.path / SCORES_FOLDER / f"{name}.json"
         write_atomically(file, _paired(name, scores, finished).model_dump_json().encode())
         report = publish(folder, benchmark, items)
     return report
@@ -80,7 +75,7 @@ def _paired(name: str, scores: Scores, finished: FinishedRun) -> ModelScores:
         for n, arm in enumerate(finished.rows)
     }
     about = MeasureNote(name=name, metrics=tuple(scores.values), by=", ".join(scores.by), note=note)
-    return ModelScores(about=about, captions=model_scores.captions_digest(finished.rows), values=values)
+    return ModelScores(about=about, captions=captions_digest(finished.rows), values=values)
 
 
 def measure_run(

@@ -16,7 +16,8 @@ def untracked(steps: Sequence[Any], title: str) -> Iterable[Any]:
 @contextmanager
 def tracking_reports(track: Track) -> Iterator[None]:
     """Shows each status that the work reports as a bar of 100 steps."""
-    title, done = "", 0
+    title = ""
+    done = 0
     bar: Iterator[int] = iter(())
 
     def show(status: str, share: float | None) -> None:
@@ -24,7 +25,9 @@ def tracking_reports(track: Track) -> Iterator[None]:
         if status != title:
             stack.close()
             steps = (step for step in track(range(100), status))
-            title, done, bar = status, 0, stack.enter_context(closing(steps))
+            bar = stack.enter_context(closing(steps))
+            title = status
+            done = 0
         while done < 100 * (share or 0):
             done = next(bar, 99) + 1
 

@@ -33,7 +33,8 @@ class ObjectWords:
 
     def count(self, nouns: Iterable[str], present: Sequence[str], tempting: Sequence[str]) -> AmberCounts:
         mentions = [noun for noun in nouns if noun in self.known]
-        named_present, named_tempting, false = set(), set(), 0
+        named_present, named_tempting = set(), set()
+        false = 0
         for noun in mentions:
             if noun in self.never_false:
                 continue
@@ -54,6 +55,6 @@ class ObjectWords:
         return self._first(objects, lambda word: word == noun or self.similarity(noun, word) > SIMILAR_ABOVE)
 
     def _first(self, objects: Sequence[str], fits: Callable[[str], bool]) -> set[int]:
-        """The position of the first object with a word that fits, if any. Related words come first."""
+        """The position of the first object that has a fitting word, as a set of one or none."""
         words = [(n, word) for n, name in enumerate(objects) for word in self.related.get(name, ())]
         return next(({n} for n, word in [*words, *enumerate(objects)] if fits(word)), set())

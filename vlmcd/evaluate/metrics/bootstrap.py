@@ -2,25 +2,21 @@
 
 Questions about one picture are not independent, so whole pictures are drawn, the same for both methods.
 A plain bootstrap is too sure of itself on a small sample. So it draws one picture fewer than there are
-(Rao and Wu, 1988), takes Student's percentiles (Hesterberg, 2015), and gives no interval below a least size.
+(Rao and Wu, 1988), takes Student's percentiles (Hesterberg, 2015), and gives no interval for tiny samples.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from statistics import NormalDist
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.items import Answer
-from vlmcd.evaluate.metrics.scoring import Benchmark, CountTable, Figures, apply_metrics, count_table
+from vlmcd.evaluate.metrics.scoring import Benchmark, CountTable, Figures, apply_metrics
 
 FEWEST_PICTURES = 20
-FEWEST_CHANGED = 6  # five tosses of a coin all fall alike more often than 1 time in 20
+FEWEST_CHANGED = 6  # with fewer, all changes go the same way by chance more often than 1 time in 20
 _WEIGHTS_AT_ONCE = 4_000_000
-
-RowT = TypeVar("RowT")
 
 
 class Difference(NamedTuple):
@@ -34,22 +30,6 @@ class Difference(NamedTuple):
 class Comparison(NamedTuple):
     total: dict[str, Difference]
     categories: dict[str, dict[str, Difference]]
-
-
-def compare(
-    benchmark: Benchmark,
-    baseline: Sequence[Answer],
-    method: Sequence[Answer],
-    *,
-    resamples: int = 2000,
-    seed: int = 0,
-) -> Comparison:
-    """Every metric's difference. Both sides answer the same items under the same seeds, in any order."""
-    before, after = ({(answer.item.id, answer.seed) for answer in side} for side in (baseline, method))
-    if before != after or not len(before) == len(baseline) == len(method):
-        raise VlmcdError("Two methods can only be compared if each answers the same questions once a seed.")
-    tables = [count_table(benchmark, answers) for answers in (baseline, method)]
-    return Resampled(benchmark, tables, resamples, seed).compare(0, 1)
 
 
 def degrees_of_freedom(sizes: Sequence[int]) -> float:
@@ -132,23 +112,10 @@ def _tail(freedom: float) -> float:
     return 100 * NormalDist().cdf(-student)
 
 
-def _percentiles(values: np.ndarray, sizes: Sequence[int]) -> list[float]:
+def interval_ends(values: np.ndarray, sizes: Sequence[int]) -> list[float]:
     """The ends of the 95% interval, from a figure's values on the resamples."""
     tail = _tail(degrees_of_freedom(sizes))
     return np.nanpercentile(values, [tail, 100 - tail]).round(9).tolist()
-
-
-def figure_interval(
-    by_picture: Sequence[list[RowT]], figure: Callable[[list[RowT]], float], resamples: int = 1000
-) -> tuple[float, float] | None:
-    """The 95% interval of any figure that is computed from rows, or None if there are too few pictures."""
-    size = len(by_picture)
-    if not bears_interval([size]):
-        return None
-    draws = np.random.default_rng(0).integers(size, size=(resamples, size - 1))
-    values = [figure([row for picture in draw for row in by_picture[picture]]) for draw in draws]
-    low, high = _percentiles(np.array(values), [size])
-    return low, high
 
 
 def _differences(
@@ -161,7 +128,7 @@ def _differences(
             continue
         low = high = None
         if bears_interval(sizes):
-            low, high = _percentiles(values, sizes)
+            low, high = interval_ends(values, sizes)
             if changed.get(name, FEWEST_CHANGED) < FEWEST_CHANGED:
                 low, high = min(low, 0.0), max(high, 0.0)
         found[name] = Difference(float(value), low, high)

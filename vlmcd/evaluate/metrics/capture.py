@@ -21,7 +21,7 @@ WEIGHTS = (5, 5, 2)  # in SceneGraph's order
 
 
 def facts(parsed: str) -> list[Element]:
-    """From the parser's "( dog , is , brown ) , ( dog , on , sofa )". A lone fact may be just an object."""
+    """Reads the parser's output, such as "( dog , is , brown )". A lone fact may be just an object."""
     found = [tuple(" ".join(p.split()) for p in f.split(",")) for f in re.findall(r"\(([^()]*)\)", parsed)]
     found = found or [(parsed.strip("( ").partition(",")[0].strip(),)]  # cut short
     if len(set(found)) == 1 and len(found[0]) != 3:
@@ -58,7 +58,7 @@ def capture(caption: SceneGraph, reference: SceneGraph, synonyms: Synonyms, embe
 
 
 def f1(caption: Sequence[Element], reference: Sequence[Element], synonyms: Synonyms, embed: Embed) -> float:
-    """Equal elements pair off, then synonyms. Each of the rest earns its best cosine with the other rest."""
+    """Pairs equal elements, and then synonyms. Each element left over scores its best cosine similarity."""
 
     def synonymous(one: Element, other: Element) -> bool:
         return all(a in b or b in a or synonyms(a) & synonyms(b) for a, b in zip(one, other, strict=True))
@@ -77,7 +77,7 @@ def f1(caption: Sequence[Element], reference: Sequence[Element], synonyms: Synon
 def _unpaired(
     left: Sequence[Element], right: Sequence[Element], alike: Callable[[Element, Element], bool]
 ) -> tuple[list[Element], list[Element]]:
-    """What remains once each on the left has taken the first one like it on the right."""
+    """Pairs each left element with the first free right one that is alike, and returns the unpaired."""
     alone, free = [], list(right)
     for element in left:
         if partner := next((other for other in free if alike(element, other)), None):

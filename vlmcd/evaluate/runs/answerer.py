@@ -55,8 +55,7 @@ def open_unit(unit: Sequence[Item]) -> tuple[Opened, dict[str, str]]:
 
 def view_figures(case: AskCase, item: Item) -> dict[str, tuple[float, float | None]]:
     """Each view's distance, and its Gain if the true answer is among the likely first tokens."""
-    truth = max(item.truth, key=item.truth.count)
-    gains = replay.gains(case, truth) if replay.true_tokens(case, truth) else {}
+    gains = replay.gains(case, item.best_answer) if replay.true_tokens(case, item.best_answer) else {}
     return {v.name: (v.distance, round(gains[v.name], 5) if gains else None) for v in case.views[1:]}
 
 
@@ -77,11 +76,7 @@ class Answerer:
         with self.backend.storing(self.store):
             return answer_all(opened, arms) if opened else []
 
-    def ask(self, opened: Opened, jobs: Sequence[tuple[Arm, int]]) -> list[AskCase]:
-        """For each item in turn, a case for each arm and seed."""
-        return self._answer([(*one, *job) for one, job in itertools.product(opened, jobs)])
-
-    def _answer(self, asked: Sequence[Attempt]) -> list[AskCase]:
+    def ask(self, asked: Sequence[Attempt]) -> list[AskCase]:
         """A case for each attempt, all from one batch."""
         style, base = self.setup.style, self.setup.settings
         questions = [
@@ -110,7 +105,7 @@ class Answerer:
             asked = [items for items in turn if items]  # one question on each picture
             pairs = list(itertools.product(asked, jobs))
             batch = [(item, pictures[item.picture], *job) for (item, *_), job in pairs]
-            cases = self._answer(batch)
+            cases = self.ask(batch)
             pressed = self._press(batch, cases) if self.setup.pressure else {}
             for place, (((item, *repeats), (arm, seed)), case) in enumerate(zip(pairs, cases, strict=True)):
                 row = Completion(
@@ -137,7 +132,7 @@ class Answerer:
             for kind, follow_up in challenges(item, case.prompt, case.answer)
         }
         replies: dict[int, dict[str, str]] = defaultdict(dict)
-        answered = self._answer([*follow_ups.values()]) if follow_ups else []
+        answered = self.ask([*follow_ups.values()]) if follow_ups else []
         for (place, kind), case in zip(follow_ups, answered, strict=True):
             replies[place][kind] = case.answer
         return replies

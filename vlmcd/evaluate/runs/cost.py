@@ -56,7 +56,7 @@ def probe(answerer: Answerer, sample: Opened, arm: Arm) -> Cost:
     for item, picture in sample:
         backend.forget_views()
         detector.detections.cache_clear()
-        work: Callable[[], object] = partial(answerer.ask, [(item, picture)], [(arm, seed)])
+        work: Callable[[], object] = partial(answerer.ask, [(item, picture, arm, seed)])
         if answerer.setup.captions:
             work = partial(answerer.caption, [picture], [arm], seed)
         results.append(measure(work, backend.info.device.startswith("cuda")))

@@ -31,10 +31,6 @@ class Pick:
     outcome: str  # fixed, broken or unchanged
     picture_digest: str | None  # of the picture as the run saw it
 
-    @property
-    def truth(self) -> str:
-        return max(self.item.truth, key=self.item.truth.count, default="")
-
 
 class Mine:
     """A finished run, opened together with the benchmark's files so that its rows can be searched."""
@@ -98,9 +94,9 @@ def as_case(model: "Model", setup: Setup, sources: Sources, pick: Pick) -> Itera
         text = case.captions[pick.arm.method].text
         facts = {"objects": None if pick.item.objects is None else tuple(sorted(pick.item.objects))}
     else:
-        (case,) = answerer.ask([(pick.item, picture)], [(pick.arm, pick.row.seed)])
+        (case,) = answerer.ask([(pick.item, picture, pick.arm, pick.row.seed)])
         text = case.answer
-        facts = {"truth": pick.truth}
+        facts = {"truth": pick.item.best_answer}
     origin = f"item {pick.item.id}, {pick.arm.name}, seed {pick.row.seed}"
     notes = f"Picked from a {setup.benchmark} run: {origin}."
     if setup.is_format_1:

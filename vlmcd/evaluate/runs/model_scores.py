@@ -11,7 +11,7 @@ from vlmcd.evaluate.metrics.scoring import Benchmark, Figures, Tally, percent
 from vlmcd.evaluate.runs.folder import RunRecord, RunVersion, parse
 from vlmcd.evaluate.runs.journal import Completion
 
-MEASURES = "measures"  # a folder in the run's
+SCORES_FOLDER = "measures"  # inside the run's folder
 
 
 class MeasureNote(RunRecord):
@@ -34,7 +34,7 @@ def captions_digest(rows: Mapping[str, Sequence[Completion]]) -> str:
 
 def read_model_scores(run: Path, rows: Mapping[str, Sequence[Completion]]) -> Iterator[ModelScores]:
     """The stored scores. If the run's captions have changed since, only a note to measure again is kept."""
-    for file in sorted((run / MEASURES).glob("[!.]*.json")):
+    for file in sorted((run / SCORES_FOLDER).glob("[!.]*.json")):
         found = parse(ModelScores, file.read_bytes(), file.name)
         if found.captions != captions_digest(rows):
             name = found.about.name
