@@ -69,7 +69,7 @@ def for_word(backend: Backend, source: Source, word: Sequence[int], grey: View) 
     """
     family = backend.family
     depth = family.decoder.cached_depth
-    layers = family.decoder.layers[depth // 2 : depth] if family.tokens_have_places else []
+    layers = list(family.decoder.layers)[depth // 2 : depth] if family.tokens_have_places else []
 
     def states(source: Source, vectors: Tensor, last: int) -> tuple[Tensor, list[Tensor], Any]:
         """The logits, those layers' inputs or else the parts, and the index of the picture in them."""

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Annotated, get_args
+from typing import Annotated, Any, get_args
 
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -56,7 +56,7 @@ def gigabytes(count: float) -> str:
     return f"{count / GB:.1f} GB"
 
 
-def gigabytes_variable(name: str, kind: object = Gigabytes) -> float | None:
+def gigabytes_variable(name: str, kind: Any = Gigabytes) -> float | None:
     """The number of gigabytes in this environment variable, if it is set."""
     try:
         return TypeAdapter(kind).validate_python(os.environ[name]) if os.environ.get(name) else None

@@ -62,5 +62,5 @@ def find_macro(name: str, environment: Environment = templates) -> Macro:
     return lambda *args, **options: str(macro(*args, **options))
 
 
-def __getattr__(name: str) -> Callable[..., str]:
-    return find_macro(name)
+# A variable and not a function, as mypy crashes on names that are imported through the function.
+__getattr__: Callable[[str], Macro] = find_macro
