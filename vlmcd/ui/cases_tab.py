@@ -33,7 +33,7 @@ from vlmcd.ui.uploads import chosen_files
 if TYPE_CHECKING:
     from vlmcd.model import Model
 
-MOST_IN_HANDOUT = 30
+MOST_IN_HANDOUT = 30  # for a visitor to a shared server
 SHARED = f"Only this browser sees these cases. They are kept until {KEPT_DAYS} days after your last visit."
 NONE_YET = "No cases yet. Save any answer or caption, or open a case file."
 IMPORTED = {
@@ -170,7 +170,7 @@ class CasesTab:
 
     def handout(self, screen: Screen, data: ElementData) -> Reply:
         cases, _ = self.listed(screen)
-        if len(cases) > MOST_IN_HANDOUT:
+        if len(cases) > MOST_IN_HANDOUT and not screen.client.is_owner:
             raise VlmcdError(f"One file takes {MOST_IN_HANDOUT} cases at most: filter the list first.")
         store = self.site.cases(screen)
         opened = [store.open(each.name) for each in reversed(cases)]
