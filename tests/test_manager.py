@@ -87,7 +87,7 @@ def test_visitors_pick_from_the_hosts_list(names, monkeypatch):
 def test_settings_come_from_flags_and_then_variables(monkeypatch):
     monkeypatch.setenv("VLMCD_PORT", "8000")
     monkeypatch.setenv("VLMCD_LOGIN", "class:a:b")
-    config = ServerConfig.checked(port=None)
+    config = ServerConfig.checked()
     assert (config.port, config.auth, config.shared) == (8000, ("class", "a:b"), False)
     assert ServerConfig.checked(port="9000").port == 9000
     for flag in ({"login": "secret"}, {"memory_budget": "-1"}, {"precision": "best"}):

@@ -13,7 +13,7 @@ from vlmcd.serving.config import ServerConfig
 
 def serve(plugins: list[Path] | None = None, **flags: Any) -> None:
     """Open the page. Each flag is also a variable: --queue-size is VLMCD_QUEUE_SIZE."""
-    config = ServerConfig.checked(**flags)
+    config = ServerConfig.checked(**{name: value for name, value in flags.items() if value is not None})
     from vlmcd.ui import server  # here, so that the other commands do not wait for Gradio
 
     server.serve(config)

@@ -23,11 +23,11 @@ from vlmcd.cases.document import dump_document, load_document
 from vlmcd.cases.types import AskCase
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets.custom import MISTAKE_OF
-from vlmcd.evaluate.reports.files import sheet
 from vlmcd.evaluate.runs.journal import append_line, read_lines
 from vlmcd.files import file_digest, write_atomically
 from vlmcd.images import find_images, load_image
 from vlmcd.outputs import claimed_folder, write_output
+from vlmcd.render.table import spreadsheet
 from vlmcd.tasks.hunt.suspects import Suspect, Suspects
 
 if TYPE_CHECKING:
@@ -203,4 +203,6 @@ class HuntFolder:
             asked = f"{self.setup.photos}/{found.hunted.photo}", suspect.question, suspect.expected
             rows.append((*asked, suspect.title, suspect.answer, self.setup.model))
         columns = ("image", "question", "answer", "category", "it_said", MISTAKE_OF)
-        write_output(self.path / TABLE, sheet([columns, *rows]), "csv", receipts=self.path / ".receipts")
+        write_output(
+            self.path / TABLE, spreadsheet([columns, *rows]), "csv", receipts=self.path / ".receipts"
+        )

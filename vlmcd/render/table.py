@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from vlmcd.cases.document import AnyCase
 from vlmcd.cases.edits import typed
@@ -31,10 +31,14 @@ def csv_bytes(cases: Sequence[AnyCase], files: Sequence[str] = ()) -> bytes:
         for kind in KINDS
         for row in _rows(case, kind)
     ]
+    columns = list(dict.fromkeys([*COLUMNS, *(name for row in rows for name in row)]))
+    return spreadsheet([columns, *([row.get(name) for name in columns] for row in rows)])
+
+
+def spreadsheet(rows: Iterable[Sequence[object]]) -> bytes:
+    """A CSV file that is safe to open in Excel."""
     buffer = io.StringIO()
-    writer = csv.DictWriter(buffer, list(dict.fromkeys([*COLUMNS, *(name for row in rows for name in row)])))
-    writer.writeheader()
-    writer.writerows({name: as_cell(value) for name, value in row.items()} for row in rows)
+    csv.writer(buffer).writerows(map(as_cell, row) for row in rows)
     return buffer.getvalue().encode("utf-8-sig", errors="replace")  # Excel needs a byte order mark
 
 

@@ -4,14 +4,13 @@ import ipaddress
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 from platformdirs import user_data_path
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from vlmcd.errors import VlmcdError
-from vlmcd.settings import DEFAULT_MODEL, PRECISION_HELP, Precision
+from vlmcd.settings import DEFAULT_MODEL, PRECISION_HELP, Checked, Precision
 
 
 def on_space() -> bool:
@@ -29,10 +28,8 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-class ServerConfig(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix="VLMCD_", env_ignore_empty=True, frozen=True, allow_inf_nan=False
-    )
+class ServerConfig(BaseSettings, Checked):
+    model_config = SettingsConfigDict(env_prefix="VLMCD_", env_ignore_empty=True)
 
     model: str = Field(DEFAULT_MODEL, min_length=1, description="The default model: a Hub id or a folder.")
     allowed_models: Annotated[tuple[str, ...], NoDecode] = Field(
@@ -61,16 +58,6 @@ class ServerConfig(BaseSettings):
     data_dir: Path = Field(
         default_factory=lambda: user_data_path("vlmcd"), description="Where the page saves its work."
     )
-
-    @classmethod
-    def checked(cls, **flags: Any) -> Self:
-        """Reads the flags that are not None, and then the variables. An error is raised as one sentence."""
-        try:
-            return cls(**{name: value for name, value in flags.items() if value is not None})
-        except ValidationError as error:
-            fault = error.errors()[0]
-            reason = fault["msg"].removeprefix("Value error, ").replace("Input", "it")
-            raise VlmcdError(f"The setting {fault['loc'][0]} is not valid: {reason}.") from None
 
     @field_validator("allowed_models", mode="before")
     @classmethod

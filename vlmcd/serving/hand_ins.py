@@ -1,7 +1,5 @@
 """The cases that students hand in, and the secret key with which their teacher sees them all."""
 
-import csv
-import io
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,13 +11,9 @@ from vlmcd.cases.store import CaseStore, VisitorStore
 from vlmcd.errors import VlmcdError
 from vlmcd.files import make_private_folder, write_atomically
 from vlmcd.render import verdict
-from vlmcd.render.table import as_cell
+from vlmcd.render.table import spreadsheet
 
 NOT_JUDGED = "not judged"
-COLUMNS = (
-    *("author", "handed_in", "title", "prompt", "truth", "plain_text", "method", "method_text", "outcome"),
-    *("notes", "tags", "model", "approximate", "file"),
-)
 
 
 @dataclass(frozen=True)
@@ -80,29 +74,31 @@ class HandIns:
         return sorted((each for visitor in visitors for each in self.by(visitor)), key=lambda each: each.time)
 
 
+def _row(hand_in: HandIn) -> dict[str, object]:
+    """Of several captions, it has the first and the last."""
+    case = hand_in.case
+    names = list(case.texts)
+    return {
+        "author": case.author,
+        "handed_in": f"{hand_in.time:%Y-%m-%d %H:%M}",
+        "title": case.title,
+        "prompt": case.conversation,
+        "truth": case.truth,
+        "plain_text": case.texts[names[0]].text,
+        "method": case.title_of(names[-1]),
+        "method_text": case.texts[names[-1]].text,
+        "outcome": hand_in.outcome,
+        "notes": case.notes,
+        "tags": ", ".join(case.tags),
+        "model": case.model.id,
+        "approximate": case.model.approximate,
+        "file": hand_in.file,
+    }
+
+
 def class_table(hand_ins: Sequence[HandIn]) -> bytes:
-    """A CSV file with one row for each case. Of several captions it has the first and the last."""
-    buffer = io.StringIO()
-    writer = csv.DictWriter(buffer, COLUMNS)
-    writer.writeheader()
-    for each in sorted(hand_ins, key=lambda each: each.case.author.casefold()):
-        case = each.case
-        names = list(case.texts)
-        row = {
-            "author": case.author,
-            "handed_in": f"{each.time:%Y-%m-%d %H:%M}",
-            "title": case.title,
-            "prompt": case.conversation,
-            "truth": case.truth,
-            "plain_text": case.texts[names[0]].text,
-            "method": case.title_of(names[-1]),
-            "method_text": case.texts[names[-1]].text,
-            "outcome": each.outcome,
-            "notes": case.notes,
-            "tags": ", ".join(case.tags),
-            "model": case.model.id,
-            "approximate": case.model.approximate,
-            "file": each.file,
-        }
-        writer.writerow({column: as_cell(value) for column, value in row.items()})
-    return buffer.getvalue().encode("utf-8-sig", errors="replace")  # Excel needs the mark to read UTF-8
+    """A CSV file with one row for each case, sorted by author."""
+    if not hand_ins:
+        raise VlmcdError("No case has been handed in yet.")
+    rows = [_row(each) for each in sorted(hand_ins, key=lambda each: each.case.author.casefold())]
+    return spreadsheet([list(rows[0]), *(list(row.values()) for row in rows)])

@@ -5,7 +5,7 @@ from collections.abc import Generator
 
 from vlmcd.errors import VlmcdError
 from vlmcd.models.memory import gigabytes
-from vlmcd.serving.overview import ListedModel, listed_models
+from vlmcd.serving.model_list import ListedModel, listed_models
 from vlmcd.serving.recent import JobResult
 from vlmcd.ui import macros
 from vlmcd.ui.fields import MODEL, PRECISION

@@ -1,30 +1,24 @@
 """A report as CSV and as Markdown."""
 
-import csv
-import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from vlmcd.evaluate.reports.data import ReportData
 from vlmcd.evaluate.reports.sections import sections
 from vlmcd.evaluate.reports.sentences import introduction, notes, summary, verdict
 from vlmcd.evaluate.reports.tables import Table
-from vlmcd.render.table import as_cell
+from vlmcd.render.table import spreadsheet
 
 FIGURE_COLUMNS = ("arm", "category", "metric", "value", "baseline", "difference", "low", "high")
-
-
-def sheet(rows: Iterable[Sequence[object]]) -> bytes:
-    buffer = io.StringIO()
-    csv.writer(buffer).writerows(map(as_cell, row) for row in rows)
-    return buffer.getvalue().encode("utf-8-sig", errors="replace")
 
 
 def figures_csv(report: ReportData) -> bytes:
     """One line for each arm, category, metric and baseline. Totals have an empty category."""
     precision = report.setup.model.label
-    return sheet([(*FIGURE_COLUMNS, "precision"), *((*line, precision) for line in figure_lines(report))])
+    return spreadsheet(
+        [(*FIGURE_COLUMNS, "precision"), *((*line, precision) for line in figure_lines(report))]
+    )
 
 
 def figure_lines(report: ReportData) -> Iterator[Sequence[object]]:
