@@ -36,12 +36,13 @@ def read_rows(path: Path) -> list[Row]:
 
 def hunted(model: Model, photo: Path, quick: bool, methods: list[str]) -> Row:
     """The suspects after each step, with and without the detector, and the methods' answers to the first."""
+    start, cpu_start = time.monotonic(), time.process_time()
     picture = load_image(photo)
-    start = time.process_time()
     hunt = Hunt(model.backend, picture)
     steps = hunt.run()
     first_shown = next(steps)
-    row: Row = {"early": first_shown.summary()["suspects"], "cpu_seconds": time.process_time() - start}
+    row: Row = {"early": first_shown.summary()["suspects"], "seconds": time.monotonic() - start}
+    row["cpu_seconds"] = time.process_time() - cpu_start
     alone = Hunt(model.backend, picture, detector=False)
     if not quick:
         *_, suspects = steps
@@ -152,7 +153,10 @@ def report(scores: list[Path]) -> None:
             fixes[method].append(is_fixed)
     for method, outcomes in fixes.items():
         print(f"{method} fixes a real first suspect: {share(outcomes)}")
-    print(f"CPU seconds until the first suspects: median {np.median([r['cpu_seconds'] for r in rows]):.1f}")
+    for key in ("seconds", "cpu_seconds"):
+        print(
+            f"Until the first suspects: median {np.median([row.get(key, np.nan) for row in rows]):.1f} {key}"
+        )
 
 
 if __name__ == "__main__":

@@ -67,6 +67,16 @@ def test_every_kind_of_suspect_is_found_and_inventions_come_first(tiny, photo, a
     assert is_there("statue") in asked and is_there("man") not in asked  # a man is COCO's person
 
 
+def test_a_suspect_that_was_shown_stays_when_zoom_ranks_others_higher(tiny, photo, monkeypatch):
+    things = ("bench", "tie", "book", "vase", "bowl")
+    hunting.script(
+        monkeypatch, {is_there(thing): (0.1 + n / 10, 4 - 2 * n) for n, thing in enumerate(things)}, {}
+    )
+    early, objects, _ = tiny.stream_suspects(photo)
+    assert [each.thing for each in early] == ["bench", "tie", "book"]
+    assert [each.thing for each in objects] == ["bowl", "book", "tie", "bench"]
+
+
 def test_a_hunt_may_find_nothing(tiny, photo, monkeypatch):
     hunting.script(monkeypatch, {is_there(thing): (-1, -3) for thing in Vocabulary.default().classes}, {})
     assert tiny.hunt(photo) == []

@@ -1,6 +1,7 @@
 """`vlmcd hunt`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, cast
@@ -76,6 +77,9 @@ def hunt_folder(model: "Model", photos: Path, out: Path, detector: bool, as_json
     with HuntFolder.claimed(out, HuntSetup.of(model.backend, photos, out, detector and not fault)) as folder:
         faults = hunt_waiting(model, folder)
         ranked = folder.ranked()
+        if folder.verdicts():
+            with suppress(VlmcdError):  # the user has edited the table
+                folder.write_table()  # it must not keep verdicts on photos that have changed
     if model.info.caveat:
         errors.print(model.info.caveat)
     if as_json:

@@ -3,6 +3,7 @@
 import base64
 import io
 import os
+import shlex
 from functools import lru_cache
 from pathlib import Path
 
@@ -83,9 +84,8 @@ class HuntReview:
             picture = photo_url(folder, suspects[position]) if position < len(keys) else ""
         except VlmcdError as error:
             fault = str(error)
-        return macros.hunt_review(
-            suspects, position, verdicts, picture, fault, self.current, folder.path / TABLE
-        )
+        table = shlex.quote(str(folder.path / TABLE))
+        return macros.hunt_review(suspects, position, verdicts, picture, fault, self.current, table)
 
     def judge(self, screen: Screen, data: ElementData) -> Reply:
         """The button names its suspect, so a key that is pressed twice never judges one that was not seen."""

@@ -6,7 +6,7 @@
 4. Try a false premise, and the colours and counts of what is clearly there.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 
 from PIL import Image
@@ -72,14 +72,15 @@ class Hunt:
         self._cases: dict[str, AskCase] = {}  # the plain answers, by question
 
     def run(self) -> Iterator[Suspects]:
-        """Yields the suspects so far after each step. A later step may reorder or drop an earlier one."""
+        """Yields the suspects so far after each step. A later step may reorder them, or clear one."""
         if self.uses_detector:
             self.detect()
         self.ask_about(dict.fromkeys(Vocabulary.default().classes, 0.0), "Asking about 80 common things…")
-        yield self.listed(self.object_suspects(EARLY_CHANCE))
+        early = self.object_suspects(EARLY_CHANCE)
+        yield self.listed(early)
         self.ask_about(self.further_things(), "Asking about things that fit the scene…")
         self.zoom()
-        objects = self.object_suspects()
+        objects = self.object_suspects(shown={suspect.thing for suspect in early})
         yield self.listed(objects)
         progress.report("Asking about colours and counts…")
         premises = self.answered(premise_suspects(self.opinions))[:1]
@@ -137,17 +138,21 @@ class Hunt:
             odds, corner = max(zip(answers, CORNERS, strict=True))
             yield replace(each, zoom=odds, corner=corner)
 
-    def object_suspects(self, least_chance: float = 0) -> list[Suspect]:
-        """The likeliest few. The last place goes to a thing beyond COCO's classes, if one is suspected."""
+    def object_suspects(self, least_chance: float = 0, shown: Container[str] = ()) -> list[Suspect]:
+        """The likeliest few, and one about a thing beyond COCO's classes.
+
+        Suspects that were already `shown` stay while they are suspected, as the user may have opened one.
+        """
         likely = [each.suspect() for each in self.opinions.values() if each.chance_wrong >= least_chance]
         ranked = self.listed(filter(None, likely))
+        kept = self.answered(ranked[: MOST_OBJECT_SUSPECTS + SPARE_SUSPECTS])
+        earlier = [suspect for suspect in ranked if suspect.thing in shown]
         beyond = [suspect for suspect in ranked if self.opinions[suspect.thing].prior][:1]
-        tried = {
-            suspect.thing: suspect for suspect in [*ranked[: MOST_OBJECT_SUSPECTS + SPARE_SUSPECTS], *beyond]
-        }
-        kept = self.answered(tried.values())
-        rest = sorted(kept[MOST_OBJECT_SUSPECTS - 1 :], key=lambda each: not self.opinions[each.thing].prior)
-        return [*kept[: MOST_OBJECT_SUSPECTS - 1], *rest[:1]]
+        chosen = {suspect.thing: suspect for suspect in [*kept[:1], *self.answered([*earlier, *beyond])]}
+        for suspect in kept:
+            if len(chosen) < MOST_OBJECT_SUSPECTS:
+                chosen.setdefault(suspect.thing, suspect)
+        return list(chosen.values())
 
     def detail_suspects(self) -> list[Suspect]:
         """At most one about a colour, and one about a count."""
