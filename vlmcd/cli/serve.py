@@ -22,7 +22,8 @@ def serve(plugins: list[Path] | None = None, **flags: Any) -> None:
 def _flag(name: str, setting: FieldInfo) -> inspect.Parameter:
     """A switch, or else a flag that takes text: `ServerConfig` converts and checks the values."""
     option = typer.Option(f"--{name.replace('_', '-')}", help=setting.description)
-    annotation = Annotated[(bool if setting.annotation is bool else str) | None, option]
+    is_switch = setting.annotation is bool
+    annotation: Any = Annotated[bool | None, option] if is_switch else Annotated[str | None, option]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
