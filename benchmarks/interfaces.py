@@ -27,10 +27,10 @@ REQUESTS = {FIRST: "New photo", SECOND: "Another question on it"}
 
 
 def through_page(page: Page, photo: Path, question: str) -> None:
-    """Uploads the photo if it is new, asks the question, and waits until the result is drawn."""
+    """Uploads the photo if it is new, asks the typed question, and waits until the result is drawn."""
     if question == FIRST:
         browser.upload(page, "ask", photo)
-    browser.ask(page, question)
+    page.evaluate("vlmcd.run('ask')")  # as Enter does, without the time that Playwright takes to press it
     page.wait_for_function(SHOWS, arg=["#ask-summary", question.partition("?")[0]], polling=20)
     page.wait_for_function(SHOWS, arg=["#ask-status", "Done"], polling=20)
 
@@ -59,8 +59,9 @@ def main(folder: Path, photos: int = 5, model: str = vlmcd.DEFAULT_MODEL) -> Non
                 for name, ask in interfaces.items():
                     photo = next(paths)
                     for question in REQUESTS:
+                        browser.box(page, "Question").fill(question)
+                        page.wait_for_timeout(500)  # so that nothing is still being drawn
                         seconds[name, question].append(timed(ask, photo, question))
-                        page.wait_for_timeout(500)  # so that drawing charts does not slow the next request
             client.close()
 
     print(f"| Seconds: median (range) | {' | '.join(interfaces)} |\n|---|---|---|---|")

@@ -4,9 +4,10 @@ import secrets
 from collections.abc import Generator
 
 from vlmcd.errors import VlmcdError
-from vlmcd.models.memory import gigabytes
+from vlmcd.models.memory import PRECISIONS, gigabytes
 from vlmcd.serving.model_list import ListedModel, listed_models
 from vlmcd.serving.recent import JobResult
+from vlmcd.settings import look_up
 from vlmcd.ui import macros
 from vlmcd.ui.fields import MODEL, PRECISION
 from vlmcd.ui.screen import Reply, Screen
@@ -34,10 +35,9 @@ class ModelsTab:
         self.panel.place("catalogue")
 
     def listed(self, screen: Screen) -> list[ListedModel]:
-        site = self.site
-        return listed_models(
-            site.rights(screen), site.manager.status(), site.model(screen), site.precision(screen)
-        )
+        precision = look_up("precision", self.site.precision(screen), PRECISIONS)
+        status = self.site.manager.status()
+        return listed_models(self.site.rights(screen), status, self.site.model(screen), precision)
 
     def named(self, screen: Screen, data: ElementData) -> str:
         for model in self.listed(screen):
