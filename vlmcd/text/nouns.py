@@ -1,21 +1,14 @@
 """The things that an English text names: any concrete noun, and not only COCO's classes."""
 
+import re
 from typing import NamedTuple
 
 from vlmcd.text import stance
-from vlmcd.text.lexicon import plural
-from vlmcd.text.phrases import NounPhrase
+from vlmcd.text.lexicon import plural as plural
+from vlmcd.text.phrases import NounPhrase, spelled
 
-__all__ = [
-    "Noun",
-    "assumed_nouns",
-    "claimed_nouns",
-    "is_there",
-    "named_nouns",
-    "noun_of",
-    "plural",
-    "with_article",
-]
+_OTHERS = {"other", "more", "additional", "further"}  # "no other people" does not deny people
+_OWNS = re.compile(r"\b(?:without|with|ha[sv]e?|wear\w*|hold\w*|carr\w+|lack\w*)$")
 
 
 class Noun(NamedTuple):
@@ -40,6 +33,38 @@ def claimed_nouns(text: str) -> list[Noun]:
     """The things that the text says are there, in order and with repeats."""
     asserted = (phrase for sentence in stance.read(text) for phrase, said in sentence if said == "asserted")
     return list(filter(None, map(noun_of, asserted)))
+
+
+def denied_nouns(text: str) -> list[Noun]:
+    """The things that the text says are not there. A name holds all that limits the denial."""
+    found = []
+    for sentence in stance.read(text):
+        owner = None
+        for number, (phrase, said) in enumerate(sentence):
+            if said != "denied":
+                owner = phrase.name
+            elif phrase.name and not _OTHERS.intersection(
+                word.word for word in (*phrase.lead, *phrase.modifiers)
+            ):
+                if spelled(phrase.before) not in ("or", ",", ", or") and not _OWNS.search(
+                    spelled(phrase.before)
+                ):
+                    owner = None
+                name = f"{spelled(phrase.modifiers)} {phrase.name}".strip()
+                name = f"{owner} with {with_article(name)}" if owner else name + _limit(sentence[number:])
+                found.append(Noun(phrase.nouns[0].start, phrase.nouns[-1].end, name))
+    return found
+
+
+def _limit(sentence: stance.ReadSentence) -> str:
+    """What follows a denied phrase and narrows it: "no dog on the sofa" allows a dog elsewhere."""
+    phrase, *rest = (phrase for phrase, _ in sentence[:2])
+    words = [word for word in phrase.after if word.part != "be"]
+    if not words or any(word.part not in ("preposition", "participle") for word in words):
+        return ""
+    if rest and rest[0].name:
+        return f" {spelled(words)} the {spelled(rest[0].nouns)}"
+    return f" {words[0].word}" if words[0].word.endswith("ing") else ""
 
 
 def assumed_nouns(question: str) -> list[Noun]:

@@ -67,7 +67,9 @@ def noun_phrases(sentence: Sequence[TaggedWord]) -> list[NounPhrase]:
     return [
         NounPhrase(
             words[ends[number] : match.start()],
-            *(words[slice(*match.span(group))] for group in ("lead", "modifiers", "nouns")),
+            words[slice(*match.span("lead"))],
+            words[slice(*match.span("modifiers"))],
+            words[slice(*match.span("nouns"))],
             words[match.end() : starts[number + 1]],
         )
         for number, match in enumerate(matches)

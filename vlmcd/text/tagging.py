@@ -61,8 +61,9 @@ def sentences(paragraph: Paragraph) -> list[list[TaggedWord]]:
         for token, word, tag in zip(tokens, words, tags, strict=True):
             part = next((part for prefix, part in _PARTS.items() if tag.startswith(prefix)), "other")
             lemma = _tagger().analyze(word, tag)[0] if tag.startswith("V") else word
-            span = (paragraph.start + edge for edge in token.span())
-            sentence.append(TaggedWord(*span, word, part if re.search(r"\w|'", word) else "other", lemma))
+            part = part if re.search(r"\w|'", word) else "other"
+            start = paragraph.start + token.start()
+            sentence.append(TaggedWord(start, start + len(token[0]), word, part, lemma))
         tagged.append(sentence)
     return [sentence for sentence in tagged if sentence]
 
