@@ -6,23 +6,7 @@ import sys
 
 import typer
 
-from vlmcd.cli import (
-    ask,
-    caption,
-    coreset,
-    debias,
-    deploy,
-    eval,
-    explain,
-    export,
-    hunt,
-    measure,
-    mine,
-    report,
-    score,
-    serve,
-    verify,
-)
+from vlmcd.cli import ask, caption, debias, eval, explain, export, hunt, mine, report, score, serve, verify
 from vlmcd.cli.common import errors
 from vlmcd.errors import VlmcdError
 
@@ -46,13 +30,13 @@ app.command()(export.export)
 app.command()(export.rerun)
 app.command()(debias.debias)
 app.command("eval")(eval.evaluate)
-app.command()(measure.measure)
+app.command()(eval.measure)
 app.command()(report.report)
 app.command()(mine.mine)
-app.command()(coreset.coreset)
+app.command()(eval.coreset)
 app.command()(score.score)
 app.command()(verify.verify)
-app.command()(deploy.deploy)
+app.command()(serve.deploy)
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 """`vlmcd ask`."""
 
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated
 
 import typer
 from rich.table import Table
@@ -10,21 +10,11 @@ import vlmcd
 from vlmcd.cases.types import AskCase
 from vlmcd.cli import common
 from vlmcd.cli.common import output, printable
-from vlmcd.cli.coreset import CoresetOption
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.runs.coreset import coreset_views
 from vlmcd.images import load_image
 from vlmcd.methods.table import METHODS, resolve
 from vlmcd.outputs import check_output
-from vlmcd.settings import (
-    ASK_PRESETS,
-    DEFAULT_MODEL,
-    Precision,
-    checked_history,
-    checked_text,
-    look_up,
-    with_style,
-)
+from vlmcd.settings import ASK_PRESETS, DEFAULT_MODEL, checked_history, checked_text, look_up, with_style
 
 
 def print_case(case: AskCase) -> None:
@@ -56,11 +46,11 @@ def ask(
         str | None, typer.Option(help=f"One of {', '.join(METHODS)}.", show_default="vscode")
     ] = None,
     style: Annotated[
-        str | None, typer.Option(help="Adds a suffix: yes-no, one-word, letter or free.")
+        str | None, typer.Option(help="The form of answer to ask for: yes-no, one-word, letter or free.")
     ] = None,
     history: Annotated[
         list[str] | None,
-        typer.Option(help="An earlier turn: give it for each question, and again for its answer."),
+        typer.Option(help="An earlier turn. Give it twice: first the question, and then its answer."),
     ] = None,
     rule: common.RuleOption = None,
     contrast: common.ContrastOption = None,
@@ -68,7 +58,7 @@ def ask(
     precision: common.PrecisionOption = "auto",
     preset: common.PresetOption = "default",
     seed: common.SeedOption = None,
-    coreset: CoresetOption = None,
+    coreset: common.CoresetOption = None,
     pairs: common.SetOption = None,
     save: Annotated[Path | None, typer.Option(help="Also save the case to this .zip file.")] = None,
     force: common.ForceOption = False,
@@ -78,7 +68,7 @@ def ask(
     """Ask about a picture, and see the plain answer beside the contrasted one."""
     # Bad input is refused before the wait for the model.
     picture = load_image(image)
-    own = contrast and load_image(contrast)
+    contrast_picture = contrast and load_image(contrast)
     with_style(checked_text(question), style)
     texts = history or []
     if len(texts) % 2:
@@ -86,18 +76,16 @@ def ask(
     turns = checked_history(list(zip(texts[::2], texts[1::2], strict=True)))
     method = method or ("coreset" if coreset else "vscode")
     settings = look_up("preset", preset, ASK_PRESETS)
-    settings = settings.changed(**common.parse_settings(pairs, seed=seed, rule=rule))
-    if coreset:
-        settings = settings.changed(coreset=coreset_views(coreset))
-    resolve(method, settings, own is not None)
+    settings = settings.changed(**common.parse_settings(pairs, coreset, seed=seed, rule=rule))
+    resolve(method, settings, contrast_picture is not None)
     if save:
         check_output(save, "case", [image, coreset, contrast, *(plugins or ())], force)
 
-    loaded = vlmcd.load(model, cast(Precision, precision))
+    loaded = vlmcd.load(model, precision)
     with common.progress_bar() as bar:
         task = bar.add_task("Views")
         for (case,) in loaded.stream_answers(
-            picture, question, method, style=style, contrast=own, history=turns, **dict(settings)
+            picture, question, method, style=style, contrast=contrast_picture, history=turns, **dict(settings)
         ):
             early = f"Plain: {printable(case.plain_answer)[-40:]}. " if case.plain.steps else ""
             bar.update(task, description=f"{early}Views")

@@ -1,7 +1,7 @@
 """`vlmcd caption`."""
 
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import typer
 from rich.table import Table
@@ -10,13 +10,13 @@ import vlmcd
 from vlmcd.adapters.format import Adapter
 from vlmcd.cases.types import CaptionCase
 from vlmcd.cli import common
-from vlmcd.cli.common import errors, output, printable
+from vlmcd.cli.common import output, printable
 from vlmcd.errors import VlmcdError
 from vlmcd.images import load_image
 from vlmcd.methods.table import resolve
 from vlmcd.methods.variants import VARIANTS, find_variant
 from vlmcd.outputs import check_output
-from vlmcd.settings import CAPTION_PRESETS, DEFAULT_MODEL, Precision, look_up
+from vlmcd.settings import CAPTION_PRESETS, DEFAULT_MODEL, look_up
 
 PICTURES_PER_BATCH = 8
 
@@ -32,7 +32,7 @@ def print_case(path: Path, case: CaptionCase) -> None:
 def case_paths(save: Path, images: list[Path], others: list[Path | None], force: bool) -> list[Path]:
     """Where each picture's case will be saved. No input may be replaced."""
     inputs = [*images, *others]
-    check_output(save, "case", inputs, force)  # even if unused: `--save *.jpg` was probably a slip
+    check_output(save, "case", inputs, force)  # always checked, to catch a slip such as `--save *.jpg`
     paths = [save.with_stem(f"{save.stem}-{number}") for number in range(1, len(images) + 1)]
     if len(paths) == 1:
         return [save]
@@ -46,8 +46,8 @@ def caption(
     variants: Annotated[
         str | None, typer.Option(help=f"Some of {', '.join(VARIANTS)}, base-METHOD and debiased-METHOD.")
     ] = None,
-    adapter: Annotated[Path | None, typer.Option(help="A folder from `vlmcd debias`.")] = None,
-    prompt: Annotated[str | None, typer.Option(help="Instead of the adapter's own prompt.")] = None,
+    adapter: common.AdapterOption = None,
+    prompt: Annotated[str | None, typer.Option(help="A prompt to use instead of the adapter's.")] = None,
     rule: common.RuleOption = None,
     contrast: common.ContrastOption = None,
     model: common.ModelOption = DEFAULT_MODEL,
@@ -85,14 +85,14 @@ def caption(
             for index, path in enumerate(images[start : start + PICTURES_PER_BATCH], start):
                 try:
                     pictures[index] = load_image(path)
-                except VlmcdError as error:  # one bad file must not cost the others their captions
+                except VlmcdError as error:  # the other pictures still get their captions
                     if is_single:
                         raise
-                    errors.print(printable(str(error)))
+                    common.tell(str(error))
                     results[index] = dict[str, Any](image=str(path), error=str(error))
             if not pictures:
                 continue
-            loaded = loaded or vlmcd.load(model, cast(Precision, precision))
+            loaded = loaded or vlmcd.load(model, precision)
             for index, case in zip(
                 pictures, loaded.captions(list(pictures.values()), names, **options), strict=True
             ):
@@ -103,8 +103,7 @@ def caption(
                 if save:
                     vlmcd.save_case(case, saves[index], force=force)
             bar.update(task, completed=len(results))
-    for remark in filter(None, (notice, loaded and loaded.info.caveat)):
-        errors.print(remark)
+    common.tell(notice, loaded.info.caveat if loaded else None)
     if as_json:
         common.print_json(results[0] if is_single else {"results": [results[i] for i in sorted(results)]})
     if any("error" in result for result in results.values()):

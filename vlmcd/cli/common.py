@@ -1,42 +1,37 @@
 """What the commands share: consoles, and the options that mean the same everywhere."""
 
-import io
 import json
 import re
 import sys
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import redirect_stdout
+from contextvars import ContextVar
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
 import typer
 from pydantic import BaseModel
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Column, Table
 
 from vlmcd.errors import VlmcdError
+from vlmcd.evaluate.runs.coreset import PRESETS, coreset_views
 from vlmcd.images import find_images
 from vlmcd.methods.plugins import load_plugin
-from vlmcd.settings import PRECISION_HELP
+from vlmcd.settings import PRECISION_HELP, Precision
 
 # No markup: text from a user or a model must stay text.
 output = Console(markup=False, emoji=False, highlight=False)
 errors = Console(markup=False, emoji=False, highlight=False, stderr=True, soft_wrap=True)
-
-
-class DivertedStdout(io.TextIOBase):
-    """Replaces standard output under `--json`, so that a plug-in's `print` goes to standard error."""
-
-    def __init__(self) -> None:
-        self.real_stdout = sys.stdout
-        self.stderr = sys.stderr
-
-    def write(self, text: str) -> int:
-        return self.stderr.write(text)
+_real_stdout: ContextVar[TextIO] = ContextVar("real_stdout")
 
 
 def reserve_stdout(context: typer.Context, as_json: bool) -> bool:
+    """Keeps standard output for the JSON. Anything else, such as a plug-in's `print`, goes to stderr."""
+    _real_stdout.set(sys.stdout)
     if as_json:
-        context.with_resource(redirect_stdout(DivertedStdout()))
+        context.with_resource(redirect_stdout(sys.stderr))
     return as_json
 
 
@@ -47,7 +42,14 @@ def load_plugins(files: list[Path] | None) -> list[Path] | None:
 
 
 ModelOption = Annotated[str, typer.Option(envvar="VLMCD_MODEL", help="A Hub id or a folder.")]
-PrecisionOption = Annotated[str, typer.Option(envvar="VLMCD_PRECISION", help=PRECISION_HELP)]
+PrecisionOption = Annotated[
+    Precision, typer.Option(envvar="VLMCD_PRECISION", help=PRECISION_HELP, parser=str, metavar="NAME")
+]
+AdapterOption = Annotated[Path | None, typer.Option(help="For captions: a folder from `vlmcd debias`.")]
+CoresetOption = Annotated[
+    str | None,
+    typer.Option(help=f"The coreset method's views: a file from `vlmcd coreset`, or {', '.join(PRESETS)}."),
+]
 JsonOption = Annotated[
     bool,
     typer.Option(
@@ -62,16 +64,14 @@ PluginOption = Annotated[
         metavar="FILE.py",
         envvar="VLMCD_PLUGIN",
         callback=load_plugins,
-        help="Run this file first, which registers your own views, rules or methods.",
+        help="A Python file that registers your own views, rules or methods. It is run first.",
     ),
 ]
-RuleOption = Annotated[
-    str | None, typer.Option(help="probability, logit or a plug-in's, instead of the method's.")
-]
+RuleOption = Annotated[str | None, typer.Option(help="The contrast rule: probability, logit or a plug-in's.")]
 ContrastOption = Annotated[
     Path | None, typer.Option(help="A picture of your own, to subtract instead of a view.")
 ]
-SeedOption = Annotated[int | None, typer.Option(help="Fixes the random views and the sampling.")]
+SeedOption = Annotated[int | None, typer.Option(help="The seed of the random views and of sampling.")]
 PresetOption = Annotated[str, typer.Option(help="default, or paper for the paper's way of decoding.")]
 SetOption = Annotated[
     list[str] | None,
@@ -79,8 +79,12 @@ SetOption = Annotated[
 ]
 
 
-def parse_settings(pairs: list[str] | None, **flags: Any) -> dict[str, Any]:
-    """The `--set` pairs and those flags that were given. `Settings` converts and checks the values."""
+def split_names(text: str) -> list[str]:
+    return text.lower().replace(",", " ").split()
+
+
+def parse_settings(pairs: list[str] | None, coreset: str | None = None, **flags: Any) -> dict[str, Any]:
+    """Merges the `--set` pairs with the flags that were given. `Settings` converts and checks the values."""
     values: dict[str, Any] = {}
     for pair in pairs or []:
         name, equals, value = (part.strip() for part in pair.partition("="))
@@ -89,14 +93,16 @@ def parse_settings(pairs: list[str] | None, **flags: Any) -> dict[str, Any]:
         values[name.replace("-", "_")] = value
     values |= {name: value for name, value in flags.items() if value is not None}
     for name in values.keys() & {"views", "coreset"}:
-        values[name] = values[name].lower().replace(",", " ").split()
+        values[name] = split_names(values[name])
     if "boxes" in values:
         values["boxes"] = [box.split(",") for box in values["boxes"].split(";")]
+    if coreset:
+        values["coreset"] = coreset_views(coreset)
     return values
 
 
 def pictures_in(path: Path) -> list[Path]:
-    """The pictures in a folder and below it, or else just this file."""
+    """The pictures in a folder and its subfolders. If `path` is a file, it is the only one."""
     found = find_images(path) if path.is_dir() else [path]
     if not found:
         raise VlmcdError(f"There are no pictures in {path}.")
@@ -104,13 +110,27 @@ def pictures_in(path: Path) -> list[Path]:
 
 
 def printable(text: str) -> str:
-    """Spells out control characters, which a terminal would obey."""
+    """Escapes control characters, so that a text cannot send commands to the terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
+def tell(*messages: str | None) -> None:
+    """Prints each message that is not empty to standard error."""
+    for message in filter(None, messages):
+        errors.print(printable(message))
+
+
+def text_table(titles: Iterable[str], rows: Iterable[Iterable[str]], **style: Any) -> Table:
+    """A table of texts from a user or a model. Long words are wrapped, and never cut off."""
+    table = Table(*(Column(title, overflow="fold") for title in titles), **(style or {"box": None}))
+    for row in rows:
+        table.add_row(*map(printable, row))
+    return table
 
 
 def print_json(value: Any) -> None:
     text = value.model_dump_json() if isinstance(value, BaseModel) else json.dumps(value)
-    print(text, file=getattr(sys.stdout, "real_stdout", sys.stdout))
+    print(text, file=_real_stdout.get(sys.stdout))
 
 
 def progress_bar() -> Progress:
@@ -118,3 +138,8 @@ def progress_bar() -> Progress:
     return Progress(
         *columns, TimeRemainingColumn(), console=errors, transient=True, disable=not errors.is_terminal
     )
+
+
+def track(steps: Sequence[Any], title: str) -> Iterator[Any]:
+    with progress_bar() as bar:
+        yield from bar.track(steps, description=title)

@@ -1,18 +1,18 @@
 """`vlmcd debias`: trains an adapter, and prints a line for each step."""
 
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated
 
 import typer
 
 import vlmcd
 from vlmcd.adapters.format import CHECKPOINT_FILE, RECIPES, LogRow
 from vlmcd.cli import common
-from vlmcd.cli.common import errors, output, printable
+from vlmcd.cli.common import errors, output
 from vlmcd.errors import VlmcdError
 from vlmcd.images import find_images
 from vlmcd.outputs import check_folder
-from vlmcd.settings import DEFAULT_MODEL, Precision, look_up
+from vlmcd.settings import DEFAULT_MODEL, look_up
 
 
 def describe(row: LogRow) -> str:
@@ -24,7 +24,7 @@ def describe(row: LogRow) -> str:
 
 
 def debias(
-    folder: Annotated[Path, typer.Argument(help="Unlabelled pictures.")],
+    folder: Annotated[Path, typer.Argument(help="A folder of pictures. They need no labels.")],
     out: Annotated[Path, typer.Option(help="The adapter's folder. The same command resumes a run.")],
     model: common.ModelOption = DEFAULT_MODEL,
     precision: common.PrecisionOption = "auto",
@@ -40,7 +40,7 @@ def debias(
     if not find_images(folder):
         raise VlmcdError(f"There are no pictures in {folder}.")
     check_folder(out, CHECKPOINT_FILE)
-    loaded = vlmcd.load(model, cast(Precision, precision))
+    loaded = vlmcd.load(model, precision)
     with common.progress_bar() as bar:
         task = bar.add_task("Caption length, in tokens", total=recipe.target_tokens)
 
@@ -53,6 +53,5 @@ def debias(
         except KeyboardInterrupt:
             errors.print("The steps so far are saved: the same command resumes.")
             raise
-    for reason in outcome.unreadable:
-        errors.print(f"Left out: {printable(reason)}")
+    common.tell(*(f"Left out: {reason}" for reason in outcome.unreadable))
     output.print(f"{outcome.message} Try it: vlmcd caption IMAGE --adapter {out}", soft_wrap=True)

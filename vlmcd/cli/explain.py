@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import typer
 from rich.table import Table
@@ -19,9 +19,7 @@ from vlmcd.images import load_image
 from vlmcd.outputs import check_output
 from vlmcd.render.cards import token_labels
 from vlmcd.render.explanations import takeover
-from vlmcd.settings import DEFAULT_MODEL, MAX_CHECKED_CHARACTERS, Precision, checked_text
-
-AdapterOption = Annotated[Path | None, typer.Option(help="A folder from `vlmcd debias`.")]
+from vlmcd.settings import DEFAULT_MODEL, MAX_CHECKED_CHARACTERS, checked_text
 
 
 def print_claims(claims: Sequence[Claim]) -> None:
@@ -46,23 +44,23 @@ def check(
     path: Annotated[Path, typer.Argument(metavar="IMAGE_OR_FOLDER")],
     text: Annotated[
         str | None,
-        typer.Argument(help="In English, by any model or person.", show_default="NAME.txt beside NAME.jpg"),
+        typer.Argument(help="An English text about the picture.", show_default="NAME.txt beside NAME.jpg"),
     ] = None,
     model: common.ModelOption = DEFAULT_MODEL,
     precision: common.PrecisionOption = "auto",
     as_json: common.JsonOption = False,
 ) -> None:
     """Find the things that a text names, and how far the picture supports each."""
-    load = cache(lambda: vlmcd.load(model, cast(Precision, precision)))  # at the first readable picture
+    load = cache(lambda: vlmcd.load(model, precision))  # at the first readable picture
     results: list[dict[str, Any]] = []
     for image in common.pictures_in(path):
         try:
             picture = load_image(image)
             own_text = text_for(image, text)
-        except VlmcdError as error:  # one bad file must not cost the others their results
+        except VlmcdError as error:  # the other pictures are still checked
             if not path.is_dir():
                 raise
-            common.errors.print(printable(str(error)))
+            common.tell(str(error))
             results.append({"image": str(image), "error": str(error)})
             continue
         claims = load().check(picture, own_text)
@@ -83,9 +81,9 @@ def words(
     image: Path,
     text: str,
     prompt: Annotated[
-        str | None, typer.Option(help="What the text answers.", show_default="a caption's")
+        str | None, typer.Option(help="The prompt that the text answers.", show_default="the caption prompt")
     ] = None,
-    adapter: AdapterOption = None,
+    adapter: common.AdapterOption = None,
     model: common.ModelOption = DEFAULT_MODEL,
     precision: common.PrecisionOption = "auto",
     as_json: common.JsonOption = False,
@@ -94,16 +92,14 @@ def words(
     picture = load_image(image)
     opened = Adapter.open(adapter) if adapter else None
     checked_text(text, "text")
-    loaded = vlmcd.load(model, cast(Precision, precision))
+    loaded = vlmcd.load(model, precision)
     scored = loaded.score(picture, text, prompt=prompt, adapter=opened)
     if as_json:
         rows = [word.model_dump() for word in scored]
         common.print_json({"words": rows, "model": loaded.info.model_dump(mode="json")})
         return
-    table = Table("Word", "With the picture", "Without", box=None)
-    for word in scored:
-        table.add_row(printable(word.text), f"{word.with_picture:.2%}", f"{word.without_picture:.2%}")
-    output.print(table)
+    cells = ((word.text, f"{word.with_picture:.2%}", f"{word.without_picture:.2%}") for word in scored)
+    output.print(common.text_table(("Word", "With the picture", "Without"), cells))
 
 
 def _lens_table(layers: Sequence[Layer]) -> Table:
@@ -113,11 +109,10 @@ def _lens_table(layers: Sequence[Layer]) -> Table:
             f"{label} {token.probability:.0%}" for label, token in zip(labels, top, strict=False)
         )
 
-    table = Table("Layer", "With the picture", "Without", box=None)
-    for layer in layers:
-        tops = likeliest(layer.top), likeliest(layer.top_without_picture)
-        table.add_row(str(layer.index), *map(printable, tops))
-    return table
+    rows = (
+        (str(layer.index), likeliest(layer.top), likeliest(layer.top_without_picture)) for layer in layers
+    )
+    return common.text_table(("Layer", "With the picture", "Without"), rows)
 
 
 def look(
@@ -125,15 +120,15 @@ def look(
     question: Annotated[str | None, typer.Argument(help="Leave it out to caption the picture.")] = None,
     word: Annotated[
         str | None,
-        typer.Option(help="A word of the answer.", show_default="the yes or no, or the most visual"),
+        typer.Option(help="A word of the answer.", show_default="its yes or no, or its most visual word"),
     ] = None,
     hide: Annotated[
-        bool, typer.Option("--hide", help="Also black out the hot region and ask again.")
+        bool, typer.Option("--hide", help="Also black out the map's peak region and ask again.")
     ] = False,
     layers: Annotated[
         bool, typer.Option("--layers", help="Also print each layer's likeliest tokens at the word.")
     ] = False,
-    adapter: AdapterOption = None,
+    adapter: common.AdapterOption = None,
     model: common.ModelOption = DEFAULT_MODEL,
     precision: common.PrecisionOption = "auto",
     pairs: common.SetOption = None,
@@ -149,7 +144,7 @@ def look(
         raise VlmcdError("An adapter writes captions: leave out the question, or the adapter.")
     if save:
         check_output(save, "case", [image], force)
-    loaded = vlmcd.load(model, cast(Precision, precision))
+    loaded = vlmcd.load(model, precision)
     case = loaded.explain(
         loaded.caption(picture, "debiased" if opened else "base", adapter=opened, **settings)
         if question is None

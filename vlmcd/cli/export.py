@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Annotated, Any, cast
 
 import typer
-from rich.table import Table
 
 import vlmcd
 from vlmcd.adapters.format import Adapter
@@ -12,7 +11,7 @@ from vlmcd.cases.diff import CaseComparison, compare_cases
 from vlmcd.cases.document import AnyCase
 from vlmcd.cases.file import open_case, save_case
 from vlmcd.cli import common
-from vlmcd.cli.common import errors, output, printable
+from vlmcd.cli.common import output, printable
 from vlmcd.errors import VlmcdError
 from vlmcd.outputs import check_output
 from vlmcd.render.study import PANELS, TWO_COLUMNS
@@ -44,10 +43,9 @@ def export(
     check_output(out, out.suffix.lower().removeprefix("."), cases, force=True)
     opened = _open_all(cases)
     layout |= {"width": width, "reference": reference}
-    if notice := write_export(list(opened.values()), out, title, list(opened), force, **layout):
-        errors.print(notice)
+    common.tell(write_export(list(opened.values()), out, title, list(opened), force, **layout))
     skipped = len(set(cases)) - len(opened)
-    errors.print(printable(f"Wrote {out}{f', without {skipped} of the files' if skipped else ''}."))
+    common.tell(f"Wrote {out}{f', without {skipped} of the files' if skipped else ''}.")
     if skipped:
         raise typer.Exit(1)
 
@@ -61,7 +59,7 @@ def _open_all(paths: list[Path]) -> dict[Path, AnyCase]:
         except VlmcdError as error:
             if len(paths) == 1:
                 raise
-            errors.print(printable(f"Skipped: {error}"))
+            common.tell(f"Skipped: {error}")
             continue
         if len(paths) > MOST_CASES_AT_FULL_SIZE:
             opened[path].image.thumbnail((1024, 1024))
@@ -70,10 +68,7 @@ def _open_all(paths: list[Path]) -> dict[Path, AnyCase]:
 
 def print_comparison(comparison: CaseComparison) -> None:
     if differences := comparison.setup + comparison.results:
-        table = Table("", "Saved", "Now", box=None)
-        for difference in differences:
-            table.add_row(*map(printable, difference))
-        output.print(table, "")
+        output.print(common.text_table(("", "Saved", "Now"), differences), "")
     output.print(comparison.sentence)
 
 
@@ -85,24 +80,25 @@ def rerun(
     precision: Annotated[
         str | None, typer.Option(help="A precision to use instead of the case's own.")
     ] = None,
-    adapter: Annotated[Path | None, typer.Option(help="The adapter's folder, if it does not ship.")] = None,
+    adapter: Annotated[Path | None, typer.Option(help="The folder of an adapter of your own.")] = None,
     save: Annotated[Path | None, typer.Option(help="Save the new case to this .zip file.")] = None,
     force: common.ForceOption = False,
     plugins: common.PluginOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
     """Run a saved case again, and see what differs."""
-    case, chosen = open_case(path), Adapter.open(adapter) if adapter else None
+    case = open_case(path)
+    opened_adapter = Adapter.open(adapter) if adapter else None
     if save:
         check_output(save, "case", [path], force)
     name = model or case.model.id
-    if model is None and "/" not in name:  # a case keeps a folder's name, and not where it was
+    if model is None and "/" not in name:  # a case stores a model folder's name, but not its path
         raise VlmcdError(f"This case was run on the folder {printable(name)}: say where it is with --model.")
-    from vlmcd.model import last
+    from vlmcd.tasks import last
     from vlmcd.tasks.rerun import rerun as run_again
 
     loaded = vlmcd.load(name, cast(Precision, precision or case.model.precision))
-    new = last(run_again(loaded.backend, case, chosen))
+    new = last(run_again(loaded.backend, case, opened_adapter))
     comparison = compare_cases(case, new)
     if as_json:
         parts = {"setup": comparison.setup, "results": comparison.results}
@@ -110,7 +106,6 @@ def rerun(
         common.print_json({"same_tokens": comparison.same_tokens, **differences})
     else:
         print_comparison(comparison)
-    if new.model.caveat:
-        errors.print(new.model.caveat)
+    common.tell(new.model.caveat)
     if save:
         save_case(new, save, force=force)

@@ -4,33 +4,30 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.table import Column, Table
 
 import vlmcd
 from vlmcd.cli import common
-from vlmcd.cli.common import errors, output, printable
+from vlmcd.cli.common import output
 from vlmcd.errors import VlmcdError
 from vlmcd.images import load_image
 from vlmcd.outputs import check_folder
-from vlmcd.settings import DEFAULT_MODEL, Precision
+from vlmcd.settings import DEFAULT_MODEL
 from vlmcd.tasks.hunt.suspects import NOTHING_FOUND, UNCONFIRMED, Suspect
 
 if TYPE_CHECKING:
     from vlmcd.evaluate.hunts import HuntFolder
     from vlmcd.model import Model
 
-LISTED = 20  # of a folder's suspects
+MOST_LISTED = 20  # how many of a folder's suspects are printed
 
 
 def print_suspects(suspects: Sequence[Suspect], photos: Sequence[str] = ()) -> None:
     titles = ["Photo"] * bool(photos) + ["Suspect", "Question", "It said", "Why we doubt it"]
-    table = Table(*(Column(title, overflow="fold") for title in titles), box=None)
-    for number, each in enumerate(suspects):
-        cells = *photos[number : number + 1], each.title, each.question, each.answer, each.reason
-        table.add_row(*map(printable, cells))
+    rows = ((*photos[n : n + 1], s.title, s.question, s.answer, s.reason) for n, s in enumerate(suspects))
+    table = common.text_table(titles, rows)
     output.print(*([table, "", UNCONFIRMED] if suspects else [NOTHING_FOUND]), sep="\n")
 
 
@@ -40,18 +37,20 @@ def hunt(
         Path | None,
         typer.Option(help="For a folder: where its suspects are kept.", show_default="FOLDER-hunt"),
     ] = None,
-    detector: Annotated[bool, typer.Option(help="Without it, the only second opinion is zoom.")] = True,
+    detector: Annotated[
+        bool, typer.Option(help="Check answers with a detector, as well as by zooming.")
+    ] = True,
     model: common.ModelOption = DEFAULT_MODEL,
     precision: common.PrecisionOption = "auto",
     as_json: common.JsonOption = False,
 ) -> None:
     """Find questions about your photos that the model probably gets wrong. The same command resumes."""
-    load = partial(vlmcd.load, model, cast(Precision, precision))
+    load = partial(vlmcd.load, model, precision)
     if photos.is_dir():
         from vlmcd.evaluate.hunts import HUNT
 
         out = out or Path(f"{photos.resolve().name}-hunt")
-        common.pictures_in(photos)
+        common.pictures_in(photos)  # refuses an empty folder before the model loads
         check_folder(out, HUNT)
         hunt_folder(load(), photos, out, detector, as_json)
         return
@@ -60,8 +59,7 @@ def hunt(
         raise VlmcdError("--out is for a folder of photos. For one photo, use --json to keep the suspects.")
     loaded = load()
     suspects = loaded.hunt(picture, detector=detector)
-    for remark in filter(None, (suspects.notice, loaded.info.caveat)):
-        errors.print(printable(remark))
+    common.tell(suspects.notice, loaded.info.caveat)
     if as_json:
         common.print_json(suspects.summary() | {"model": loaded.info.model_dump(mode="json")})
     else:
@@ -73,15 +71,14 @@ def hunt_folder(model: "Model", photos: Path, out: Path, detector: bool, as_json
     from vlmcd.tasks.hunt.search import detector_fault
 
     if fault := detector and detector_fault():
-        errors.print(printable(str(fault)))
+        common.tell(str(fault))
     with HuntFolder.claimed(out, HuntSetup.of(model.backend, photos, out, detector and not fault)) as folder:
         faults = hunt_waiting(model, folder)
         ranked = folder.ranked()
         if folder.verdicts():
             with suppress(VlmcdError):  # the user has edited the table
                 folder.write_table()  # it must not keep verdicts on photos that have changed
-    if model.info.caveat:
-        errors.print(model.info.caveat)
+    common.tell(model.info.caveat)
     if as_json:
         suspects = [
             {"image": str(photos / each.hunted.photo), **each.suspect.model_dump()} for each in ranked
@@ -90,23 +87,24 @@ def hunt_folder(model: "Model", photos: Path, out: Path, detector: bool, as_json
             {"suspects": suspects, "errors": faults, "model": model.info.model_dump(mode="json")}
         )
     else:
-        print_suspects([each.suspect for each in ranked[:LISTED]], [each.hunted.photo for each in ranked])
+        print_suspects(
+            [each.suspect for each in ranked[:MOST_LISTED]], [each.hunted.photo for each in ranked]
+        )
     review = f"To review them, run `vlmcd serve` and open {out.resolve()} under Cases, Review a hunt."
-    errors.print(printable(f"{len(ranked):,} suspects are in {out}. {review}"))
+    common.tell(f"{len(ranked):,} suspects are in {out}. {review}")
     if faults:
         raise typer.Exit(1)
 
 
 def hunt_waiting(model: "Model", folder: "HuntFolder") -> list[str]:
-    """Returns a message for each file that is not a readable picture. It is tried again next time."""
+    """Hunts the new and changed photos. Returns an error for each unreadable one, which stays waiting."""
     faults = []
-    with common.progress_bar() as bar:
-        for photo in bar.track(folder.waiting(), description="Photos"):
-            try:
-                picture = load_image(photo)
-            except VlmcdError as error:
-                faults.append(str(error))
-                errors.print(printable(str(error)))
-            else:
-                folder.add(photo, model.hunt(picture, detector=folder.setup.detector))
+    for photo in common.track(folder.waiting(), "Photos"):
+        try:
+            picture = load_image(photo)
+        except VlmcdError as error:
+            faults.append(str(error))
+            common.tell(str(error))
+        else:
+            folder.add(photo, model.hunt(picture, detector=folder.setup.detector))
     return faults

@@ -4,11 +4,10 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.table import Column, Table
 
 import vlmcd
 from vlmcd.cli import common
-from vlmcd.cli.common import errors, output, printable
+from vlmcd.cli.common import output, printable
 from vlmcd.errors import VlmcdError
 from vlmcd.outputs import check_output
 
@@ -16,11 +15,11 @@ from vlmcd.outputs import check_output
 def mine(
     run: Annotated[Path, typer.Argument(help="A folder from `vlmcd eval`.")],
     kind: Annotated[
-        str, typer.Option(help="fixed, broken, or distance for the largest distances.")
+        str, typer.Option(help="Which answers to list: fixed, broken, or distance for the farthest views.")
     ] = "fixed",
-    method: Annotated[str | None, typer.Option(help="As rows.csv names it.", show_default="vscode")] = None,
+    method: Annotated[str | None, typer.Option(help="An arm of rows.csv.", show_default="vscode")] = None,
     limit: Annotated[int, typer.Option(min=1, help="How many rows to list.")] = 10,
-    item: Annotated[str | None, typer.Option(help="This one item of rows.csv, of whatever kind.")] = None,
+    item: Annotated[str | None, typer.Option(help="Only this item of rows.csv, whatever its kind.")] = None,
     seed: Annotated[int | None, typer.Option(help="With --item: which of the run's seeds.")] = None,
     save: Annotated[
         Path | None, typer.Option(help="Save the first row as a case to this .zip, or all to this folder.")
@@ -45,14 +44,14 @@ def mine(
     else:
         arm = opened.arm(method).name
         titles = "Item", "Question", "Truth", "Without", arm, "View"
-        table = Table(*(Column(title, overflow="fold") for title in titles), box=None)
+        table = common.text_table(titles, [])
         for pick in picks:
             view = f"{pick.row.selected} {pick.row.distance:.3f}" if pick.row.distance is not None else ""
             texts = pick.item.id, pick.item.prompt, pick.item.best_answer, pick.before, pick.row.text, view
             table.add_row(*map(printable, texts))
         output.print(table if picks else "", f"{len(picks)} of {len(found)} such rows for {arm}.")
-    if caveat := opened.answers.run.setup.model.caveat:
-        errors.print(caveat)
+    setup = opened.answers.run.setup
+    common.tell(setup.model.caveat)
     if not save:
         return
     if not picks:
@@ -62,9 +61,8 @@ def mine(
         paths = [save]
     for path in paths:
         check_output(path, "case", [opened.sources.dataset.data], force)
-    setup = opened.answers.run.setup
     model = vlmcd.load(opened.sources.model, setup.model.precision)
     for pick, path in zip(picks, paths, strict=False):
         (case,) = as_case(model, setup, opened.sources, pick)
         vlmcd.save_case(case, path, force=force)
-        errors.print(printable(f"Saved {path}."))
+        common.tell(f"Saved {path}.")

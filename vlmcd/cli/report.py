@@ -24,7 +24,7 @@ TONES = {"": "", "better": "bold green", "worse": "bold red", "different": "bold
 
 
 def print_table(table: "ReportTable") -> None:
-    """In a narrow terminal an interval goes under its value. Piped output is never wrapped."""
+    """In a narrow terminal, each interval is printed under its value. Piped output is never wrapped."""
 
     def draw(separator: str) -> Table:
         columns = [
@@ -65,10 +65,6 @@ def print_report(report: "Report", everything: bool) -> None:
         output.print(printable(note))
 
 
-def words(text: str) -> list[str]:
-    return text.lower().replace(",", " ").split()
-
-
 def open_reports(runs: Sequence[str]) -> dict[str, "Report"]:
     """The reports under their folders' names, or under their paths if two folders have the same name."""
     from vlmcd.evaluate.reports.report import open_report, shipped_reports
@@ -90,7 +86,7 @@ def report(
     categories: Annotated[
         bool, typer.Option("--categories", help="A column for each category of the first metric.")
     ] = False,
-    changes: Annotated[bool, typer.Option("--changes", help="Each change and its interval too.")] = False,
+    changes: Annotated[bool, typer.Option("--changes", help="Also show each change's interval.")] = False,
     section: Annotated[
         str | None, typer.Option(help="Only this part of each run's report, such as selections or net.")
     ] = None,
@@ -98,7 +94,7 @@ def report(
     as_markdown: Annotated[bool, typer.Option("--markdown", help="Print the tables as Markdown.")] = False,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Print all the tables of a finished run, or set several runs in one table."""
+    """Print all the tables of a finished run, or compare several runs in one table."""
     from vlmcd.evaluate.reports.files import markdown, table_markdown
     from vlmcd.evaluate.reports.latex import side_by_side_latex, table_latex
     from vlmcd.evaluate.reports.sections import sections
@@ -130,7 +126,7 @@ def report(
             for table in chosen.tables:
                 show(table, [f"{name}: {summary(each)}", chosen.note])
     elif others or chooses_columns or as_latex:
-        together = side_by_side(reports, words(metrics), categories, changes)
+        together = side_by_side(reports, common.split_names(metrics), categories, changes)
         if as_latex:
             print(printable(side_by_side_latex(together)))
         else:

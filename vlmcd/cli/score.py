@@ -29,7 +29,7 @@ def score(
         typer.Option(
             "--truth",
             "--annotations",
-            help="COCO's annotations, a table of objects, or POPE's questions, if the file lacks its truth.",
+            help="If the file has no labels: COCO's annotations, a table of objects or POPE's questions.",
         ),
     ] = None,
     column: Annotated[str | None, typer.Option(help="The column that holds what the model wrote.")] = None,

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.table import Column, Table
 
 from vlmcd.cli import common
 from vlmcd.cli.common import output, printable
@@ -16,7 +15,7 @@ from vlmcd.settings import DEFAULT_MODEL
 def verify(
     model: Annotated[str, typer.Argument(envvar="VLMCD_MODEL", help="A Hub id or a folder.")] = DEFAULT_MODEL,
     precision: common.PrecisionOption = "auto",
-    picture: Annotated[Path | None, typer.Option(help="Instead of the example of a cat.")] = None,
+    picture: Annotated[Path | None, typer.Option(help="A picture to use instead of the example cat.")] = None,
     as_json: common.JsonOption = False,
 ) -> None:
     """Check that a model gives the same logits, text and end token here as in plain transformers."""
@@ -30,11 +29,8 @@ def verify(
     else:
         output.print(printable(f"{info.id}: {info.family}, {info.label}, on {info.device}"))
         titles = "Check", "vlmcd", "transformers", "Finding", ""
-        table = Table(*(Column(title, overflow="fold") for title in titles), show_lines=True)
-        for check in checks:
-            cells = check.name, check.ours, check.theirs, check.finding, "ok" if check.passed else "FAILED"
-            table.add_row(*map(printable, cells))
-        output.print(table)
+        rows = ((c.name, c.ours, c.theirs, c.finding, "ok" if c.passed else "FAILED") for c in checks)
+        output.print(common.text_table(titles, rows, show_lines=True))
         output.print(f"Each row shows the probability that differs most. The limit here is {limit:g}.")
     if not all(check.passed for check in checks):
         raise VlmcdError("vlmcd and transformers disagree on this model: do not rely on its results.")
