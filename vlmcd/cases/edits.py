@@ -39,13 +39,13 @@ def joined(mine: SomeCase, saved: AnyCase, start: Edits) -> SomeCase:
     """My case, which I began to edit from `start`, merged with what has been saved in it since."""
     own, other = edits_of(mine), edits_of(saved)
     texts = {name: _joined_text(name, own[name], other[name], str(start.get(name, ""))) for name in TYPED}
-    case = retyped(mine, texts).with_maps_of(saved).with_maps_of(mine)
+    case: Any = retyped(mine, texts).with_maps_of(saved).with_maps_of(mine)
     if all(own.get(name) == start.get(name) for name in OBJECT_FIELDS):
         objects = {name: value for name, value in saved if name in OBJECT_FIELDS}
-        case = case.model_copy(update=objects)  # type: ignore[assignment]
+        case = case.model_copy(update=objects)
     for name, text in saved.texts.items():
         key = MARKS + name
-        case = _with_changed_marks(case.with_text(name, marks=text.marks), name, start.get(key, []), own[key])  # type: ignore[arg-type]
+        case = _with_changed_marks(case.with_text(name, marks=text.marks), name, start.get(key, []), own[key])
     return case
 
 

@@ -73,7 +73,8 @@ def contrast(case: AskCase, view: ViewResult | None, settings: Settings) -> tupl
 
 def first_token(case: AskCase, settings: Settings | None = None) -> FirstToken:
     """The first token under the alpha, beta and distance of these settings. No view may be pending."""
-    method, now = method_of(case), moment(case, settings or case.settings, case.contrasts)
+    method = method_of(case)
+    now = moment(case, settings or case.settings, case.contrasts)
     selected = method.select.pick(now) if case.contrasts else None
     view = next((view for view in case.views if view.name == selected), None)
     return FirstToken(selected, _candidates(case, method, now, view))
@@ -85,7 +86,8 @@ def replayed(case: AskCase, method: str, settings: Settings) -> AskCase:
     `method` is the case's own, one of `case.pickable`, or one that selects among those.
     """
     live = case.settings.changed(**{name: getattr(settings, name) for name in REDRAWN})
-    about, contrasts = resolve(method, live, case.contrast is not None).describe(live), case.contrasts
+    about = resolve(method, live, case.contrast is not None).describe(live)
+    contrasts = case.contrasts
     if method != case.method:
         contrasts = (method,) if method in case.pickable else case.pickable
     views = [view.model_copy(update={"distance": view.distances[live.distance]}) for view in case.views]
@@ -110,7 +112,8 @@ def margin(case: AskCase) -> float | None:
     answers = case.answers
     if not (answers.yes or answers.no):
         return None
-    method, now = method_of(case), moment(case, case.settings, case.contrasts)
+    method = method_of(case)
+    now = moment(case, case.settings, case.contrasts)
     try:
         if case.selected and method.rule.margin:
             return round(float(method.rule.margin(now.original, now.contrasts[case.selected], now)), 6)
@@ -137,7 +140,8 @@ def gains(case: AskCase, truth: str, settings: Settings | None = None) -> dict[s
     """
     if case.plain.opening or not can_replay(case) or not method_of(case).rule.any_contrast:
         return {}
-    true, method = true_tokens(case, truth), method_of(case)
+    true = true_tokens(case, truth)
+    method = method_of(case)
     now = moment(case, settings or case.settings, tuple(view.name for view in case.views[1:]))
     return {
         view.name: sum(c.final - c.original for c in _candidates(case, method, now, view) if c.id in true)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 
+from vlmcd.cases.document import AnyCase
 from vlmcd.cases.types import CaptionCase, Text
 from vlmcd.text.stance import is_asserted
 from vlmcd.text.vocabulary import Mention, Vocabulary
@@ -20,7 +21,7 @@ VARIANT_COLOURS = {  # legible in light and dark mode
 OTHER_COLOURS = ("#d9659a", "#b59a2b", "#5aa544", "#c96a4a", "#4aa3b8", "#9a7bd1")
 
 
-def colour_of(case: CaptionCase, name: str) -> str:
+def colour_of(case: AnyCase, name: str) -> str:
     others = [each for each in case.captions if each not in VARIANT_COLOURS]
     return VARIANT_COLOURS.get(name) or OTHER_COLOURS[others.index(name) % len(OTHER_COLOURS)]
 

@@ -106,9 +106,8 @@ def cards(case: AskCase) -> list[Card]:
     written = {step.token for text in case.texts.values() for step in text.steps[:1] if not step.forced}
 
     def peak(index: int) -> float:
-        return (case.first_tokens[index].id in written) + max(
-            view.probabilities[index] for view in case.views
-        )
+        is_written = case.first_tokens[index].id in written
+        return is_written + max(view.probabilities[index] for view in case.views)
 
     shown = sorted(_prominent(range(len(case.first_tokens)), peak, 4))
     labels = token_labels([case.first_tokens[index].text for index in shown])
@@ -134,9 +133,11 @@ def cards(case: AskCase) -> list[Card]:
 
 def step_bars(step: Step, most: int) -> StepBars:
     """At most `most` candidates, in the model's own order. The chosen one is always among them."""
-    rows = _prominent(
-        step.candidates, lambda c: (c.id == step.token) + max(c.original, c.contrast or 0, c.final), most
-    )
+
+    def peak(each: Candidate) -> float:
+        return (each.id == step.token) + max(each.original, each.contrast or 0, each.final)
+
+    rows = _prominent(step.candidates, peak, most)
     rows.sort(key=lambda row: -row.original)
     series = {"original": [row.original for row in rows]}
     if step.view:

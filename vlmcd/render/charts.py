@@ -16,6 +16,7 @@ Figure = dict[str, Any]
 
 ACCENT, NEUTRAL, CONTRAST = "var(--vl-accent)", "var(--vl-original)", "var(--vl-contrast)"
 STAGE_COLOURS = {"original": NEUTRAL, "contrast": CONTRAST, "final": ACCENT}
+FULL_HEIGHT = {"yref": "paper", "y0": 0, "y1": 1}
 MOST_TOKENS = 6
 
 
@@ -85,15 +86,7 @@ def step_chart(step: Step, cutoff: float) -> Figure:
     if removed := [place for place, row in enumerate(rows) if not (row.kept or row.banned)]:
         level = cutoff * max(row.original for row in step.candidates if not row.banned)
         right = len(rows) - 0.5
-        area = {
-            "type": "rect",
-            "x0": removed[0] - 0.5,
-            "x1": right,
-            "yref": "paper",
-            "y0": 0,
-            "y1": 1,
-            "layer": "below",
-        }
+        area = {"type": "rect", "x0": removed[0] - 0.5, "x1": right, "layer": "below"} | FULL_HEIGHT
         layout["shapes"] = [area | {"fillcolor": "var(--vl-sunken)", "line": {"width": 0}}]
         note = {"x": right, "xanchor": "right", "yref": "paper", "y": 1, "showarrow": False, "align": "right"}
         layout["annotations"] = [note | {"text": f"Removed by the cutoff:<br>original below {level:.1%}"}]
@@ -101,9 +94,8 @@ def step_chart(step: Step, cutoff: float) -> Figure:
 
 
 def first_token_chart(case: AskCase) -> Figure:
-    return step_chart(
-        case.contrasted.first_choice or case.contrasted.steps[0], case.about.beta(case.settings)
-    )
+    step = case.contrasted.first_choice or case.contrasted.steps[0]
+    return step_chart(step, case.about.beta(case.settings))
 
 
 def end_chart(case: CaptionCase) -> Figure:
@@ -151,7 +143,7 @@ def training_charts(history: Sequence[LogRow], step: int) -> dict[str, Figure]:
         "log p of the other tokens": [row.text_log_probability for row in history],
         "Share of repeated 3-grams": [row.repetition for row in history],
     }
-    stage = {"type": "line", "x0": step, "x1": step, "yref": "paper", "y0": 0, "y1": 1}
+    stage = {"type": "line", "x0": step, "x1": step} | FULL_HEIGHT
     layout = {
         "xaxis": {"title": {"text": "Training step"}, "showgrid": False},
         "shapes": [stage | {"line": {"dash": "dot", "color": CONTRAST}}],

@@ -73,7 +73,7 @@ class Drafts:
         """Saves the edits of every subject, and shows any text that could not be saved."""
         reply = Reply()
         shown = screen[self.owner]
-        watched = (*self.fields.values(), self.save_pressed, self.start)
+        watched: tuple[Field[Any], ...] = (*self.fields.values(), self.save_pressed, self.start)
         failures = []
         for subject in dict.fromkeys(each for field in watched for each in screen.by_subject(field)):
             try:
