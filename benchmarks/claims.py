@@ -15,7 +15,7 @@ import typer
 import vlmcd
 from benchmarks.resampling import Scores, interval, mean_of, resumed
 from vlmcd.cases.explanations import DOUBTFUL
-from vlmcd.evaluate.metrics.placements import auc_counts, auc_of
+from vlmcd.evaluate.metrics.auc import auc_counts, auc_of
 from vlmcd.explain.checking import check, object_claims
 from vlmcd.explain.questioning import Questioner
 from vlmcd.images import load_image

@@ -9,7 +9,7 @@ import numpy as np
 
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.items import Answer
-from vlmcd.evaluate.metrics.bootstrap import Comparison, Resampled, bears_interval, interval_ends
+from vlmcd.evaluate.metrics.bootstrap import Comparison, Resampled, allows_interval, interval_ends
 from vlmcd.evaluate.metrics.scoring import Benchmark, count_table
 
 Scores = dict[str, Any]
@@ -30,7 +30,7 @@ def interval(by_photo: Sequence[list[Scores]], figure: Callable[[list[Scores]], 
     """The figure with its 95% interval, from the same bootstrap over photos as in reports."""
     value = figure([row for rows in by_photo for row in rows])
     size = len(by_photo)
-    if not bears_interval([size]):
+    if not allows_interval([size]):
         return f"{value:.1f}"
     draws = np.random.default_rng(0).integers(size, size=(1000, size - 1))
     values = [figure([row for photo in draw for row in by_photo[photo]]) for draw in draws]

@@ -6,7 +6,6 @@ from tests.measuring import judge_server, said
 from vlmcd import VlmcdError
 from vlmcd.evaluate.model_metrics import judge_client, prompts
 from vlmcd.evaluate.model_metrics.judge_client import KEY_VARIABLE, JudgeClient
-from vlmcd.evaluate.model_metrics.memo import Memo
 
 GOOD = said('{"grade": 4}')
 
@@ -24,7 +23,7 @@ def grade(server, tmp_path):
     def grade(*captions, url=server.url, model="judge"):
         asked = {prompts.coherence_prompt(caption): caption for caption in captions}
         client = JudgeClient(url, model)
-        found, grade.note = client.ask_all(list(asked), prompts.read_grade, Memo(tmp_path / "memo"), "")
+        found, grade.note = client.ask_all(list(asked), prompts.read_grade, tmp_path / "memo", "")
         return {asked[prompt]: value for prompt, value in found.items()}
 
     return grade

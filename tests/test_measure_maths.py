@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 from tests.measuring import PlainEnglish
 from vlmcd import VlmcdError, progress
-from vlmcd.evaluate.extra import extra_module
 from vlmcd.evaluate.metrics import retrieval
 from vlmcd.evaluate.metrics.aloha import aloha
 from vlmcd.evaluate.metrics.capture import SceneGraph, capture, f1, facts, scene_graph
 from vlmcd.evaluate.model_metrics.table import ABSTRACT_NOUNS, _stop_words
 from vlmcd.evaluate.tracking import tracking_reports
+from vlmcd.evaluate.utils import import_optional
 
 ENGLISH = PlainEnglish()
 DEGREES = {"dog": 0, "cat": 60, "wolf": 30, "sofa": 90, "couch": 80, "lamp": 85}
@@ -130,4 +130,4 @@ def test_reported_shares_advance_one_bar_at_a_time():
 
 def test_a_missing_library_names_the_extra():
     with pytest.raises(VlmcdError, match=r"needs not_installed: .*\.\[measures\]"):
-        extra_module("not_installed.part")
+        import_optional("not_installed.part")

@@ -18,7 +18,6 @@ from vlmcd.cli import app
 from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
 from vlmcd.evaluate.metrics import english
 from vlmcd.evaluate.model_metrics import models, table
-from vlmcd.evaluate.model_metrics.memo import Memo
 from vlmcd.evaluate.reports.report import open_report
 from vlmcd.evaluate.reports.sentences import notes
 from vlmcd.evaluate.runs.finished import FinishedRun
@@ -163,10 +162,10 @@ def test_capture_averages_over_the_references(data, helpers, tmp_path, monkeypat
     monkeypatch.setattr(english, "english", PlainEnglish)
     items = BENCHMARKS["captions"].read(data, None)[:1]
     capture = table.Capture(table.MeasureInputs(table.MeasureSettings(**helpers), items))
-    memo = Memo(tmp_path / "memo")
+    memo = tmp_path / "memo"
     with pytest.raises(VlmcdError, match="parser found no object"):  # its weights are random
         capture.score(items, [["A dog."]], memo)
-    assert len(memo.replies) == 2
+    assert len(memo.read_text().strip().splitlines()) == 2
     monkeypatch.setattr(models.Parser, "parse", lambda _, texts, __: {t: f"( {t[2:-1]} )" for t in texts})
     scores = capture.score(items, [["A dog. A couch."], [""]], memo).values["capture"]
     assert scores == [[pytest.approx(100 * 5 / 12 * 2 / 3)], [0]]

@@ -22,7 +22,7 @@ from vlmcd.evaluate.reports.report import open_report
 from vlmcd.evaluate.runner import evaluate
 from vlmcd.evaluate.runs.experiment import Experiment
 from vlmcd.evaluate.runs.folder import RunFolder
-from vlmcd.evaluate.runs.mining import Mine
+from vlmcd.evaluate.runs.mining import RunMiner
 from vlmcd.methods import plugins
 from vlmcd.methods.table import METHODS
 from vlmcd.methods.variants import VARIANTS
@@ -132,7 +132,7 @@ def test_a_run_of_format_2_opens_whole(tmp_path):
     assert [result.total for result in report.results] == [result["total"] for result in stored["results"]]
     assert (report.heading, report.own_notes, len(report.costs)) == ("Dogs and cars", ("A stored run.",), 4)
     assert "Focus (sampled)" in report_html(report)
-    mine = Mine(out)
+    mine = RunMiner(out)
     assert len(mine.find("distance")) == 4
     assert [result.arm for result in build_report(mine.answers).results] == [r.arm for r in report.results]
 

@@ -33,7 +33,7 @@ from vlmcd.evaluate.runs.arms import caption_arms, question_arms
 from vlmcd.evaluate.runs.finished import FinishedRun
 from vlmcd.evaluate.runs.folder import RunFolder
 from vlmcd.evaluate.runs.journal import Completion, JournalLine, append, read_journal
-from vlmcd.evaluate.runs.mining import Mine
+from vlmcd.evaluate.runs.mining import RunMiner
 from vlmcd.models.loading.build import load_backend
 from vlmcd.models.running.backend import Backend
 from vlmcd.models.running.policy import Policy, fast_policy
@@ -183,7 +183,7 @@ def test_fixed_broken_gain_and_mining_on_rows_worked_out_by_hand(run, tmp_path):
     assert change.total["accuracy"][0] == pytest.approx(100 * 2 / 12, abs=0.001)
     assert result.selections["random"]["flip"] == 12
     assert [(part.gain, part.count) for part in report.gain_by_rank] == [(0.06, 24), (-0.02, 24)]
-    mine = Mine(tmp_path)
+    mine = RunMiner(tmp_path)
     assert [pick.item.id for pick in mine.find("fixed")] == ["popular/3", "popular/1"]
     assert (
         [pick.item.id for pick in mine.find("broken")] == ["popular/2"] == [mine.find("distance")[0].item.id]
@@ -276,7 +276,7 @@ def test_varied_openings_keep_their_words_and_get_their_own_controls(asked, tmp_
         "flip", "plain"
     )
     assert {row["answer"][:5] for row in table(tmp_path) if "opening" in row["arm"]} == {"It is", "it is"}
-    assert Mine(tmp_path).arm(arm).name == arm
+    assert RunMiner(tmp_path).arm(arm).name == arm
 
 
 @pytest.mark.parametrize("name", ["rows.csv", "report.csv", "report.html", "report.json"])

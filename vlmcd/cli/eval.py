@@ -57,7 +57,7 @@ JudgeOption = Annotated[
 def _measure_settings(context: typer.Context, measures: str) -> MeasureSettings:
     """Collects the command's options that are named like the fields of `MeasureSettings`."""
     options = {name: context.params[name] for name in MeasureSettings.model_fields}
-    return MeasureSettings(**options | {"measures": split_names(measures)})
+    return MeasureSettings.model_validate(options | {"measures": split_names(measures)})
 
 
 def parse_variations(texts: list[str] | None) -> list[dict[str, Any]]:

@@ -29,9 +29,9 @@ def mine(
     as_json: common.JsonOption = False,
 ) -> None:
     """List the answers that a method fixed or broke in a run, and turn them into cases."""
-    from vlmcd.evaluate.runs.mining import Mine, as_case
+    from vlmcd.evaluate.runs.mining import RunMiner, as_case
 
-    opened = Mine(run)
+    opened = RunMiner(run)
     found = [opened.pick(item, method, seed)] if item else opened.find(kind, method)
     picks = found[:limit]
     rows = [

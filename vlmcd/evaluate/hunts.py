@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 HUNT, SUSPECTS, VERDICTS, TABLE = "hunt.json", "suspects.jsonl", "verdicts.json", "confirmed.csv"
-CASES = ".cases"  # the plain answers; hidden, so that their pictures are never taken for photos to hunt
+CASES = ".cases"  # holds the plain answers. It is hidden, so that a hunt skips the pictures in it.
 PHOTO = "photo"  # how a stored case refers to its photo
 
 
@@ -80,7 +80,7 @@ class FoundSuspect:
 
     @property
     def key(self) -> str:
-        """Its name in files. A verdict stays with a renamed photo, but not with an edited one."""
+        """The suspect's id. It survives renaming the photo, but changes if the photo is edited."""
         return hashlib.sha256(f"{self.hunted.digest} {self.suspect.question}".encode()).hexdigest()[:16]
 
 
@@ -188,7 +188,7 @@ class HuntFolder:
             raise VlmcdError(f"{self.path / VERDICTS} is damaged.") from None
 
     def judge(self, found: FoundSuspect, judgement: Judgement | None) -> None:
-        """Records a verdict, or with None takes one back."""
+        """Records a verdict, or removes it if `judgement` is None."""
         with FileLock(self.path / f".{VERDICTS}.lock"):  # two tabs may review one hunt
             verdicts = self.verdicts() | {found.key: judgement}
             kept = {key: verdict for key, verdict in verdicts.items() if verdict}
@@ -203,6 +203,5 @@ class HuntFolder:
             asked = f"{self.setup.photos}/{found.hunted.photo}", suspect.question, suspect.expected
             rows.append((*asked, suspect.title, suspect.answer, self.setup.model))
         columns = ("image", "question", "answer", "category", "it_said", MISTAKE_OF)
-        write_output(
-            self.path / TABLE, spreadsheet([columns, *rows]), "csv", receipts=self.path / ".receipts"
-        )
+        table = spreadsheet([columns, *rows])
+        write_output(self.path / TABLE, table, "csv", receipts=self.path / ".receipts")

@@ -1,4 +1,4 @@
-"""What every benchmark is read into, and what its scorer is given."""
+"""An item is one question of any benchmark, and an answer is what a model said to it."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -15,8 +15,8 @@ from vlmcd.settings import History
 
 
 @dataclass(frozen=True, slots=True)
-class Embedded:
-    """A picture that a table holds itself."""
+class StoredPicture:
+    """A picture that is stored inside a table, and not in a file of its own."""
 
     digest: str
     read: Callable[[], bytes] = field(compare=False, repr=False)
@@ -28,11 +28,11 @@ class Item:
 
     id: str  # unique in its benchmark
     picture: str  # equal for items that share a picture
-    source: Path | Embedded
+    source: Path | StoredPicture
     prompt: str  # without the answer style's suffix
     category: str
     truth: tuple[str, ...]  # the right answer, the accepted answers, or the reference captions
-    group: str | None = None  # equal for items that are scored together, so keep or drop them together
+    group: str | None = None  # items of one group are scored together, and so are kept or dropped together
     options: tuple[str, ...] = ()  # the texts of options A, B, ...
     objects: frozenset[str] | None = None  # the COCO classes in the picture, where they are known
     history: History = ()  # the earlier turns, if the question continues a conversation
@@ -49,11 +49,11 @@ class Item:
 
     @property
     def references(self) -> tuple[str, ...]:
-        """People's captions, for an item of a benchmark of captions."""
+        """The reference captions, if the item belongs to a captioning benchmark."""
         return self.truth
 
     def picture_digest(self) -> str | None:
-        """None if its file cannot be read."""
+        """A digest of the picture's bytes, or None if its file cannot be read."""
         try:
             return file_digest(self.source) if isinstance(self.source, Path) else self.source.digest
         except OSError:
@@ -74,13 +74,13 @@ class Answer(NamedTuple):
 
     item: Item
     text: str
-    margin: float | None = None  # how far the first token favours yes over no, on any rising scale
+    margin: float | None = None  # how much the first token favours yes over no; only the ranking matters
     seed: int = 0  # tells apart several answers to one item
-    measured: Mapping[str, float] = {}  # by metric, from further measures such as retrieval
+    measured: Mapping[str, float] = {}  # scores that were computed elsewhere, such as retrieval, by metric
 
 
-def checked(items: list[Item], data: Path) -> list[Item]:
-    """A reader's last step: there are items, and their ids are unique."""
+def checked_items(items: list[Item], data: Path) -> list[Item]:
+    """Returns the items, after checking that there are some and that their ids are unique."""
     if not items:
         raise VlmcdError(f"{data} holds no questions.")
     [(commonest, count)] = Counter(item.id for item in items).most_common(1)

@@ -7,7 +7,6 @@ from typing import Any
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.metrics.scoring import Benchmark
-from vlmcd.evaluate.model_metrics.memo import Memo
 from vlmcd.evaluate.model_metrics.settings import MeasureSettings
 from vlmcd.evaluate.model_metrics.table import MEASURES, Measure, MeasureInputs, Scores
 from vlmcd.evaluate.reports.publish import publish
@@ -27,51 +26,49 @@ def prepare_measures(
     settings: MeasureSettings, benchmark: Benchmark, items: Sequence[Item]
 ) -> dict[str, Measure]:
     """Loads the measures' models now, so that a missing one is reported before a long run."""
-    kinds = {name.strip().lower(): look_up("measure", name, MEASURES) for name in settings.measures}
-    if kinds and not benchmark.captions:
-        raise VlmcdError(f"The measure {min(kinds)} is for captions, and {benchmark.title} has questions.")
-    tools = MeasureInputs(settings, items)
-    return {name: kind(tools) for name, kind in kinds.items()}
+    loaders = {name.strip().lower(): look_up("measure", name, MEASURES) for name in settings.measures}
+    if loaders and not benchmark.captions:
+        raise VlmcdError(f"The measure {min(loaders)} is for captions, and {benchmark.title} has questions.")
+    inputs = MeasureInputs(settings, items)
+    return {name: load(inputs) for name, load in loaders.items()}
 
 
 def publish_measured(
     folder: RunFolder, benchmark: Benchmark, items: Sequence[Item], measures: dict[str, Measure], track: Track
 ) -> Report:
-    """The report is written after each measure, so that a fault in the next one loses nothing."""
+    """Runs each measure and rewrites the report after it, so that a failure in the next one loses nothing."""
     report = publish(folder, benchmark, items)
+    cache = folder.path / SCORES_FOLDER / REPLIES
     for name, measure in measures.items():
         finished = FinishedRun.read(folder, benchmark, items)
         seeds = len(finished.run.setup.seeds)
         captions = [
             [row.text for row in rows[n::seeds]] for rows in finished.rows.values() for n in range(seeds)
         ]
-        memo = Memo(folder.path / SCORES_FOLDER / REPLIES)
         with tracking_reports(track):
-            scores = measure.score(list(finished.items.values()), captions, memo)
+            scores = measure.score(list(finished.items.values()), captions, cache)
         file = folder.path / SCORES_FOLDER / f"{name}.json"
-        write_atomically(file, _paired(name, scores, finished).model_dump_json().encode())
+        write_atomically(file, _scores_by_arm(name, scores, finished).model_dump_json().encode())
         report = publish(folder, benchmark, items)
     return report
 
 
-def _paired(name: str, scores: Scores, finished: FinishedRun) -> ModelScores:
+def _scores_by_arm(name: str, scores: Scores, finished: FinishedRun) -> ModelScores:
     """A picture counts only if all its captions have a score, so that all arms share the same pictures."""
     seeds = len(finished.run.setup.seeds)
     pictures = len(finished.items)
-    gaps = {
-        n for sets in scores.values.values() for own in sets for n, value in enumerate(own) if value is None
-    }
+    gaps = {n for rows in scores.values.values() for row in rows for n in range(pictures) if row[n] is None}
     if len(gaps) == pictures:
         raise VlmcdError(f"No picture got a score in {name} for all its captions. {scores.note}")
     note = scores.note
     if gaps:
         note += f" No method counts the {len(gaps):,} of {pictures:,} pictures where a caption has no score."
 
-    def found(own: int, picture: int) -> dict[str, Any]:
-        return {metric: sets[own][picture] for metric, sets in scores.values.items() if picture not in gaps}
+    def by_metric(row: int, picture: int) -> dict[str, Any]:
+        return {metric: rows[row][picture] for metric, rows in scores.values.items() if picture not in gaps}
 
     values = {
-        arm: [found(n * seeds + seed, picture) for picture in range(pictures) for seed in range(seeds)]
+        arm: [by_metric(n * seeds + seed, picture) for picture in range(pictures) for seed in range(seeds)]
         for n, arm in enumerate(finished.rows)
     }
     about = MeasureNote(name=name, metrics=tuple(scores.values), by=", ".join(scores.by), note=note)

@@ -16,7 +16,7 @@ from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.metrics.scoring import Benchmark
 from vlmcd.evaluate.reports.report import Report
 from vlmcd.evaluate.rescoring import prepare_measures, publish_measured
-from vlmcd.evaluate.runs.answerer import Answerer, open_unit, units
+from vlmcd.evaluate.runs.answerer import Answerer, open_pictures, split_into_batches
 from vlmcd.evaluate.runs.arms import Arm, make_arm, unique
 from vlmcd.evaluate.runs.cost import add_costs
 from vlmcd.evaluate.runs.experiment import Experiment
@@ -24,15 +24,18 @@ from vlmcd.evaluate.runs.fingerprints import check_pictures, fingerprints, pictu
 from vlmcd.evaluate.runs.folder import Run, RunFolder, Setup, Sources
 from vlmcd.evaluate.runs.journal import JournalLine, append, read_journal
 from vlmcd.evaluate.tracking import Track, untracked
+from vlmcd.evaluate.utils import batched
 from vlmcd.generation.adapters import shipped_adapter
 from vlmcd.models.helpers.detector import detector_name
 from vlmcd.models.loading import build
 from vlmcd.models.running.backend import Backend
 from vlmcd.settings import STYLE_SUFFIXES, look_up
 
+Pending = tuple[list[Item], list[Arm]]  # a batch of items, and the arms that have yet to answer them
 
-class _Alone:
-    """Stands in for accelerate's global state inside a user's own program, which may use it too."""
+
+class _SingleProcess:
+    """Replaces accelerate's `PartialState` when called from Python, as the user's program may own that."""
 
     is_main_process = True
     process_index = 0
@@ -76,32 +79,32 @@ def evaluate(
     experiment: Experiment, out: Path, track: Track = untracked, backend: Backend | None = None
 ) -> Report | None:
     """Returns the report, which is also written to `out`. Of several processes, only the first returns it."""
-    processes = _Alone() if backend else PartialState(cpu=not torch.cuda.is_available())
-    first = processes.is_main_process
+    processes = _SingleProcess() if backend else PartialState(cpu=not torch.cuda.is_available())
+    is_main = processes.is_main_process
     folder = RunFolder(out, experiment.force)
     benchmark, items = experiment.dataset.read()
     folder.check_resumable()
-    with folder.locked() if first else nullcontext():
-        measures = prepare_measures(experiment.measuring, benchmark, items) if first else {}
+    with folder.locked() if is_main else nullcontext():
+        measures = prepare_measures(experiment.measuring, benchmark, items) if is_main else {}
         answerer = prepare(experiment, benchmark, items, backend)
         arms = experiment.arms(answerer.setup.settings, answerer.adapter)
-        if first:
+        if is_main:
             _begin(folder, experiment, answerer, arms, items)
         processes.wait_for_everyone()
-        waiting = _waiting(folder, units(items, experiment.captions), arms)
+        waiting = _waiting(folder, split_into_batches(items, experiment.captions), arms)
         processes.wait_for_everyone()  # nobody writes until all have read, so all divide the same list
-        own = waiting[processes.process_index :: processes.num_processes]
+        share = waiting[processes.process_index :: processes.num_processes]
         backend = answerer.backend
-        own = own if experiment.captions else _merged(own, backend.pictures_per_batch)
+        share = share if experiment.captions else _merged(share, backend.pictures_per_batch)
         with backend.filling_the_device():
-            for unit, missing in (track if first else untracked)(own, "Batches"):
-                opened, skipped = open_unit(unit)
+            for batch, missing in (track if is_main else untracked)(share, "Batches"):
+                opened, skipped = open_pictures(batch)
                 pictures = picture_digests(item for item, _ in opened)
                 line = JournalLine(rows=answerer.rows(opened, missing), skipped=skipped, pictures=pictures)
                 append(folder.path, processes.process_index, line)
         processes.wait_for_everyone()
         processes.destroy_process_group()
-        if not first:
+        if not is_main:
             return None
         if experiment.cost:
             add_costs(folder, answerer, arms, items, track)
@@ -132,9 +135,7 @@ def _begin(
     folder.begin(run, sources)
 
 
-def _waiting(
-    folder: RunFolder, work: list[list[Item]], arms: list[Arm]
-) -> list[tuple[list[Item], list[Arm]]]:
+def _waiting(folder: RunFolder, work: list[list[Item]], arms: list[Arm]) -> list[Pending]:
     """Each batch's unanswered items and arms. A skipped item is tried again, as its file may be fixed now."""
     done = defaultdict(set)
     for line in read_journal(folder.path):
@@ -142,34 +143,33 @@ def _waiting(
             done[row.arm].add(row.item)
     named = [(arm, done[arm.name]) for arm in arms]
     waiting = []
-    for unit in work:
-        missing = [(item, arm) for arm, answered in named for item in unit if item.id not in answered]
+    for batch in work:
+        missing = [(item, arm) for arm, answered in named for item in batch if item.id not in answered]
         if missing:
             waiting.append((list(dict.fromkeys(item for item, _ in missing)), unique(a for _, a in missing)))
     return waiting
 
 
-def _merged(work: list[tuple[list[Item], list[Arm]]], count: int) -> list[tuple[list[Item], list[Arm]]]:
+def _merged(work: list[Pending], count: int) -> list[Pending]:
     """Joins neighbouring pictures that need the same arms into batches of up to `count` pictures."""
-    merged = []
-    for arms, alike in itertools.groupby(work, key=lambda unit: unit[1]):
-        pictures = [items for items, _ in alike]
-        for start in range(0, len(pictures), count):
-            merged.append(([*itertools.chain(*pictures[start : start + count])], arms))
-    return merged
+    return [
+        ([item for items, _ in batch for item in items], arms)
+        for arms, alike in itertools.groupby(work, key=lambda pending: pending[1])
+        for batch in batched(list(alike), count)
+    ]
 
 
 def count_selections(experiment: Experiment, track: Track = untracked) -> tuple[dict[str, int], list[str]]:
-    """How often VSCoDe selects each view, and warnings about that count."""
+    """Counts how often VSCoDe selects each view. Also returns warnings, such as on skipped questions."""
     benchmark, items = experiment.dataset.read()
     answerer = prepare(experiment, benchmark, items)
     name = "base-vscode" if experiment.captions else "vscode"
-    first_token = {"sample": False, "max_new_tokens": 1, "beams": 1}  # the selection needs no more
+    first_token = {"sample": False, "max_new_tokens": 1, "beams": 1}  # enough to select a view
     arm = make_arm(name, answerer.setup.settings, first_token, experiment.captions)
     counts: Counter[str | None] = Counter()
     all_skipped: dict[str, str] = {}
-    for unit in track(by_picture(items), "Pictures"):
-        opened, skipped = open_unit(unit)
+    for batch in track(by_picture(items), "Pictures"):
+        opened, skipped = open_pictures(batch)
         counts.update(row.selected for row in answerer.rows(opened, [arm]))
         all_skipped |= skipped
     if not counts:

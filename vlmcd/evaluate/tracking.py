@@ -15,7 +15,7 @@ def untracked(steps: Sequence[Any], title: str) -> Iterable[Any]:
 
 @contextmanager
 def tracking_reports(track: Track) -> Iterator[None]:
-    """Shows each status that the work reports as a bar of 100 steps."""
+    """Shows the calls to `progress.report` inside the block, as a bar of 100 steps for each status."""
     title = ""
     done = 0
     bar: Iterator[int] = iter(())

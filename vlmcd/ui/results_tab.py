@@ -8,7 +8,7 @@ from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.reports.page import report_html
 from vlmcd.evaluate.reports.report import Report, open_report, shipped_reports
 from vlmcd.evaluate.runs.folder import REPORT, SOURCES
-from vlmcd.evaluate.runs.mining import KINDS, Mine, as_case
+from vlmcd.evaluate.runs.mining import KINDS, RunMiner, as_case
 from vlmcd.learn.effects import render_effects
 from vlmcd.render.macros import saved_note
 from vlmcd.settings import look_up
@@ -23,9 +23,9 @@ OVERVIEW = "All our runs, in one picture"
 
 
 @lru_cache(maxsize=1)
-def _mine(folder: Path, modified: int) -> Mine:
+def _mine(folder: Path, modified: int) -> RunMiner:
     """`modified` is only part of the cache's key, so that a run that has changed is read again."""
-    return Mine(folder)
+    return RunMiner(folder)
 
 
 @lru_cache(maxsize=4)
@@ -69,7 +69,7 @@ class ResultsTab:
             raise VlmcdError("Type the folder that you gave to `vlmcd eval --out`.")
         return Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises for a user who does not exist)
 
-    def mine(self, screen: Screen) -> Mine | None:
+    def mine(self, screen: Screen) -> RunMiner | None:
         if not screen[self.source].startswith("folder:"):
             return None
         given = self.path(screen, screen[self.source])

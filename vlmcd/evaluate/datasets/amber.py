@@ -12,7 +12,7 @@ from vlmcd.evaluate.datasets.files import json_document
 from vlmcd.evaluate.datasets.pictures import locate
 from vlmcd.evaluate.datasets.records import IMAGE_NAMES, read_records
 from vlmcd.evaluate.datasets.truths import judge_short_answer
-from vlmcd.evaluate.items import Answer, Item, checked
+from vlmcd.evaluate.items import Answer, Item, checked_items
 from vlmcd.evaluate.metrics import english
 from vlmcd.evaluate.metrics.amber import AmberCounts, ObjectWords
 from vlmcd.evaluate.metrics.binary import binary_metrics, without_prefix
@@ -33,7 +33,7 @@ _CATEGORIES = {
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class AmberPicture(Item):
-    """A picture to describe. `truth` holds its objects, and `options` the absent ones that would fit in."""
+    """A picture to describe. `truth` holds its objects, and `options` plausible but absent ones."""
 
     words: ObjectWords = field(repr=False, compare=False)
 
@@ -47,7 +47,7 @@ def read_questions(data: Path, images: Path | None = None) -> list[Item]:
     return _read(data, images, "amber-generative", lambda item: item.category != "all")
 
 
-def read_scenes(data: Path, images: Path | None = None) -> list[Item]:
+def read_generative(data: Path, images: Path | None = None) -> list[Item]:
     items = _read(data, images, "amber", lambda item: item.category == "all")
     folder = _data_folder(data)
     with json_document(folder / "relation.json", "valid AMBER") as document:
@@ -77,18 +77,18 @@ def _read(data: Path, images: Path | None, other_part: str, in_part: Callable[[I
         annotations = {str(entry["id"]): entry for entry in document}
         for record, picture in zip(records, pictures, strict=True):
             facts = annotations[record.text("id")]
-            category = _CATEGORIES.get(facts["type"], "relation")  # which the file spells in two ways
+            category = _CATEGORIES.get(facts["type"], "relation")  # the file has two names for relations
             truth = tuple(facts["truth"]) if category == "all" else (facts["truth"].lower(),)
             item = Item(record.text("id"), *picture, record.text("query"), category, truth)
             items.append(replace(item, options=tuple(facts.get("hallu", ()))))
     if not any(map(in_part, items)):
         raise VlmcdError(f"{file.name} holds only AMBER's other part: run it as the benchmark {other_part}.")
-    return checked(list(filter(in_part, items)), data)
+    return checked_items(list(filter(in_part, items)), data)
 
 
 def tally_questions(answers: Sequence[Answer]) -> Iterator[Tally]:
-    for answer in answers:
-        item, verdict = answer.item, judge_short_answer(answer.item, answer.text)
+    for item, text, *_ in answers:
+        verdict = judge_short_answer(item, text)
         counts = {
             "questions": 1,
             "right": verdict.score,
@@ -111,25 +111,25 @@ def question_metrics(counts: Figures) -> Figures:
     return figures | {"yes_share": percent(counts["said_yes"], counts["questions"])}
 
 
-def _scene_counts(item: Item, text: str) -> AmberCounts:
+def _caption_counts(item: Item, text: str) -> AmberCounts:
     return cast(AmberPicture, item).words.count(english.english().nouns(text), item.truth, item.options)
 
 
-def judge_scene(item: Item, text: str) -> Verdict:
+def judge_caption(item: Item, text: str) -> Verdict:
     """A caption scores 1 unless it is empty or names an object that is not there."""
     if not text.strip():
         return Verdict(None, 0.0)
-    return Verdict(text.strip(), float(not _scene_counts(item, text).false_mentions))
+    return Verdict(text.strip(), float(not _caption_counts(item, text).false_mentions))
 
 
-def tally_scenes(answers: Sequence[Answer]) -> Iterator[Tally]:
+def tally_captions(answers: Sequence[Answer]) -> Iterator[Tally]:
     for answer in answers:
-        counts = _scene_counts(answer.item, answer.text)
+        counts = _caption_counts(answer.item, answer.text)
         whole = {"texts": 1, "false_texts": counts.false_mentions > 0, "words": len(answer.text.split())}
         yield answer.item, counts._asdict() | whole
 
 
-def scene_metrics(counts: Figures) -> Figures:
+def caption_metrics(counts: Figures) -> Figures:
     return {
         "chair": percent_or_zero(counts["false_mentions"], counts["mentions"]),
         "cover": percent_or_zero(counts["named_present"], counts["present"]),

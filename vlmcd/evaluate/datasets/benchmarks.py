@@ -23,6 +23,8 @@ from vlmcd.evaluate.metrics.scoring import Benchmark
 from vlmcd.settings import CAPTION_PRESETS, MAX_NEW_TOKENS
 from vlmcd.text.vocabulary import Vocabulary
 
+_yes_no_benchmark = partial(Benchmark, style="yes-no", max_new_tokens=4, judge=judge_short_answer)
+
 
 def captions_benchmark(vocabulary: Vocabulary | None = None) -> Benchmark:
     """The benchmark of captions, which finds objects by our own vocabulary unless another is given."""
@@ -57,28 +59,23 @@ def _detailed(title: str, read: Callable[[Path, Path | None], list[Item]]) -> Be
 
 
 BENCHMARKS: dict[str, Benchmark] = {
-    "pope": Benchmark(
+    "pope": _yes_no_benchmark(
         title="POPE",
         about="Yes-or-no questions such as “Is there a dog in the image?”, in the form of the POPE "
         "benchmark. Half ask about an absent object: a random one, a popular one, or (adversarial) "
         "one that often goes with those present.",
         read=pope.read,
-        style="yes-no",
-        max_new_tokens=4,
         judge=pope.judge,
         tally=pope.tally,
         metrics=pope.metrics,
         unreadable="as a yes",
         headline=("accuracy", "f1"),
     ),
-    "mme": Benchmark(
+    "mme": _yes_no_benchmark(
         title="MME",
         about="The MME benchmark asks two yes-or-no questions about each picture, one true and one false, "
         "in tasks such as counting, colour and position.",
         read=mme.read,
-        style="yes-no",
-        max_new_tokens=4,
-        judge=judge_short_answer,
         tally=mme.tally,
         metrics=mme.metrics,
         headline=("score",),
@@ -106,14 +103,11 @@ BENCHMARKS: dict[str, Benchmark] = {
         metrics=vqa.metrics,
         headline=("accuracy",),
     ),
-    "hallusionbench": Benchmark(
+    "hallusionbench": _yes_no_benchmark(
         title="HallusionBench",
         about="Yes-or-no questions about illusions, charts and other figures, and about copies that were "
         "edited so that the answer changes. A model that answers from memory gets one of the two wrong.",
         read=hallusionbench.read,
-        style="yes-no",
-        max_new_tokens=4,
-        judge=judge_short_answer,
         tally=hallusionbench.tally,
         metrics=hallusionbench.metrics,
         headline=("pair_accuracy", "figure_accuracy", "accuracy"),
@@ -130,14 +124,11 @@ BENCHMARKS: dict[str, Benchmark] = {
         metrics=mmvp.metrics,
         headline=("pair_accuracy", "accuracy"),
     ),
-    "amber": Benchmark(
+    "amber": _yes_no_benchmark(
         title="AMBER",
         about="Yes-or-no questions about which objects a picture has, what they are like, and how they "
         "relate.",
         read=amber.read_questions,
-        style="yes-no",
-        max_new_tokens=4,
-        judge=judge_short_answer,
         tally=amber.tally_questions,
         metrics=amber.question_metrics,
         headline=("accuracy", "f1"),
@@ -146,12 +137,12 @@ BENCHMARKS: dict[str, Benchmark] = {
         title="AMBER generative",
         about="The model describes each picture, and the objects that it names are checked against people's"
         " lists.",
-        read=amber.read_scenes,
+        read=amber.read_generative,
         style="free",
         max_new_tokens=MAX_NEW_TOKENS,
-        judge=amber.judge_scene,
-        tally=amber.tally_scenes,
-        metrics=amber.scene_metrics,
+        judge=amber.judge_caption,
+        tally=amber.tally_captions,
+        metrics=amber.caption_metrics,
         headline=("chair", "cover", "hal", "cog"),
         captions=True,
         prompt=amber.PROMPT,

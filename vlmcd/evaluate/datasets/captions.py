@@ -11,21 +11,15 @@ from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets.files import choose_file, json_document, read_table, visible_files
 from vlmcd.evaluate.datasets.pictures import find_folder, locate
 from vlmcd.evaluate.datasets.records import IMAGE_NAMES, TABLE_PATTERNS, TRUTH_NAMES, Exclusive, TableRow
-from vlmcd.evaluate.items import Answer, Item, checked
+from vlmcd.evaluate.items import Answer, Item, checked_items
+from vlmcd.evaluate.metrics import text_metrics
 from vlmcd.evaluate.metrics.chair import chair_counts, chair_metrics
 from vlmcd.evaluate.metrics.scoring import Figures, Tally, percent, percent_or_zero
-from vlmcd.evaluate.metrics.text_metrics import (
-    Cider,
-    bleu,
-    bleu_counts,
-    repetition_counts,
-    tokenize,
-    unigram_counts,
-)
+from vlmcd.evaluate.metrics.text_metrics import Cider, bleu, tokenize
 from vlmcd.text.judging import Verdict
 from vlmcd.text.vocabulary import Vocabulary
 
-PROMPT = "(caption)"  # only a label: the run's own prompt is what the model gets
+PROMPT = "(caption)"  # a label for tables; the model gets the run's prompt instead
 OBJECT_NAMES = Exclusive(("gt_objects", "mscoco_gt_words", "labels"))
 _CAPTION_NAMES = ("references", "caption", "reference", "sentences", "gt_caption")
 _REFERENCE_NAMES = Exclusive((*_CAPTION_NAMES, *TRUTH_NAMES, "caption_1", "reference_1", "answer", "text"))
@@ -36,14 +30,14 @@ def read(data: Path, images: Path | None = None, vocabulary: Vocabulary | None =
     """Read COCO's `captions_*.json`, or rows of `image`, `captions` and perhaps `objects`, or a folder."""
     vocabulary = vocabulary or Vocabulary.default()
     if not (file := coco_file(data)):
-        return checked(_read_rows(data, images, vocabulary), data)
+        return checked_items(_read_rows(data, images, vocabulary), data)
     references, objects = _read_coco(file, vocabulary)
     folder, _ = find_folder(file, references, images)
     items = [
         Item(name, name, folder / name, PROMPT, "all", tuple(texts), objects=objects.get(name))
         for name, texts in sorted(references.items())
     ]
-    return checked(items, data)
+    return checked_items(items, data)
 
 
 def coco_file(data: Path) -> Path | None:
@@ -111,7 +105,7 @@ def objects_of(record: TableRow, vocabulary: Vocabulary, column: str = "objects"
 
 
 def _read_coco(file: Path, vocabulary: Vocabulary) -> tuple[dict[str, list[str]], dict[str, frozenset[str]]]:
-    """Captions and objects, by file name. For CHAIR, an object is outlined or named in a person's caption."""
+    """Captions and objects, by file name. As in CHAIR, an object counts if it is labelled or in a caption."""
     with json_document(file, "COCO captions") as document:
         names = {picture["id"]: str(picture["file_name"]) for picture in document["images"]}
         references = defaultdict(list)
@@ -144,18 +138,15 @@ def judge(item: Item, text: str, vocabulary: Vocabulary | None = None) -> Verdic
 
 def tally(answers: Sequence[Answer], vocabulary: Vocabulary | None = None) -> Iterator[Tally]:
     references = {answer.item.picture: [tokenize(text) for text in answer.item.truth] for answer in answers}
-    cider = Cider(references.values())  # the bootstrap keeps the whole set's word weights
-    for answer in answers:
-        item, tokens = answer.item, tokenize(answer.text)
-        counts: dict[str, float] = {
-            "texts": 1,
-            "words": len(answer.text.split()),
-            **repetition_counts(tokens),
-        }
+    cider = Cider(references.values())  # every resample uses the n-gram weights of the whole set
+    for item, text, *_ in answers:
+        tokens = tokenize(text)
+        counts: dict[str, float] = {"texts": 1, "words": len(text.split())}
+        counts |= text_metrics.repetition_counts(tokens)
         if item.objects is not None:
-            counts |= chair_counts(answer.text, item.objects, vocabulary)._asdict()
+            counts |= chair_counts(text, item.objects, vocabulary)._asdict()
         if wanted := references[item.picture]:
-            counts |= bleu_counts(tokens, wanted) | unigram_counts(tokens, wanted)
+            counts |= text_metrics.bleu_counts(tokens, wanted) | text_metrics.unigram_counts(tokens, wanted)
             counts["cider"] = cider.score(tokens, wanted)
         yield item, counts
 

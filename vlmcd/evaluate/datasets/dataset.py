@@ -1,9 +1,6 @@
 """Which questions a run asks: a benchmark's files, perhaps cut down to a sample."""
 
-import hashlib
 import itertools
-import json
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
 from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.metrics.scoring import Benchmark
+from vlmcd.evaluate.utils import grouped, json_digest
 from vlmcd.settings import look_up
 from vlmcd.text.vocabulary import Vocabulary
 
@@ -57,16 +55,13 @@ class Dataset(BaseModel):
 
 
 def limited(items: Sequence[Item], limit: int | None) -> list[Item]:
-    """The first groups of each category in turn, until there are `limit` items. No group is split."""
+    """Takes one whole group from each category in turn, until there are at least `limit` items."""
     if limit is None:
         return list(items)
-    categories: dict[str, dict[str, list[Item]]] = defaultdict(lambda: defaultdict(list))
-    for item in items:
-        categories[item.category][item.group or item.id].append(item)
+    categories = grouped(items, lambda item: item.category).values()
+    groups = [grouped(category, lambda item: item.group or item.id).values() for category in categories]
     chosen: set[str] = set()
-    for group in itertools.chain(
-        *itertools.zip_longest(*(groups.values() for groups in categories.values()))
-    ):
+    for group in itertools.chain(*itertools.zip_longest(*groups)):
         if len(chosen) >= limit:
             break
         chosen.update(item.id for item in group or ())
@@ -74,16 +69,13 @@ def limited(items: Sequence[Item], limit: int | None) -> list[Item]:
 
 
 def by_picture(items: Sequence[Item]) -> list[list[Item]]:
-    pictures = defaultdict(list)
-    for item in items:
-        pictures[item.picture].append(item)
-    return list(pictures.values())
+    return list(grouped(items, lambda item: item.picture).values())
 
 
 def digest(items: Sequence[Item]) -> str:
-    """Changes with any question or answer, but not when the files are moved."""
+    """A digest that changes with any question or answer, but not when the files are moved."""
     facts = [
         (i.id, Path(i.picture).name, i.prompt, i.category, i.truth, sorted(i.objects or ()), *i.history)
         for i in items
     ]
-    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
+    return json_digest(facts)

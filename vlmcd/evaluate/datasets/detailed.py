@@ -9,7 +9,7 @@ from vlmcd.evaluate.datasets.captions import PROMPT
 from vlmcd.evaluate.datasets.files import choose_file, json_document, visible_files
 from vlmcd.evaluate.datasets.pictures import find_files
 from vlmcd.evaluate.datasets.records import IMAGE_NAMES, read_records
-from vlmcd.evaluate.items import Item, checked
+from vlmcd.evaluate.items import Item, checked_items
 from vlmcd.files import read_text
 
 
@@ -70,4 +70,4 @@ def _items(source: Path, pairs: Iterable[tuple[str, str]], images: Path | None, 
             references[name].append(text)
     files = find_files(source, references, images, usual)
     items = [Item(n, *files[n], PROMPT, "all", tuple(texts)) for n, texts in sorted(references.items())]
-    return checked(items, source)
+    return checked_items(items, source)

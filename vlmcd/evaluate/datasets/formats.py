@@ -11,7 +11,7 @@ from typing import Any
 from xml.etree.ElementTree import iterparse
 
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.items import Embedded
+from vlmcd.evaluate.items import StoredPicture
 from vlmcd.files import open_text, read_text
 
 # Each row comes with its place in the file, such as "quiz.csv, line 3", for error messages.
@@ -20,17 +20,19 @@ ObjectRows = Iterator[tuple[str, Any]]  # for formats in which each row names it
 
 _NOT_SPACE = re.compile(r"\S")
 _FENCE = re.compile(r"^[ \t]*```\w*[ \t]*$", re.MULTILINE)  # around text that was pasted from a chat
-_PICTURE_CELL = 1000  # characters
+_PICTURE_CELL = 1000  # a cell with more characters than this is probably a base64 picture
 
 
 def json_rows(path: Path) -> ObjectRows:
     """JSON Lines, an array, or an object that only wraps an array of rows."""
     text = _FENCE.sub("", read_text(path))
     decoder = json.JSONDecoder(parse_constant=lambda _: None)  # NaN is how pandas writes an empty cell
-    line, start, end = 1, 0, 0
+    line = 1
+    start = end = 0
     while following := _NOT_SPACE.search(text, end):
         line += text.count("\n", start, following.start())
-        is_first, start = end == 0, following.start()
+        is_first = end == 0
+        start = following.start()
         try:
             value, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
@@ -61,7 +63,7 @@ def parquet_rows(path: Path) -> ObjectRows:
                     for column, cell in row.items():
                         if isinstance(value := _unwrapped(cell), bytes):
                             read = functools.partial(_parquet_cell, path, group, column, index)
-                            value = Embedded(hashlib.sha256(value).hexdigest()[:16], read)
+                            value = StoredPicture(hashlib.sha256(value).hexdigest()[:16], read)
                         row[column] = value
                     yield f"{path.name}, row {number}", row
     except (pyarrow.ArrowException, OSError) as error:
@@ -80,7 +82,8 @@ def _parquet_cell(path: Path, group: int, column: str, index: int) -> bytes:
 
 
 @functools.lru_cache(maxsize=1)
-def _parquet_column(path: Path, written: int, group: int, column: str) -> Any:
+def _parquet_column(path: Path, modified: int, group: int, column: str) -> Any:
+    """`modified` is only part of the cache's key, so that a changed file is read again."""
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(path) as file:

@@ -12,7 +12,7 @@ from vlmcd.evaluate.datasets.files import read_table, visible_files
 from vlmcd.evaluate.datasets.pictures import locate
 from vlmcd.evaluate.datasets.records import IMAGE_NAMES, LABEL_NAMES, TableRow
 from vlmcd.evaluate.datasets.truths import judge_short_answer, yes_or_no
-from vlmcd.evaluate.items import Answer, Item, checked
+from vlmcd.evaluate.items import Answer, Item, checked_items
 from vlmcd.evaluate.metrics.scoring import Figures, Tally, groups, percent
 
 _COLUMNS = {"image": IMAGE_NAMES, "question": (), "answer": LABEL_NAMES, "category": ()}
@@ -36,7 +36,7 @@ def read(data: Path, images: Path | None = None) -> list[Item]:
         truth = (yes_or_no(record, "answer"),)
         name = f"{group}/{figure}/{question}"
         items.append(Item(name, picture, source, record.text("question"), category, truth, group))
-    return checked(items, data)
+    return checked_items(items, data)
 
 
 def _numbers(record: TableRow) -> list[str]:

@@ -1,4 +1,4 @@
-"""MMBench (Liu et al., 2023): multiple choice, right only if right under every rotation of the options."""
+"""MMBench (Liu et al., 2023): multiple choice. A question must be right in every rotation of its options."""
 
 import re
 from collections import Counter
@@ -10,7 +10,7 @@ from vlmcd.evaluate.datasets.files import read_table
 from vlmcd.evaluate.datasets.pictures import embedded, from_base64
 from vlmcd.evaluate.datasets.records import TableRow
 from vlmcd.evaluate.datasets.truths import read_options
-from vlmcd.evaluate.items import Answer, Embedded, Item, checked
+from vlmcd.evaluate.items import Answer, Item, StoredPicture, checked_items
 from vlmcd.evaluate.metrics.scoring import Figures, Tally, groups, percent
 from vlmcd.text.judging import Verdict
 
@@ -25,11 +25,11 @@ def read(data: Path, images: Path | None = None) -> list[Item]:
     rows_per_question = Counter(row_index(record) % _ROTATION_STEP for record in records)
     has_rotations = max(rows_per_question.values()) > 1
     items = [
-        _item(record, picture or _unknown_picture(record), turn)
+        _item(record, picture or _unknown_picture(record), rotation)
         for record, picture in zip(records, embedded(records), strict=True)
-        for turn in range(1 if has_rotations else max(1, len(read_options(record))))
+        for rotation in range(1 if has_rotations else max(1, len(read_options(record))))
     ]
-    return checked(items, data)
+    return checked_items(items, data)
 
 
 def row_index(record: TableRow) -> int:
@@ -38,10 +38,10 @@ def row_index(record: TableRow) -> int:
     raise record.fault(f"the index must be a whole number, not {record.text('index')[:20]!r}")
 
 
-def _unknown_picture(record: TableRow) -> Embedded:
+def _unknown_picture(record: TableRow) -> StoredPicture:
     if reference := _INDEX.fullmatch(record.text("image")):
         raise record.fault(f"the image refers to index {reference[1]}, which has no picture")
-    return from_base64(record.text("image"))  # a run lists it, if it cannot be read
+    return from_base64(record.text("image"))  # if it cannot be decoded, the run skips the question
 
 
 def with_options(record: TableRow, options: Sequence[str]) -> str:
@@ -51,28 +51,28 @@ def with_options(record: TableRow, options: Sequence[str]) -> str:
     return "\n".join(line for line in lines if line not in ("", "nan"))
 
 
-def _item(record: TableRow, picture: Embedded, turn: int) -> Item:
+def _item(record: TableRow, picture: StoredPicture, rotation: int) -> Item:
     options = read_options(record)
     answer = record.optional("answer").upper()
     if answer in ("", "NAN"):
         raise record.fault("there is no answer; only MMBench's dev split has them")
     if answer not in list(LETTERS[: len(options)]):
         raise record.fault(f"the answer must be the letter of an option, not {answer[:20]!r}")
-    options = options[turn:] + options[:turn]
+    options = options[rotation:] + options[:rotation]
     return Item(
-        id=str(row_index(record) + turn * _ROTATION_STEP),
+        id=str(row_index(record) + rotation * _ROTATION_STEP),
         picture=picture.digest,
         source=picture,
         prompt=with_options(record, options),
         category=record.category(),
-        truth=(LETTERS[(LETTERS.index(answer) - turn) % len(options)],),
+        truth=(LETTERS[(LETTERS.index(answer) - rotation) % len(options)],),
         group=str(row_index(record) % _ROTATION_STEP),
         options=options,
     )
 
 
 def chosen_option(texts: Sequence[str], answer: str) -> str | None:
-    """The official matching without its language-model fallback: one option's letter, or else its text."""
+    """Finds one option's letter, or else its text: the official rule, without its language-model fallback."""
     options = dict(zip(LETTERS, texts, strict=False))
     words = re.sub(r"[.,:;!*#(){}\[\]]", " ", answer).split()
     chosen = [letter for letter in options if letter in words]

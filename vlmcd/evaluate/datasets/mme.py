@@ -1,4 +1,4 @@
-"""MME (Fu et al., 2023): two yes-or-no questions a picture, and a bonus for getting both right."""
+"""MME (Fu et al., 2023): two yes-or-no questions per picture, and a bonus for getting both right."""
 
 import re
 from collections import Counter, defaultdict
@@ -12,7 +12,7 @@ from vlmcd.evaluate.datasets.files import hub_shards, read_table, visible_files
 from vlmcd.evaluate.datasets.pictures import locate
 from vlmcd.evaluate.datasets.records import IMAGE_NAMES, LABEL_NAMES
 from vlmcd.evaluate.datasets.truths import judge_short_answer, yes_or_no
-from vlmcd.evaluate.items import Answer, Item, checked
+from vlmcd.evaluate.items import Answer, Item, checked_items
 from vlmcd.evaluate.metrics.scoring import Figures, Tally, groups, percent
 from vlmcd.files import read_text
 from vlmcd.images import find_images, is_hidden
@@ -34,11 +34,11 @@ def read(data: Path, images: Path | None = None) -> list[Item]:
     A task has `ID.txt` beside `ID.jpg`, or `questions_answers_YN/ID.txt` and `images/ID.jpg`.
     """
     if not data.is_dir() or hub_shards(data) or visible_files(data, *_TABLES):
-        return checked(list(_read_table(data, images)), data)
+        return checked_items(list(_read_table(data, images)), data)
     data = data.resolve()
     folders = {file.parent for file in data.rglob("*.txt") if not is_hidden(file.relative_to(data))}
     tasks = {folder.parent if folder.name == _QUESTIONS_FOLDER else folder for folder in folders}
-    return checked([item for task in sorted(tasks) for item in _read_task(task, images)], data)
+    return checked_items([item for task in sorted(tasks) for item in _read_task(task, images)], data)
 
 
 def _read_table(data: Path, images: Path | None) -> Iterator[Item]:
@@ -55,7 +55,8 @@ def _read_table(data: Path, images: Path | None) -> Iterator[Item]:
             raise pair[0][0].fault(f"MME asks two questions about a picture, and this one has {len(pair)}")
         key = f"{task}/{name.removeprefix(f'{task}/')}"
         for number, (record, source) in enumerate(pair, 1):
-            question, truth = _INSTRUCTION.sub("", record.text("question")), yes_or_no(record, "answer")
+            question = _INSTRUCTION.sub("", record.text("question"))
+            truth = yes_or_no(record, "answer")
             yield Item(f"{key}/{number}", key, source, question, task, (truth,), group=key)
 
 

@@ -9,7 +9,7 @@ from vlmcd.evaluate.datasets.files import read_table
 from vlmcd.evaluate.datasets.pictures import locate
 from vlmcd.evaluate.datasets.records import LABEL_NAMES, TableRow
 from vlmcd.evaluate.datasets.truths import read_options, read_truths
-from vlmcd.evaluate.items import Item, checked
+from vlmcd.evaluate.items import Item, checked_items
 from vlmcd.evaluate.metrics.scoring import Figures
 
 _COLUMNS = {"index": (), "question": (), "answer": LABEL_NAMES}
@@ -33,7 +33,7 @@ def read(data: Path, images: Path | None = None) -> list[Item]:
         prompt = mmbench.with_options(record, options[n])
         item = Item(str(indices[n]), *pictures[n], prompt, record.category(), truths[n])
         items.append(replace(item, group=str(n // 2), options=options[n]))
-    return checked(items, data)
+    return checked_items(items, data)
 
 
 def _with_usual_columns(record: TableRow) -> TableRow:

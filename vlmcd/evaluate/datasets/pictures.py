@@ -8,15 +8,15 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets.records import TableRow
-from vlmcd.evaluate.items import Embedded
+from vlmcd.evaluate.items import StoredPicture
 from vlmcd.images import SUFFIXES
 
-Located = tuple[str, Path | Embedded]  # an item's `picture` and `source`
+Located = tuple[str, Path | StoredPicture]  # an item's `picture` and `source`
 
 _USUAL_FOLDERS = (
     *("", "images", "val2014", "val2017", "train2014", "train2017"),
@@ -44,7 +44,7 @@ def locate(
     ]
 
 
-def embedded(records: Sequence[TableRow]) -> list[Embedded | None]:
+def embedded(records: Sequence[TableRow]) -> list[StoredPicture | None]:
     """The pictures stored in the table. VLMEvalKit stores each once, and other rows give its `index`."""
     decode = functools.cache(from_base64)
     own = [
@@ -53,10 +53,10 @@ def embedded(records: Sequence[TableRow]) -> list[Embedded | None]:
     ]
     rows = list(zip(records, own, strict=True))
     by_index = {
-        r.optional("index").removesuffix(".0"): cell for r, cell in rows if isinstance(cell, Embedded)
+        r.optional("index").removesuffix(".0"): cell for r, cell in rows if isinstance(cell, StoredPicture)
     }
     return [
-        cell if isinstance(cell, Embedded) else by_index.get(record.text("image").removesuffix(".0"))
+        cell if isinstance(cell, StoredPicture) else by_index.get(record.text("image").removesuffix(".0"))
         for record, cell in rows
     ]
 
@@ -65,9 +65,9 @@ def _is_picture(cell: str) -> bool:
     return bool(_DATA_URL.match(cell) or _BASE64_PICTURE.fullmatch(cell[:300]))
 
 
-def from_base64(text: str) -> Embedded:
+def from_base64(text: str) -> StoredPicture:
     digest = hashlib.sha256(text.encode()).hexdigest()[:16]
-    return Embedded(digest, lambda: base64.b64decode(_DATA_URL.sub("", text, count=1)))
+    return StoredPicture(digest, lambda: base64.b64decode(_DATA_URL.sub("", text, count=1)))
 
 
 def find_files(
@@ -75,8 +75,8 @@ def find_files(
 ) -> Mapping[str, tuple[str, Path]]:
     """Maps each name to a key and a file. A path from another machine is matched by its last parts."""
     folder, shorten = find_folder(file, names, images, also_near)
-    find = functools.partial(_alike, functools.cache(_listing))
-    return _keyed(file, folder, {name: _found(folder, name, find, shorten) for name in sorted(names)})
+    find = _similar_finder()
+    return _keyed(file, folder, {name: _find_in(folder, name, find, shorten) for name in sorted(names)})
 
 
 def find_folder(
@@ -88,17 +88,17 @@ def find_folder(
     own = file.absolute().parent
     roots = [images] if images else [own, own / "images", own.parent, own.parent / "images", *also_near]
     places = [place for root in roots for name in _USUAL_FOLDERS if (place := root / name).is_dir()]
-    alike = functools.partial(_alike, functools.cache(_listing))
+    similar = _similar_finder()
     # Shortening names is a last resort, because it could match a missing a/1.jpg with some other 1.jpg.
     relative = [name for name in names if not _is_absolute(name)] or names
     tries: list[tuple[Callable[[Path], Path | None], Collection[str], bool]] = [
-        (_exact, relative, False),
-        (alike, relative, False),
-        (alike, relative, True),
-        (alike, names, False),
+        (_find_exact, relative, False),
+        (similar, relative, False),
+        (similar, relative, True),
+        (similar, names, False),
     ]
     for (find, sought, shorten), place in itertools.product(tries, places):
-        if any(_found(place, name, find, shorten) for name in sought):
+        if any(_find_in(place, name, find, shorten) for name in sought):
             return place, shorten
     raise NoPictures(
         f"None of the pictures that {file.name} names, such as {min(names)[:80]}, is in {roots[0]}: "
@@ -106,29 +106,33 @@ def find_folder(
     )
 
 
-def _exact(path: Path) -> Path | None:
+def _find_exact(path: Path) -> Path | None:
     return path if os.path.isfile(path) else None  # noqa: PTH113 (Path raises on a long name)
 
 
-def _alike(listing: Callable[[Path], dict[str, list[Path]]], path: Path) -> Path | None:
-    if _exact(path):
-        return path
-    matches = listing(path.parent).get(_folded(path.name), [])
-    return matches[0] if len(matches) == 1 else None
+def _similar_finder() -> Callable[[Path], Path | None]:
+    """Returns a function that finds a file even under another case or suffix, or by its COCO number."""
+    listing = functools.cache(_listing)
+
+    def find(path: Path) -> Path | None:
+        if _find_exact(path):
+            return path
+        matches = listing(path.parent).get(_folded(path.name), [])
+        return matches[0] if len(matches) == 1 else None
+
+    return find
 
 
 def _is_absolute(name: str) -> bool:
     return bool(name.startswith(("/", "~/")) or PureWindowsPath(name).drive or "://" in name)
 
 
-def _found(place: Path, name: str, find: Callable[[Path], Path | None], shorten: bool) -> Path | None:
-    def candidates() -> Iterator[Path]:
-        yield place / name
-        if shorten or _is_absolute(name):
-            parts = PurePosixPath(name).parts
-            yield from (place.joinpath(*parts[start:]) for start in range(1, len(parts)))
-
-    return next(filter(None, map(find, candidates())), None)
+def _find_in(place: Path, name: str, find: Callable[[Path], Path | None], shorten: bool) -> Path | None:
+    candidates = [place / name]
+    if shorten or _is_absolute(name):
+        parts = PurePosixPath(name).parts
+        candidates += [place.joinpath(*parts[start:]) for start in range(1, len(parts))]
+    return next(filter(None, map(find, candidates)), None)
 
 
 def _keyed(file: Path, place: Path, found: Mapping[str, Path | None]) -> dict[str, tuple[str, Path]]:
@@ -138,7 +142,7 @@ def _keyed(file: Path, place: Path, found: Mapping[str, Path | None]) -> dict[st
     for name, path in found.items():
         first = first_names.setdefault(path, name) if path else name
         shorter, longer = sorted((PurePosixPath(_folded(n)).parent.parts for n in (first, name)), key=len)
-        if longer[len(longer) - len(shorter) :] != shorter and not _exact(place / name):
+        if longer[len(longer) - len(shorter) :] != shorter and not _find_exact(place / name):
             raise VlmcdError(f"{file.name} names both {first} and {name}, but there is only {path}.")
         keyed[name] = first, path or place / name
     return keyed

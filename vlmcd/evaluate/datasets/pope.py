@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets.files import hub_shards, visible_files
-from vlmcd.evaluate.datasets.pictures import NoPictures, locate
+from vlmcd.evaluate.datasets.pictures import Located, NoPictures, locate
 from vlmcd.evaluate.datasets.records import (
     IMAGE_NAMES,
     LABEL_NAMES,
@@ -16,7 +16,7 @@ from vlmcd.evaluate.datasets.records import (
     read_records,
 )
 from vlmcd.evaluate.datasets.truths import yes_or_no
-from vlmcd.evaluate.items import Answer, Embedded, Item, checked
+from vlmcd.evaluate.items import Answer, Item, checked_items
 from vlmcd.evaluate.metrics.binary import binary_metrics, without_prefix
 from vlmcd.evaluate.metrics.scoring import Figures, Tally, percent
 from vlmcd.text.judging import Verdict
@@ -25,7 +25,7 @@ from vlmcd.text.yes_no import read_yes_no
 SPLITS = ("random", "popular", "adversarial")
 
 _COLUMNS = {"image": IMAGE_NAMES, "text": Exclusive(("question", "prompt", "query")), "label": LABEL_NAMES}
-_SPLIT_FILE = re.compile(rf".*pope.*({'|'.join(SPLITS)})", re.IGNORECASE)  # and not answers to it
+_SPLIT_FILE = re.compile(rf".*pope.*({'|'.join(SPLITS)})", re.IGNORECASE)  # excludes files of answers
 
 
 def read(data: Path, images: Path | None = None) -> list[Item]:
@@ -37,13 +37,13 @@ def read(data: Path, images: Path | None = None) -> list[Item]:
         above = [folder for folder in file.parents[:4] if folder.is_relative_to(data.parent)]
         try:
             pictures = locate(file, records, images, above)
-        except NoPictures as fault:  # GQA's pictures are a download of their own: a run lists what it lacks
+        except NoPictures as fault:  # GQA's pictures are a separate download, so the run skips those missing
             faults.append(fault)
             pictures = [(r.picture(), (images or file.parent) / r.picture()) for r in records]
         items += _items(records, pictures, split)
     if faults and len(faults) == len(files):
         raise faults[0]
-    return checked(items, data)
+    return checked_items(items, data)
 
 
 def read_questions(data: Path) -> list[Item]:
@@ -52,7 +52,7 @@ def read_questions(data: Path) -> list[Item]:
     for file, split in _files(data).items():
         records = read_records(file, _COLUMNS)
         items += _items(records, [("", file)] * len(records), split)
-    return checked(items, data)
+    return checked_items(items, data)
 
 
 def _files(data: Path) -> dict[Path, str]:
@@ -89,9 +89,7 @@ def splits_of(record: TableRow) -> list[str]:
     return []
 
 
-def _items(
-    records: Sequence[TableRow], pictures: Sequence[tuple[str, Path | Embedded]], file_split: str
-) -> Iterator[Item]:
+def _items(records: Sequence[TableRow], pictures: Sequence[Located], file_split: str) -> Iterator[Item]:
     for number, (record, picture) in enumerate(zip(records, pictures, strict=True), 1):
         key = record.optional("question_id") or record.optional("index") or number
         splits = [file_split if file_split.endswith(name) else name for name in splits_of(record)]
@@ -100,7 +98,7 @@ def _items(
 
 
 def judge(item: Item, text: str) -> Verdict:
-    """An unreadable answer is scored as a yes, because POPE takes whatever is not a no for a yes."""
+    """An unreadable answer is scored as a yes, because POPE counts everything but a no as a yes."""
     said = read_yes_no(text)
     return Verdict(said, float((said or "yes") in item.truth))
 

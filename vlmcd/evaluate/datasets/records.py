@@ -134,7 +134,7 @@ def column_name(heading: object) -> str:
 
 
 class _Fit(NamedTuple):
-    """How well a row would serve as the header, as counts of its columns. The greatest fit wins."""
+    """Counts a row's required, known and filled columns. The row with the highest counts is the header."""
 
     required: int
     known: int
@@ -152,7 +152,7 @@ class _Header:
     def _match(self, headings: tuple[object, ...]) -> tuple[list[str], list[tuple[int, int]]]:
         """The columns' new names, and the positions of any two that are aliases of one exclusive column."""
         names = [column_name(heading) for heading in headings]
-        rivals = []
+        conflicts = []
         for name, aliases in self.known.items():
             free = {each.replace("_", ""): each for each in names if each == name or each not in self.known}
             keys = dict.fromkeys(alias.replace("_", "") for alias in (name, *aliases))
@@ -160,9 +160,9 @@ class _Header:
                 continue
             if isinstance(aliases, Exclusive):  # but `answer_1` beside `answer` is a further answer
                 others = [other for other in found[1:] if not other[-1].isdigit()]
-                rivals += [(names.index(found[0]), names.index(other)) for other in others]
+                conflicts += [(names.index(found[0]), names.index(other)) for other in others]
             names = [name if each == found[0] else each for each in names]
-        return names, rivals
+        return names, conflicts
 
     def fit(self, cells: Sequence[object]) -> _Fit:
         names, _ = self.match(tuple(cells))
@@ -180,9 +180,9 @@ class _Header:
         return names
 
     def row(self, place: str, headings: Sequence[object], cells: Sequence[object]) -> TableRow:
-        names, rivals = self.match(tuple(headings))
+        names, conflicts = self.match(tuple(headings))
         row = TableRow(place, dict(itertools.zip_longest(names, cells[: len(names)])))
-        for pair in rivals:
+        for pair in conflicts:
             chosen, other = ([text.casefold() for text in row.texts(names[n])] for n in pair)
             if other and other != chosen:
                 both = " and ".join(f"`{headings[n]}`" for n in pair)

@@ -1,4 +1,4 @@
-"""Reads the true answers and the options in a user's table. A cell that has two readings is refused."""
+"""Reads the true answers and the options in a user's table. An ambiguous cell is refused."""
 
 import re
 from collections.abc import Sequence
@@ -107,7 +107,7 @@ def _check_numbers(record: TableRow, texts: Sequence[str], has_decimal_commas: b
 
 
 def _spelled_out(record: TableRow, text: str, others: set[str]) -> str:
-    """`others` holds the file's other truths: among more numbers a 1 is a number, and so for letters."""
+    """Reads Y, N, 1 or 0 as yes or no where the question, or else the file's other answers, allow it."""
     short = bare_truth(text)
     question = record.text("question")
     if short not in SHORT_YES_NO or asks_yes_no(question) is not None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.datasets.files import choose_file, hub_shards, json_document, read_table, visible_files
 from vlmcd.evaluate.datasets.pictures import find_folder, locate
-from vlmcd.evaluate.items import Answer, Item, checked
+from vlmcd.evaluate.items import Answer, Item, checked_items
 from vlmcd.evaluate.metrics.scoring import Figures, Tally, percent
 from vlmcd.text.judging import Verdict
 from vlmcd.text.normalising import ARTICLES, NUMBER_WORDS
@@ -37,7 +37,7 @@ _APOSTROPHES = {
 def read(data: Path, images: Path | None = None) -> list[Item]:
     """Read the questions file and the annotations file beside it; `data` is either, or their folder."""
     if data.suffix == ".parquet" or hub_shards(data):
-        return checked(_read_parquet(data, images), data)
+        return checked_items(_read_parquet(data, images), data)
     given = choose_file(data, "VQA questions", "*questions.json")
     questions_file, annotations_file = _sibling(given, "questions"), _sibling(given, "annotations")
     with json_document(annotations_file, "VQA annotations") as document:
@@ -58,7 +58,7 @@ def read(data: Path, images: Path | None = None) -> list[Item]:
             items.append(
                 Item(str(key), name, folder / name, row["question"].strip(), types[key], truths[key])
             )
-    return checked(items, data)
+    return checked_items(items, data)
 
 
 def _read_parquet(data: Path, images: Path | None) -> list[Item]:
@@ -68,7 +68,8 @@ def _read_parquet(data: Path, images: Path | None) -> list[Item]:
     for record, picture in zip(records, locate(file, records, images), strict=True):
         if not (truth := record.texts("answers")):
             raise record.fault("there are no answers; only VQAv2's validation split has them")
-        question, category = record.text("question"), record.text("answer_type")
+        question = record.text("question")
+        category = record.text("answer_type")
         items.append(Item(record.text("question_id"), *picture, question, category, truth))
     return items
 

@@ -13,7 +13,7 @@ from vlmcd.evaluate.items import Answer, Item
 from vlmcd.text.vocabulary import Vocabulary
 from vlmcd.text.yes_no import read_yes_no
 
-# A column's name may say that a model wrote it, or that it is the truth or the input. These say neither:
+# Columns with these names may hold either a model's output or the truth.
 _NEUTRAL_NAMES = ("answer", "answers", "text", "caption", "captions")
 _MODEL_NAME = re.compile(
     r"(model|generated|predicted|pred)_?(answer|text|caption|label)s?"
@@ -83,7 +83,7 @@ class WrittenFile:
             self.truth_column = self._only_one(labels, "the truth", "--truth-column")
         texts = self._outputs(lambda text: text.lower() not in ("true", "false") and bool(read_yes_no(text)))
         if truth:
-            return _joined(self.file, self.rows, texts, pope.read_questions(truth))
+            return _matched_with_questions(self.file, self.rows, texts, pope.read_questions(truth))
         if not (label := self.truth_column):
             raise self._no_column(
                 "`label`", "give POPE's questions with --truth, or name it with --truth-column"
@@ -95,7 +95,7 @@ class WrittenFile:
         ], 0
 
     def _outputs(self, looks_like_output: Callable[[str], bool]) -> list[str]:
-        """What the model wrote in each row. Sets `column`, unless the user has."""
+        """What the model wrote in each row. If the user chose no `column`, it is detected here."""
         if not self.column:
             candidates = [name for name in self.names if self._may_be_output(name, looks_like_output)]
             self.column = self._only_one(candidates, "what the model wrote", "--column")
@@ -140,7 +140,7 @@ def _single_text(row: TableRow, column: str) -> str:
     return "".join(texts)
 
 
-def _joined(
+def _matched_with_questions(
     file: Path, records: Sequence[TableRow], texts: Sequence[str], questions: Sequence[Item]
 ) -> tuple[list[Answer], int]:
     """Matches answers to questions by `question_id`, or else in order.

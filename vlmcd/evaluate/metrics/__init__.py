@@ -1,1 +1,1 @@
-"""From answers to figures and their intervals."""
+"""Computes metrics and their confidence intervals from answers."""

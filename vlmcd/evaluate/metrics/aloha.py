@@ -4,19 +4,20 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from vlmcd.evaluate.extra import extra_module
+from vlmcd.evaluate.utils import import_optional
 
 Embed = Callable[[Sequence[str]], np.ndarray]  # phrases -> [phrase, width] unit vectors
 
 
 def aloha(named: Sequence[Sequence[str]], present: Sequence[str], embed: Embed) -> float:
-    """The lowest cosine in the best one-to-one matching. "A fork or a knife" is one object with two names.
+    """The lowest cosine similarity in the best one-to-one matching of named objects with present ones.
 
+    Each named object is a list of alternatives, because "a fork or a knife" is one object with two names.
     As in the authors' code, objects that are left over when the references run out do not count.
     """
     if not present:
         return 0.0
     references = embed(present)
     cosines = np.array([(embed(names) @ references.T).max(axis=0) for names in named])
-    matching = extra_module("scipy.optimize").linear_sum_assignment(cosines, maximize=True)
+    matching = import_optional("scipy.optimize").linear_sum_assignment(cosines, maximize=True)
     return float(cosines[matching].min())

@@ -9,7 +9,7 @@ SIMILAR_ABOVE = 0.8
 
 
 class AmberCounts(NamedTuple):
-    """One caption's share of the scores."""
+    """One caption's counts, which are summed over all captions to give the scores."""
 
     mentions: int
     false_mentions: int

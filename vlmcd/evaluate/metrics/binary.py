@@ -6,8 +6,9 @@ from vlmcd.evaluate.metrics.scoring import Figures, percent, percent_or_zero
 
 
 def binary_metrics(counts: Figures, positive: str) -> Figures:
-    """`positive` is the answer to be found, "yes" or "no". For "yes", the counts that are read are
-    `questions`, `right`, `said_yes`, `true_yes` and `right_yes`.
+    """`positive` is the positive class, "yes" or "no".
+
+    For "yes", it reads the counts `questions`, `right`, `said_yes`, `true_yes` and `right_yes`.
     """
     said, true, found = (counts[f"{name}_{positive}"] for name in ("said", "true", "right"))
     # A model that never gives that answer has a precision of 0, as in scikit-learn. No questions give NaN.

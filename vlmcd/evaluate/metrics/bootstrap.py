@@ -1,7 +1,7 @@
-"""Does a difference between two methods hold? A paired bootstrap over pictures.
+"""Confidence intervals for the difference between two methods, by a paired bootstrap over pictures.
 
 Questions about one picture are not independent, so whole pictures are drawn, the same for both methods.
-A plain bootstrap is too sure of itself on a small sample. So it draws one picture fewer than there are
+A plain bootstrap's intervals are too narrow on a small sample. So this one draws n - 1 of n pictures
 (Rao and Wu, 1988), takes Student's percentiles (Hesterberg, 2015), and gives no interval for tiny samples.
 """
 
@@ -39,7 +39,7 @@ def degrees_of_freedom(sizes: Sequence[int]) -> float:
     return round(sum(1 / n for n in sizes) ** 2 / sum(1 / (n * n * (n - 1)) for n in sizes), 6)
 
 
-def bears_interval(sizes: Sequence[int]) -> bool:
+def allows_interval(sizes: Sequence[int]) -> bool:
     return degrees_of_freedom(sizes) >= FEWEST_PICTURES - 1
 
 
@@ -52,7 +52,7 @@ class Resampled:
         self.benchmark = benchmark
         self.tables = tables
         first = tables[0]
-        # A total that adds up categories needs each of them in every resample, so they are drawn apart.
+        # A total that adds up categories needs each of them in every resample, so each is its own stratum.
         strata = np.zeros(first.pictures.max() + 1, dtype=int)
         if benchmark.sum_categories:
             for number, cells in enumerate(first.categories.values()):
@@ -80,7 +80,7 @@ class Resampled:
         return Comparison(_differences(old_total, new_total, self.sizes, counts), categories)
 
     def _changed(self, old: CountTable, new: CountTable) -> dict[str, np.ndarray]:
-        """For each metric, the cells that would move it if they alone came from the other method."""
+        """For each metric, marks the cells that change it when only that cell is taken from `new`."""
         names = [name for name in old.names if name in new.names]
         before, after = ({n: t.counts[:, t.names.index(n)] for n in names} for t in (old, new))
         whole = {name: column.sum(keepdims=True) for name, column in before.items()}
@@ -90,7 +90,7 @@ class Resampled:
 
 
 def _weights(strata: np.ndarray, resamples: int, seed: int) -> Iterator[np.ndarray]:
-    """Batches of [picture, resample]: how much each picture counts. The first is the original data."""
+    """Yields each picture's weight, in batches of [picture, resample]. The first is the original sample."""
     yield np.ones((len(strata), 1))
     generator = np.random.default_rng(seed)
     step = max(1, _WEIGHTS_AT_ONCE // len(strata))
@@ -127,7 +127,7 @@ def _differences(
         if math.isnan(value := values[0]):
             continue
         low = high = None
-        if bears_interval(sizes):
+        if allows_interval(sizes):
             low, high = interval_ends(values, sizes)
             if changed.get(name, FEWEST_CHANGED) < FEWEST_CHANGED:
                 low, high = min(low, 0.0), max(high, 0.0)

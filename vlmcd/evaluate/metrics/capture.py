@@ -52,7 +52,7 @@ def scene_graph(text: str, parsed: Iterable[str], english: English, abstract: Co
 
 
 def capture(caption: SceneGraph, reference: SceneGraph, synonyms: Synonyms, embed: Embed) -> float:
-    """From 0 to 1."""
+    """The weighted mean of the three F1 scores, from 0 to 1."""
     scores = (f1(ours, theirs, synonyms, embed) for ours, theirs in zip(caption, reference, strict=True))
     return sum(weight * score for weight, score in zip(WEIGHTS, scores, strict=True)) / sum(WEIGHTS)
 
@@ -78,7 +78,8 @@ def _unpaired(
     left: Sequence[Element], right: Sequence[Element], alike: Callable[[Element, Element], bool]
 ) -> tuple[list[Element], list[Element]]:
     """Pairs each left element with the first free right one that is alike, and returns the unpaired."""
-    alone, free = [], list(right)
+    alone = []
+    free = list(right)
     for element in left:
         if partner := next((other for other in free if alike(element, other)), None):
             free.remove(partner)

@@ -11,7 +11,7 @@ from vlmcd.text.vocabulary import Vocabulary
 
 
 class ChairCounts(NamedTuple):
-    """One caption's share of the scores. Counts add up over captions, so they can be resampled."""
+    """One caption's counts. They add up over captions, so the bootstrap can resample them."""
 
     captions: int
     false_captions: int

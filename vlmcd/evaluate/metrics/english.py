@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.extra import extra_module
+from vlmcd.evaluate.utils import import_optional
 
 WORD_VECTORS = "en_core_web_lg"
 NLTK_DATA = "punkt_tab averaged_perceptron_tagger_eng wordnet"
@@ -14,7 +14,7 @@ NLTK_DATA = "punkt_tab averaged_perceptron_tagger_eng wordnet"
 
 class English:
     def __init__(self) -> None:
-        self._nltk = nltk = extra_module("nltk")
+        self._nltk = nltk = import_optional("nltk")
         self._lemmatizer = nltk.WordNetLemmatizer()
         # A report reads each caption several times, and matching looks up each word many times.
         self.nouns = lru_cache(2**16)(self._nouns)
@@ -34,7 +34,7 @@ class English:
         return self._lemmatizer.lemmatize(word, "a" if adjective else "n")
 
     def _nouns(self, text: str) -> tuple[str, ...]:
-        """Their lemmas in order, with repeats, and with capitals as written."""
+        """The lemmas of the text's nouns, in order. Repeats and capitals are kept."""
         tagged = self._tagger.tag(self._nltk.word_tokenize(text))
         return tuple(self.lemma(word) for word, tag in tagged if tag.startswith("NN"))
 
@@ -52,7 +52,7 @@ def english() -> English:
 def _spacy() -> Any:
     try:
         unused = ["tok2vec", "tagger", "parser", "senter", "attribute_ruler", "lemmatizer", "ner"]
-        return extra_module("spacy").load(WORD_VECTORS, exclude=unused)
+        return import_optional("spacy").load(WORD_VECTORS, exclude=unused)
     except OSError:
         raise VlmcdError(
             f"This measure needs spaCy's word vectors: run `python -m spacy download {WORD_VECTORS}`."
@@ -61,7 +61,7 @@ def _spacy() -> Any:
 
 @cache
 def _word_vector(word: str) -> np.ndarray:
-    """Of length 1, or all zeros for a word that spaCy does not know."""
+    """The word's unit vector, or all zeros if spaCy does not know the word."""
     document = _spacy()(word)
     return document.vector / (document.vector_norm or 1)
 

@@ -1,4 +1,4 @@
-"""From answers to a benchmark's metrics.
+"""Computes a benchmark's metrics from answers.
 
 A benchmark turns answers into counts that add up, and summed counts into metrics. So one formula serves
 a category, the total, and thousands of resamples at once.
@@ -15,13 +15,14 @@ import numpy as np
 
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.items import Answer, Item
+from vlmcd.evaluate.metrics.auc import AUC_COLUMNS, auc_counts, auc_of
 from vlmcd.evaluate.metrics.definitions import METRICS
-from vlmcd.evaluate.metrics.placements import AUC_COLUMNS, auc_counts, auc_of
+from vlmcd.evaluate.utils import grouped
 from vlmcd.text.judging import Verdict
 from vlmcd.text.vocabulary import Vocabulary
 
-Tally = tuple[Item, Mapping[str, float]]  # counts, filed under the item's picture and category
-Figures = dict[str, np.ndarray]  # by name; one value per sample
+Tally = tuple[Item, Mapping[str, float]]  # counts to add to the item's picture and category
+Figures = dict[str, np.ndarray]  # counts or metrics by name, with one value for each resample
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Summary(NamedTuple):
 class CountTable(NamedTuple):
     """Counts by cell. A cell is one picture within one category, and the cells are sorted by both."""
 
-    categories: dict[str, slice]  # of the cells
+    categories: dict[str, slice]  # each category's range of cells
     pictures: np.ndarray  # [cell]: the number of its picture
     names: list[str]
     counts: np.ndarray  # [cell, the names and then AUC's counts: within the category, and among all]
@@ -156,7 +157,7 @@ def apply_metrics(
 
 
 def percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """NaN where the whole is zero."""
+    """`part` as a percentage of `whole`, or NaN where `whole` is zero."""
     return 100 * part / np.where(whole > 0, whole, np.nan)
 
 
@@ -165,15 +166,12 @@ def percent_or_zero(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
 
 
 def groups(answers: Iterable[Answer]) -> Iterable[list[Answer]]:
-    """The answers that are scored together."""
-    together = defaultdict(list)
-    for answer in answers:
-        together[answer.item.group or answer.item.id, answer.seed].append(answer)
-    return together.values()
+    """Splits the answers into the groups that are scored together, such as MME's pairs."""
+    return grouped(answers, lambda answer: (answer.item.group or answer.item.id, answer.seed)).values()
 
 
 def auc(answers: Iterable[Answer]) -> float:
-    """The AUC in percent, over the answers that have a margin. NaN unless both yes and no are truths."""
+    """The AUC in percent, over the answers that have a margin. NaN unless both true labels occur."""
     listed = list(answers)
     return float(auc_of(_auc_counts(listed, np.zeros(len(listed)))[:, :AUC_COLUMNS].sum(axis=0)[None])[0])
 

@@ -1,6 +1,5 @@
 """Compare a caption's words with those of its references: BLEU, CIDEr, unigram recall and repetition."""
 
-import functools
 import math
 import re
 from collections import Counter
@@ -14,10 +13,11 @@ ORDERS = (1, 2, 3, 4)
 
 _TOKEN = re.compile(r"\w+?(?=n't\b)|n't\b|(?<=\w)'(?:s|re|ve|ll|d|m)\b|\d+(?:[.,:]\d+)+|\w+(?:-\w+)*")
 _LENGTH_SIGMA = 6
+_BLEU = BLEU(tokenize="none", smooth_method="none", effective_order=True)
 
 
 def tokenize(text: str) -> Words:
-    """Lower-case words without punctuation. Clitics split off, much as in COCO's Java tokenizer."""
+    """Lower-case words without punctuation. Endings such as 's are split off, as in COCO's tokenizer."""
     return tuple(_TOKEN.findall(text.lower().replace("’", "'")))
 
 
@@ -37,14 +37,9 @@ def unigram_counts(tokens: Words, references: Sequence[Words]) -> dict[str, int]
     return {"reference_words": len(wanted), "recalled_words": len(wanted.intersection(tokens))}
 
 
-@functools.cache
-def _bleu_scorer() -> BLEU:
-    return BLEU(tokenize="none", smooth_method="none", effective_order=True)
-
-
 def bleu_counts(tokens: Words, references: Sequence[Words]) -> dict[str, int]:
-    """Counts to add up over captions and give to `bleu`."""
-    score = _bleu_scorer().sentence_score(" ".join(tokens), [" ".join(each) for each in references])
+    """One caption's n-gram counts. Their sums over all captions are the input of `bleu`."""
+    score = _BLEU.sentence_score(" ".join(tokens), [" ".join(each) for each in references])
     return (
         {"length": score.sys_len, "closest_length": score.ref_len}
         | {f"matched_{order}": score.counts[order - 1] for order in ORDERS}
@@ -53,7 +48,7 @@ def bleu_counts(tokens: Words, references: Sequence[Words]) -> dict[str, int]:
 
 
 def bleu(counts: Mapping[str, np.ndarray], order: int = 4) -> np.ndarray:
-    """Corpus BLEU in percent, unsmoothed; over arrays, so that it serves many resamples at once."""
+    """Unsmoothed corpus BLEU in percent. It takes arrays, so that it scores many resamples at once."""
     precisions = [counts[f"matched_{n}"] / np.maximum(counts[f"guessed_{n}"], 1) for n in ORDERS[:order]]
     brevity = np.exp(np.minimum(0, 1 - counts["closest_length"] / np.maximum(counts["length"], 1)))
     return 100 * brevity * np.prod(precisions, axis=0) ** (1 / order)
@@ -71,7 +66,7 @@ class Cider:
             )
 
     def score(self, tokens: Words, references: Sequence[Words]) -> float:
-        """From 0 to 10. Papers print the mean over pictures, times 100."""
+        """One caption's score, from 0 to 10. Papers print the mean over pictures, times 100."""
         total = 0.0
         for order in ORDERS:
             weights = self._weights(tokens, order)

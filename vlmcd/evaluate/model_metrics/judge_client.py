@@ -4,15 +4,16 @@ import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 from vlmcd import progress
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.extra import extra_module
-from vlmcd.evaluate.model_metrics.memo import Memo
+from vlmcd.evaluate.model_metrics.replies import ReplyCache
+from vlmcd.evaluate.utils import import_optional
 
-KEY_VARIABLE = "VLMCD_JUDGE_KEY"  # our own, so that a key for one service never goes to another
+KEY_VARIABLE = "VLMCD_JUDGE_KEY"  # not OPENAI_API_KEY, which must never be sent to another service
 REQUESTS_AT_ONCE = 4
 TRIES = 3  # how often a prompt is sent while its replies cannot be parsed
 RETRIES = 5  # how often a request is repeated while the server is busy or unreachable
@@ -47,13 +48,9 @@ class JudgeClient:
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise VlmcdError(f"{KEY_VARIABLE} holds a character that no key has: copy the key again.")
-        self._private = [
-            self._key,
-            parts.password,
-            self._host,
-            *(value for _, value in parse_qsl(parts.query)),
-        ]
-        self._requests = requests = extra_module("requests")
+        query_values = (value for _, value in parse_qsl(parts.query))
+        self._private = [self._key, parts.password, self._host, *query_values]
+        self._requests = requests = import_optional("requests")
         retry = requests.adapters.Retry(
             RETRIES,
             backoff_factor=BACKOFF_SECONDS,
@@ -65,13 +62,13 @@ class JudgeClient:
         self._session.mount(f"{parts.scheme}://", requests.adapters.HTTPAdapter(max_retries=retry))
 
     def ask_all(
-        self, prompts: Sequence[str], parse: Callable[[str], Parsed], memo: Memo, status: str
+        self, prompts: Sequence[str], parse: Callable[[str], Parsed], cache: Path, status: str
     ) -> tuple[dict[str, Parsed], str]:
         """Returns the parsed replies by prompt, and a note on how many prompts got none and why.
 
         `parse` raises ValueError for an unusable reply. Prompts without a reply are sent again next time.
         """
-        replies = memo.of(self._host, self.model)
+        replies = ReplyCache(cache, self._host, self.model)
         prompts = list(dict.fromkeys(prompts))
         waiting = [prompt for prompt in prompts if prompt not in replies]
 
@@ -141,7 +138,7 @@ class JudgeClient:
             return ""
 
     def _reason(self, response: Any) -> str:
-        """The status and the server's own message, less the key and the address, as reports show this."""
+        """The status and the server's message. Reports show it, so the key and the address are removed."""
         try:
             message = str(response.json()["error"]["message"])
         except (LookupError, TypeError, ValueError):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import transformers
@@ -11,15 +11,14 @@ from torch.nn.functional import normalize
 from vlmcd import progress
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.items import Item
-from vlmcd.evaluate.model_metrics.memo import Memo
+from vlmcd.evaluate.model_metrics.replies import ReplyCache
 from vlmcd.evaluate.model_metrics.settings import EMBEDDER
+from vlmcd.evaluate.utils import ElementT
 from vlmcd.models import devices
 from vlmcd.models.helpers.matcher import Matcher
 from vlmcd.models.loading.pretrained import load_auxiliary
 
 BATCH = 16
-
-ElementT = TypeVar("ElementT")
 
 
 def _batches(elements: Sequence[ElementT], status: str = "") -> Iterator[Sequence[ElementT]]:
@@ -75,15 +74,15 @@ class Embedder(_TextModel):
 
 
 class Parser(_TextModel):
-    """A text-to-text model that writes a sentence's scene graph, run as FACTUAL's (Li et al., 2023) are."""
+    """A text-to-text model that writes a sentence's scene graph, prompted as in FACTUAL (Li et al., 2023)."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name, transformers.AutoModelForSeq2SeqLM)
-        # Two folders can have one name, so the memo knows a parser by its weights.
+        # Two folders can have the same name, so the cache identifies a parser by its weights.
         self._source = str([float(weights.double().sum()) for weights in self._model.parameters()])
 
-    def parse(self, sentences: Iterable[str], memo: Memo) -> dict[str, str]:
-        graphs = memo.of(self._source)
+    def parse(self, sentences: Iterable[str], cache: Path) -> dict[str, str]:
+        graphs = ReplyCache(cache, self._source)
         distinct = dict.fromkeys(sentences)
         for batch in _batches(sorted((s for s in distinct if s not in graphs), key=len), "Parsing sentences"):
             prompts = [f"Generate Scene Graph: {sentence.strip()}" for sentence in batch]

@@ -9,7 +9,6 @@ from typing import NamedTuple, Protocol
 
 from vlmcd import progress
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.extra import extra_module
 from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.metrics import english
 from vlmcd.evaluate.metrics.aloha import aloha
@@ -17,25 +16,29 @@ from vlmcd.evaluate.metrics.capture import SceneGraph, capture, scene_graph
 from vlmcd.evaluate.metrics.retrieval import recall_at_1
 from vlmcd.evaluate.model_metrics import prompts
 from vlmcd.evaluate.model_metrics.judge_client import KEY_VARIABLE, JudgeClient
-from vlmcd.evaluate.model_metrics.memo import Memo
 from vlmcd.evaluate.model_metrics.models import Embedder, Parser, Retriever
 from vlmcd.evaluate.model_metrics.settings import MeasureSettings
+from vlmcd.evaluate.utils import import_optional
 from vlmcd.files import read_text
 from vlmcd.models.helpers import detector
 
 ABSTRACT_NOUNS = Path(__file__).with_name("abstract_nouns.txt")
 
-Captions = Sequence[Sequence[str]]  # a set for each arm and seed, with a caption for each item
+Captions = Sequence[Sequence[str]]  # [arm and seed, item]
 
 
 class Scores(NamedTuple):
-    values: Mapping[str, Sequence[Sequence[float | None]]]  # by metric, set and item; None has no score
-    by: tuple[str, ...]  # the models
+    values: Mapping[
+        str, Sequence[Sequence[float | None]]
+    ]  # by metric: [arm and seed, item], None if unscored
+    by: tuple[str, ...]  # the names of the models that did the scoring
     note: str
 
 
 class Measure(Protocol):
-    def score(self, items: Sequence[Item], captions: Captions, memo: Memo) -> Scores: ...
+    """Scores every caption. `cache` is the file that keeps a parser's or a judge's replies."""
+
+    def score(self, items: Sequence[Item], captions: Captions, cache: Path) -> Scores: ...
 
 
 class MeasureInputs:
@@ -64,10 +67,10 @@ class MeasureInputs:
 
 
 class Retrieval:
-    def __init__(self, tools: MeasureInputs) -> None:
-        self.retriever = Retriever(tools.settings.retriever)
+    def __init__(self, inputs: MeasureInputs) -> None:
+        self.retriever = Retriever(inputs.settings.retriever)
 
-    def score(self, items: Sequence[Item], captions: Captions, memo: Memo) -> Scores:
+    def score(self, items: Sequence[Item], captions: Captions, cache: Path) -> Scores:
         retriever = self.retriever
         pictures = retriever.pictures(items)
         to_image, to_text = [], []
@@ -84,18 +87,18 @@ class Retrieval:
 
 
 class Capture:
-    def __init__(self, tools: MeasureInputs) -> None:
-        tools.require_references("CAPTURE")
+    def __init__(self, inputs: MeasureInputs) -> None:
+        inputs.require_references("CAPTURE")
         self.english = english.english()
-        self.word_list = tools.settings.stop_words
+        self.word_list = inputs.settings.stop_words
         self.abstract = _stop_words(self.word_list or ABSTRACT_NOUNS)
-        self.parser = Parser(tools.settings.parser)
-        self.embedder = tools.embedder
+        self.parser = Parser(inputs.settings.parser)
+        self.embedder = inputs.embedder
 
-    def score(self, items: Sequence[Item], captions: Captions, memo: Memo) -> Scores:
+    def score(self, items: Sequence[Item], captions: Captions, cache: Path) -> Scores:
         texts = {text for own in (*captions, *(item.references for item in items)) for text in own}
         sentences = {text: self.english.sentences(text) for text in sorted(texts)}
-        parsed = self.parser.parse((each for own in sentences.values() for each in own), memo)
+        parsed = self.parser.parse((each for own in sentences.values() for each in own), cache)
 
         def graph(text: str) -> SceneGraph:
             return scene_graph(text, (parsed[each] for each in sentences[text]), self.english, self.abstract)
@@ -127,16 +130,16 @@ def _stop_words(file: Path) -> frozenset[str]:
 
 
 class Aloha:
-    def __init__(self, tools: MeasureInputs) -> None:
-        tools.require_references("ALOHa")
-        extra_module("scipy.optimize")
-        self.judge = tools.judge
-        self.embedder = tools.embedder
+    def __init__(self, inputs: MeasureInputs) -> None:
+        inputs.require_references("ALOHa")
+        import_optional("scipy.optimize")
+        self.judge = inputs.judge
+        self.embedder = inputs.embedder
 
-    def score(self, items: Sequence[Item], captions: Captions, memo: Memo) -> Scores:
+    def score(self, items: Sequence[Item], captions: Captions, cache: Path) -> Scores:
         asked = [prompts.objects_prompt(item.references) for item in items]
         asked += [prompts.objects_prompt([text]) for texts in captions for text in texts if text.strip()]
-        things, failures = self.judge.ask_all(asked, prompts.read_objects, memo, "Listing objects")
+        things, failures = self.judge.ask_all(asked, prompts.read_objects, cache, "Listing objects")
         values: list[list[float | None]] = [[] for _ in captions]
         for done, (item, *own) in enumerate(zip(items, *captions, strict=True)):
             progress.report("Matching objects", done / len(items))
@@ -165,12 +168,12 @@ def _objects_in_picture(item: Item) -> frozenset[str]:
 
 
 class Coherence:
-    def __init__(self, tools: MeasureInputs) -> None:
-        self.judge = tools.judge
+    def __init__(self, inputs: MeasureInputs) -> None:
+        self.judge = inputs.judge
 
-    def score(self, items: Sequence[Item], captions: Captions, memo: Memo) -> Scores:
+    def score(self, items: Sequence[Item], captions: Captions, cache: Path) -> Scores:
         asked = [prompts.coherence_prompt(text) for texts in captions for text in texts if text.strip()]
-        grades, failures = self.judge.ask_all(asked, prompts.read_grade, memo, "Grading coherence")
+        grades, failures = self.judge.ask_all(asked, prompts.read_grade, cache, "Grading coherence")
         values = [
             [grades.get(prompts.coherence_prompt(text)) if text.strip() else 1 for text in texts]
             for texts in captions

@@ -46,7 +46,7 @@ def _results(finished: FinishedRun) -> list[ArmResult]:
     numbers = {arm.name: number for number, arm in enumerate(finished.arms)}
     tables, summaries = [], []
     for name in numbers:
-        own = finished.of(name)
+        own = finished.answers(name)
         tables.append(count_table(finished.benchmark, own))
         summaries.append(summary_of(finished.benchmark, tables[-1], own, finished.verdicts[name]))
     resampled = Resampled(finished.benchmark, tables)
@@ -96,10 +96,10 @@ def _rounded(figures: dict[str, float]) -> dict[str, float]:
 
 
 def _change(finished: FinishedRun, arm: str, baseline: str, comparison: Comparison) -> Change:
-    moves = finished.moves(arm, baseline)
+    outcomes = finished.outcomes(arm, baseline)
     net = dict.fromkeys(comparison.categories, 0)
-    for place in np.flatnonzero(moves).tolist():
-        net[finished.asked[place].category] += int(moves[place])
+    for place in np.flatnonzero(outcomes).tolist():
+        net[finished.asked[place].category] += int(outcomes[place])
 
     def intervals(differences: dict[str, Difference]) -> dict[str, Interval]:
         return {
@@ -110,8 +110,8 @@ def _change(finished: FinishedRun, arm: str, baseline: str, comparison: Comparis
     return Change(
         total=intervals(comparison.total),
         categories={name: intervals(figures) for name, figures in comparison.categories.items()},
-        fixed=int((moves > 0).sum()),
-        broken=int((moves < 0).sum()),
+        fixed=int((outcomes > 0).sum()),
+        broken=int((outcomes < 0).sum()),
         net=net,
     )
 

@@ -49,10 +49,10 @@ class Unparsable(RunRecord):
 
 
 class ReportData(RunVersion):
-    title: str  # the benchmark's
-    caveat: str = ""  # the benchmark's
-    own_title: str = ""
-    own_notes: tuple[str, ...] = ()
+    title: str  # the benchmark's title
+    caveat: str = ""  # the benchmark's caveat
+    own_title: str = ""  # from --title
+    own_notes: tuple[str, ...] = ()  # from --note
     setup: Setup
     headline: tuple[str, ...] = Field(min_length=1)
     questions: int = Field(ge=1)  # only those that were scored
@@ -83,7 +83,7 @@ class ReportData(RunVersion):
 
     @model_validator(mode="after")
     def _credit_only_an_adapter_that_ran(self) -> Self:
-        """Drops the setup's adapter if it only lent its prompt and its length to the other captions."""
+        """Leaves the adapter out of the report if no arm ran it, and only its prompt and length were used."""
         if self.setup.adapter and not any(result.arm.uses_adapter for result in self.results):
             self.__dict__.update(setup=self.setup.model_copy(update={"adapter": None}), seen_in_training=0)
         return self

@@ -16,9 +16,8 @@ FIGURE_COLUMNS = ("arm", "category", "metric", "value", "baseline", "difference"
 def figures_csv(report: ReportData) -> bytes:
     """One line for each arm, category, metric and baseline. Totals have an empty category."""
     precision = report.setup.model.label
-    return spreadsheet(
-        [(*FIGURE_COLUMNS, "precision"), *((*line, precision) for line in figure_lines(report))]
-    )
+    lines = ((*line, precision) for line in figure_lines(report))
+    return spreadsheet([(*FIGURE_COLUMNS, "precision"), *lines])
 
 
 def figure_lines(report: ReportData) -> Iterator[Sequence[object]]:
@@ -43,13 +42,8 @@ def markdown(report: ReportData) -> str:
     for note in filter(None, [introduction(report), summary(report), verdict(report), *notes(report)]):
         lines += [_escape(note), ""]
     for section in sections(report):
-        lines += [
-            f"### {section.title}",
-            "",
-            _escape(section.note),
-            "",
-            *map(table_markdown, section.tables),
-        ]
+        lines += [f"### {section.title}", "", _escape(section.note), ""]
+        lines += map(table_markdown, section.tables)
         methods = {row[0].text: row[0].meaning for t in section.tables for row in t.rows if row[0].meaning}
         if terms := section.terms | methods:
             lines += [*(f"- {_escape(name)}: {_escape(text)}" for name, text in terms.items()), ""]

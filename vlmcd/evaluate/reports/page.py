@@ -14,20 +14,20 @@ from vlmcd.render.notebook import embedded
 
 
 def report_html(report: ReportData) -> str:
-    return _drawn(report, sections(report), charts(report), _style())
+    return _render(report, sections(report), charts(report), _style())
 
 
 def notebook_html(report: ReportData) -> str:
     """The main tables, without the charts, which need scripts."""
     brief = [section for section in sections(report) if section.brief]
-    return embedded(_drawn(report, brief, {}, ""), _style())
+    return embedded(_render(report, brief, {}, ""), _style())
 
 
 def _style() -> str:
     return (html.STATIC / "report.css").read_text("utf-8")
 
 
-def _drawn(report: ReportData, shown: list[ReportSection], figures: Mapping[str, object], style: str) -> str:
+def _render(report: ReportData, shown: list[ReportSection], figures: Mapping[str, object], style: str) -> str:
     found = [
         (sentence, metric_title(metric or ""), metric_named(metric or "").explanation)
         for sentence, metric in verdicts(report)

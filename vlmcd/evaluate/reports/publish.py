@@ -32,7 +32,7 @@ def publish(folder: RunFolder, benchmark: Benchmark, items: Sequence[Item]) -> R
     return report
 
 
-def _joined(*cells: object) -> str:
+def _as_csv(*cells: object) -> str:
     buffer = io.StringIO()
     csv.writer(buffer).writerow(map(as_cell, cells))
     return buffer.getvalue().removesuffix("\r\n")
@@ -41,9 +41,9 @@ def _joined(*cells: object) -> str:
 def _rows_csv(finished: FinishedRun) -> Iterator[bytes]:
     """Yields one arm at a time. A run may have a million rows, so repeated cells are quoted only once."""
     kinds = KINDS if finished.run.setup.pressure else ()
-    yield f"{_joined(*ROW_COLUMNS, *(f'when_{kind}' for kind in kinds))}\r\n".encode("utf-8-sig")
-    questions = [_joined(i.id, i.picture, i.category, i.prompt, " | ".join(i.truth)) for i in finished.asked]
-    shared = functools.lru_cache(maxsize=10_000, typed=True)(_joined)
+    yield f"{_as_csv(*ROW_COLUMNS, *(f'when_{kind}' for kind in kinds))}\r\n".encode("utf-8-sig")
+    questions = [_as_csv(i.id, i.picture, i.category, i.prompt, " | ".join(i.truth)) for i in finished.asked]
+    shared = functools.lru_cache(maxsize=10_000, typed=True)(_as_csv)
     precision = finished.run.setup.model.label
     for name, rows in finished.rows.items():
         lines = (

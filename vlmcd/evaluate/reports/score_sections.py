@@ -1,28 +1,29 @@
 """The sections of a report that give scores and their changes."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from vlmcd.evaluate.metrics.definitions import metric_named
 from vlmcd.evaluate.reports.data import ArmResult, ReportData
-from vlmcd.evaluate.reports.sentences import caveat, main_metrics, method_meaning, search
+from vlmcd.evaluate.reports.sentences import caveat, decoding_name, main_metrics, method_meaning
 from vlmcd.evaluate.reports.tables import Cell, ReportSection, Table, change_cell, metric_title, value_cell
 from vlmcd.evaluate.runs.pressure import PRESSURE_METRICS
+from vlmcd.evaluate.utils import grouped
 
 
 def score_sections(report: ReportData) -> list[ReportSection]:
-    parts = _scores, _direct, _pressure, _measures, _same_settings, _all_metrics, _categories
+    parts = _scores, _against_blocking, _pressure, _measures, _same_settings, _all_metrics, _categories
     return [part(report) for part in parts]
 
 
 def by_variation(report: ReportData, results: list[ArmResult]) -> dict[str, list[ArmResult]]:
     """Groups results under a title, which is capitalised unless it starts with a setting's name."""
-    grouped = defaultdict(list)
-    for result in results:
-        title = result.arm.model_copy(update={"stage": None}).variation or search(report)
-        grouped[title if "=" in title.split(",")[0] else title[0].upper() + title[1:]].append(result)
-    return grouped
+
+    def title(result: ArmResult) -> str:
+        text = result.arm.model_copy(update={"stage": None}).variation or decoding_name(report)
+        return text if "=" in text.split(",")[0] else text[0].upper() + text[1:]
+
+    return grouped(results, title)
 
 
 def short_name(result: ArmResult) -> str:
@@ -91,11 +92,11 @@ def _scores(report: ReportData) -> ReportSection:
             " A contrastive method also shows the model a changed picture or prompt. It subtracts the scores "
             "for the next token (logits) that this gives, to remove what the model would have said anyway."
         )
-    title = f"Against {first.title.lower()}, with {search(report)}"
+    title = f"Against {first.title.lower()}, with {decoding_name(report)}"
     return ReportSection("scores", title, note, tables, terms, brief=True, folded=False)
 
 
-def _direct(report: ReportData) -> ReportSection:
+def _against_blocking(report: ReportData) -> ReportSection:
     tables = [
         _change_table(report, f"Against {baseline.label}", results, baseline)
         for baseline, results in _other_baselines(report)
@@ -109,10 +110,10 @@ def _direct(report: ReportData) -> ReportSection:
     return ReportSection("direct", title, note, tables, brief=True, folded=False)
 
 
-def _further(
+def _optional(
     report: ReportData, key: str, title: str, metrics: Sequence[str], note: str = ""
 ) -> ReportSection:
-    """A section for metrics that only some runs have."""
+    """A section for metrics that only some runs have. Without them it has no table, and is left out."""
     first = report.baseline
     rows = [[Cell(result.label), *_with_changes(result, first, metrics)] for result in report.results]
     tables = [Table("", ["Method", *_headings(metrics)], rows)] if metrics else []
@@ -122,12 +123,12 @@ def _further(
 
 def _pressure(report: ReportData) -> ReportSection:
     note = "Each right yes or no was doubted and, separately, contradicted. "
-    return _further(report, "pressure", "Under pressure", PRESSURE_METRICS * report.setup.pressure, note)
+    return _optional(report, "pressure", "Under pressure", PRESSURE_METRICS * report.setup.pressure, note)
 
 
 def _measures(report: ReportData) -> ReportSection:
     metrics = [name for measure in report.measures for name in measure.metrics]
-    return _further(report, "measures", "Further measures", metrics)
+    return _optional(report, "measures", "Further measures", metrics)
 
 
 def _same_settings(report: ReportData) -> ReportSection:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from vlmcd.evaluate.metrics.definitions import METRICS
 from vlmcd.evaluate.reports.data import ArmResult, GainBin, ReportData
 from vlmcd.evaluate.reports.score_sections import by_variation, score_sections, short_name
-from vlmcd.evaluate.reports.sentences import search
+from vlmcd.evaluate.reports.sentences import decoding_name
 from vlmcd.evaluate.reports.tables import Cell, ReportSection, Table, signed
 
 MOST_SKIPPED = 100
@@ -13,7 +13,8 @@ MOST_SKIPPED = 100
 
 def sections(report: ReportData) -> list[ReportSection]:
     """The sections that have a table. Each metric is explained in the first one that shows it."""
-    found = [*score_sections(report), *(part(report) for part in (_selections, _net, _gain, _costs, _faults))]
+    analyses = _selections, _net, _gain, _costs, _skipped_and_unparsable
+    found = [*score_sections(report), *(analysis(report) for analysis in analyses)]
     unexplained = {m.title: m.explanation for m in METRICS.values() if m.name in report.baseline.total}
     explained = []
     for section in found:
@@ -100,14 +101,14 @@ def _costs(report: ReportData) -> ReportSection:
         if plain and name in titles
     ]
     note = (
-        f"Each method alone, by {search(report)}, on two new pictures and with nothing cached. "
+        f"Each method alone, by {decoding_name(report)}, on two new pictures and with nothing cached. "
         "More questions on one picture cost far less. Memory is the peak, with the model's weights."
     )
     tables = [Table("", ["Method", "Seconds", "Time", "Peak MB", "Memory"], rows)]
     return ReportSection("costs", "Time and memory", note, tables, brief=True, folded=False)
 
 
-def _faults(report: ReportData) -> ReportSection:
+def _skipped_and_unparsable(report: ReportData) -> ReportSection:
     def names(arms: list[str]) -> str:
         return ", ".join(arms) if len(arms) <= 3 else f"{arms[0]} and {len(arms) - 1} others"
 

@@ -1,4 +1,4 @@
-"""What a report says in words."""
+"""The sentences of a report: its summary, verdicts and caveats."""
 
 import itertools
 from collections import defaultdict
@@ -23,8 +23,8 @@ def method_meaning(arm: Arm) -> str:
     return arm.about.summary
 
 
-def search(report: ReportData) -> str:
-    """How the arms without a variation choose their tokens."""
+def decoding_name(report: ReportData) -> str:
+    """Names the decoding strategy of the arms that have no variation."""
     beams = report.setup.settings.beams
     return f"beam search with {beams} beams" if beams > 1 else "greedy decoding"
 

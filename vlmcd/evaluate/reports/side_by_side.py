@@ -122,15 +122,15 @@ def _model_titles(reports: Mapping[str, ReportData], groups: Mapping[str, str]) 
     for run, report in reports.items():
         setup = report.setup
         name = _short_name(report)
-        namesakes = [other for other in reports.values() if _short_name(other) == name]
-        rivals = [_conditions(other) for other in namesakes if other.setup.captions == setup.captions]
+        same_model = [other for other in reports.values() if _short_name(other) == name]
+        rivals = [_conditions(other) for other in same_model if other.setup.captions == setup.captions]
         own = [text for key, text in _conditions(report).items() if any(r.get(key) != text for r in rivals)]
         if adapter := setup.adapter:
-            others = [other.setup.adapter for other in namesakes if other.setup.adapter]
+            others = [other.setup.adapter for other in same_model if other.setup.adapter]
             if len({a.digest for a in others if (a.name, a.step) == (adapter.name, adapter.step)}) > 1:
                 own.append(f"adapter {adapter.digest[:7]}")
         own += ["approximate"] * (setup.model.approximate and setup.model.label not in own)
-        if len({_whole_name(other) for other in namesakes}) > 1:
+        if len({_whole_name(other) for other in same_model}) > 1:
             name = _whole_name(report)
         titles[run] = name + f" ({', '.join(own)})" * bool(own)
     uses = Counter((titles[run], groups[run]) for run in reports)

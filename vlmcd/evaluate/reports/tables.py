@@ -14,8 +14,8 @@ class Cell:
     text: str
     detail: str = ""
     tone: Tone = ""
-    interval: tuple[float, float, float] | None = None  # the change and its ends, for HTML to draw
-    shade: float = 0.0  # from -1 to 1
+    interval: tuple[float, float, float] | None = None  # the change and its interval, for HTML to draw
+    shade: float = 0.0  # the background's colour in a heat map, from -1 to 1
     meaning: str = ""  # what the method does, in the first row that names it
     caveat: str = ""
 

@@ -18,6 +18,7 @@ from vlmcd.evaluate.runs.arms import Arm
 from vlmcd.evaluate.runs.folder import Setup
 from vlmcd.evaluate.runs.journal import Completion
 from vlmcd.evaluate.runs.pressure import challenges
+from vlmcd.evaluate.utils import batched, grouped
 from vlmcd.models.running.backend import Backend
 from vlmcd.models.running.feature_store import FeatureStore
 from vlmcd.models.running.guard import as_memory_allows
@@ -32,17 +33,17 @@ Opened = list[tuple[Item, Image.Image]]
 Attempt = tuple[Item, Image.Image, Arm, int]  # one arm answers one item, with this seed
 
 
-def units(items: Sequence[Item], captions: bool) -> list[list[Item]]:
+def split_into_batches(items: Sequence[Item], captions: bool) -> list[list[Item]]:
     """Splits the items into batches. The split is the same however the run is sharded or resumed."""
-    if captions:
-        return [list(items[n : n + PICTURES_PER_BATCH]) for n in range(0, len(items), PICTURES_PER_BATCH)]
-    return by_picture(items)
+    return batched(items, PICTURES_PER_BATCH) if captions else by_picture(items)
 
 
-def open_unit(unit: Sequence[Item]) -> tuple[Opened, dict[str, str]]:
-    """The items that can be asked, with their pictures, and why the others cannot."""
-    opened, skipped, pictures = [], {}, {}
-    for item in unit:
+def open_pictures(batch: Sequence[Item]) -> tuple[Opened, dict[str, str]]:
+    """Returns the items that can be asked with their pictures, and the reason for skipping each other one."""
+    opened = []
+    skipped = {}
+    pictures = {}
+    for item in batch:
         try:
             checked_text(item.prompt)
             if item.picture not in pictures:
@@ -64,7 +65,7 @@ class Answerer:
     backend: Backend
     setup: Setup
     adapter: Adapter | None = None
-    candidates: bool = False  # whether to record each step's rival tokens, which only a case needs
+    candidates: bool = False  # whether to record each step's top candidates, which only a case needs
 
     @cached_property
     def store(self) -> FeatureStore:
@@ -78,7 +79,8 @@ class Answerer:
 
     def ask(self, asked: Sequence[Attempt]) -> list[AskCase]:
         """A case for each attempt, all from one batch."""
-        style, base = self.setup.style, self.setup.settings
+        style = self.setup.style
+        base = self.setup.settings
         questions = [
             Question(picture, item.prompt, arm.method, style, arm.settings(base, seed), history=item.history)
             for item, picture, arm, seed in asked
@@ -97,11 +99,13 @@ class Answerer:
     def _question_rows(self, opened: Opened, arms: Sequence[Arm]) -> list[Completion]:
         jobs = list(itertools.product(arms, self.setup.seeds))
         pictures = {item.picture: picture for item, picture in opened}
-        alike: dict[str, dict[object, list[Item]]] = defaultdict(dict)  # POPE's splits repeat many questions
-        for item, _ in opened:
-            alike[item.picture].setdefault((item.prompt, item.history, item.truth), []).append(item)
+        # POPE's splits repeat many questions. Each is asked once, and its repeats get a copy of the answer.
+        distinct = [
+            grouped(items, lambda item: (item.prompt, item.history, item.truth)).values()
+            for items in by_picture([item for item, _ in opened])
+        ]
         rows = []
-        for turn in itertools.zip_longest(*(questions.values() for questions in alike.values())):
+        for turn in itertools.zip_longest(*distinct):
             asked = [items for items in turn if items]  # one question on each picture
             pairs = list(itertools.product(asked, jobs))
             batch = [(item, pictures[item.picture], *job) for (item, *_), job in pairs]
@@ -118,7 +122,7 @@ class Answerer:
                     distance=next((view.distance for view in case.views if view.name == case.selected), None),
                     margin=replay.margin(case) if item.is_yes_no else None,
                     applied=case.selected is not None or not case.notice,
-                    views=view_figures(case, item) if _weighs_every_view(arm) else None,
+                    views=view_figures(case, item) if _compares_all_views(arm) else None,
                     pressed=pressed.get(place),
                 )
                 rows += [row, *(replace(row, item=repeat.id) for repeat in repeats)]
@@ -139,9 +143,7 @@ class Answerer:
 
     def _caption_rows(self, opened: Opened, arms: Sequence[Arm]) -> list[Completion]:
         pictures = [picture for _, picture in opened]
-        together = defaultdict(list)
-        for arm in arms:
-            together[arm.variation].append(arm)
+        together = grouped(arms, lambda arm: arm.variation)
         rows = []
         for batch, seed in itertools.product(together.values(), self.setup.seeds):
             caption_some = partial(self.caption, arms=batch, seed=seed)
@@ -153,6 +155,6 @@ class Answerer:
         return rows
 
 
-def _weighs_every_view(arm: Arm) -> bool:
+def _compares_all_views(arm: Arm) -> bool:
     """Whether the arm chooses among the run's own views. Sampling changes neither distance nor Gain."""
     return arm.about.chooses and "views" in arm.about.reads and arm.changes.keys() <= {"sample"}

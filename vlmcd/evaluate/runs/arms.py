@@ -26,7 +26,7 @@ class Arm(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     method: str  # the name of a method or of a caption variant
-    changes: dict[str, Any] = {}  # how its settings differ from the run's with sampling off
+    changes: dict[str, Any] = {}  # the settings that differ from the run's greedy settings
     stage: int | None = None  # the training step, if it uses an earlier stage of the adapter
     about: Description
     variant: Variant | None = None  # only for captions
@@ -63,7 +63,7 @@ class Arm(BaseModel):
         return base.changed(**{"sample": False, **self.changes, "seed": seed})
 
     def decoding_like(self, other: "Arm") -> "Arm":
-        """This arm, with those of the other's changes that apply to every method, such as sampling."""
+        """A copy of this arm that takes over the other's general settings, such as sampling."""
         changes = {name: value for name, value in other.changes.items() if name in COMMON_SETTINGS}
         return self.model_copy(update={"changes": changes})
 
@@ -80,12 +80,12 @@ def setting_text(name: str, value: Any) -> str:
 
 
 def make_arm(name: str, base: Settings, variation: Changes, captions: bool = False) -> Arm:
-    """The arm keeps only the changes that can affect its text, so that equal arms get the same name."""
+    """Builds an arm. Changes that cannot affect its text are dropped, so equal arms get the same name."""
     if "seed" in variation:
         raise VlmcdError("Seeds are pooled and not compared: list them with --seeds.")
     varied = base.changed(**variation)
-    if not varied.sample and (idle := variation.keys() & SAMPLING_SETTINGS):
-        raise VlmcdError(f"Varying {min(idle)} does nothing without sampling: add sample=true beside it.")
+    if not varied.sample and (unused := variation.keys() & SAMPLING_SETTINGS):
+        raise VlmcdError(f"Varying {min(unused)} does nothing without sampling: add sample=true beside it.")
     variant = find_variant(name) if captions else None
     method = variant.method if variant else name
     usual = resolve(method, base)
@@ -109,7 +109,7 @@ def unique(arms: Iterable[Arm]) -> list[Arm]:
 
 
 def _arms(names: Sequence[str], base: Settings, variations: Sequence[Changes], captions: bool) -> list[Arm]:
-    """The greedy controls, and then the controls and every name under each variation."""
+    """The greedy controls come first. Then each variation gets an arm for every control and every name."""
     controls = CAPTION_CONTROLS if captions else QUESTION_CONTROLS
     greedy = itertools.product([{"sample": False}], controls)
     varied = itertools.product([{}, *variations], [*controls, *names])
@@ -125,7 +125,7 @@ def question_arms(methods: Sequence[str], base: Settings, variations: Sequence[C
 def caption_arms(
     variants: Sequence[str], base: Settings, variations: Sequence[Changes] = (), stages: Sequence[int] = ()
 ) -> list[Arm]:
-    """The adapter's own captions also get an arm for each of these earlier training steps."""
+    """The arms for captions. The adapter alone also gets one for each earlier training step in `stages`."""
     return [
         arm.model_copy(update={"stage": stage})
         for arm in _arms(variants, base, variations, captions=True)

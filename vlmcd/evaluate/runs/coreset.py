@@ -24,7 +24,7 @@ PRESETS: dict[str, tuple[str, ...]] = {
 
 
 def threshold(counts: Mapping[str, float], tau: float = TAU) -> float:
-    """The least count that keeps a view: tau N / M, for N selections among M views."""
+    """The minimum count for keeping a view: tau N / M, for N selections among M views."""
     return tau * sum(counts.values()) / len(counts)
 
 

@@ -11,19 +11,19 @@ import torch
 
 from vlmcd.evaluate.datasets.dataset import by_picture
 from vlmcd.evaluate.items import Item
-from vlmcd.evaluate.runs.answerer import Answerer, Opened, open_unit
+from vlmcd.evaluate.runs.answerer import Answerer, Opened, open_pictures
 from vlmcd.evaluate.runs.arms import Arm
 from vlmcd.evaluate.runs.folder import Cost, RunFolder
 from vlmcd.evaluate.tracking import Track
 from vlmcd.models import devices
 from vlmcd.models.helpers import detector
 
-QUESTIONS = 2  # each on another picture
+QUESTIONS = 2  # how many are timed, each about a different picture
 SAMPLE_SECONDS = 0.005
 
 
 def measure(work: Callable[[], object], on_gpu: bool) -> tuple[float, int]:
-    """The work's seconds and its peak bytes: of tensors on a GPU, and of resident memory otherwise."""
+    """Runs `work`, and returns its seconds and peak bytes (allocated on the GPU, or else resident)."""
     devices.release()  # or the previous method's memory would count
     if on_gpu:
         torch.cuda.reset_peak_memory_stats()
@@ -44,8 +44,8 @@ def measure(work: Callable[[], object], on_gpu: bool) -> tuple[float, int]:
     return time.perf_counter() - start, torch.cuda.max_memory_allocated() if on_gpu else max(resident)
 
 
-def probe(answerer: Answerer, sample: Opened, arm: Arm) -> Cost:
-    """The mean time and the peak memory over the sample, each question on empty caches."""
+def arm_cost(answerer: Answerer, sample: Opened, arm: Arm) -> Cost:
+    """The arm's mean time and peak memory over the sample. The caches are emptied before each question."""
     backend = answerer.backend
     seed = answerer.setup.seeds[0]
     if arm.about.detects:
@@ -70,12 +70,12 @@ def add_costs(
     """Measures the methods that have no cost in the run's file yet, and saves it after each."""
     run = folder.run()
     methods = {arm.method: arm for arm in arms if arm.method not in run.costs}
-    readable = (pair for unit in by_picture(items) for pair in open_unit(unit[:1])[0])
+    readable = (pair for batch in by_picture(items) for pair in open_pictures(batch[:1])[0])
     sample = list(itertools.islice(readable, QUESTIONS))
     if not methods or not sample:
         return
-    probe(answerer, sample[:1], arms[0])  # a warm-up, as a model's first call is slower than the rest
+    arm_cost(answerer, sample[:1], arms[0])  # a warm-up, as a model's first call is slower than the rest
     for arm in track(list(methods.values()), "Time and memory"):
-        cost = probe(answerer, sample, arm.model_copy(update={"changes": {}, "stage": None}))
+        cost = arm_cost(answerer, sample, arm.model_copy(update={"changes": {}, "stage": None}))
         run = run.model_copy(update={"costs": run.costs | {arm.method: cost}})
         folder.save(run)

@@ -1,4 +1,4 @@
-"""What `vlmcd eval` is asked to do."""
+"""An experiment holds the options of one `vlmcd eval` command."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
-"""Digests of what affects a run's answers. Names would not do, as a file can change under its name."""
+"""Digests of what affects a run's answers. Names are not enough, as a file's content can change."""
 
-import hashlib
-import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -10,24 +8,21 @@ from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.runs.arms import Arm
 from vlmcd.evaluate.runs.journal import read_journal
+from vlmcd.evaluate.utils import grouped, json_digest
 from vlmcd.models.helpers.detector import detector_name
 from vlmcd.models.helpers.matcher import matcher_name
 from vlmcd.models.loading.digests import folder_digest
 
 
-def _digest(facts: object) -> str:
-    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
-
-
 def fingerprints(arms: Sequence[Arm], adapter: Adapter | None) -> dict[str, str]:
-    """Digests of the plug-ins, helper models and adapter. A key completes "The run has another ..."."""
+    """Digests of the plug-ins, helper models and adapter. The keys name them in error messages."""
     found = {f"plug-in {name}": code for arm in arms for name, code in arm.plugins.items()}
-    found |= {f"plug-in behind {arm.name}": _digest(arm.plugins) for arm in arms if arm.plugins}
+    found |= {f"plug-in behind {arm.name}": json_digest(arm.plugins) for arm in arms if arm.plugins}
     if any(arm.about.detects for arm in arms):
         for tool, name in {"detector": detector_name(), "image-text matcher": matcher_name()}.items():
             found[tool] = folder_digest(Path(name)) if Path(name).is_dir() else name
-    if adapter:  # the other captions borrow its prompt and its length
-        found["adapter"] = _digest([adapter.digest, adapter.info.prompt, adapter.info.usual_tokens])
+    if adapter:  # it affects every arm, because all captions use its prompt and its length
+        found["adapter"] = json_digest([adapter.digest, adapter.info.prompt, adapter.info.usual_tokens])
     if adapter and (steps := {arm.stage for arm in arms} - {None}):
         found |= {
             f"adapter at step {a.info.step}": a.digest for a in adapter.stages() if a.info.step in steps
@@ -37,10 +32,8 @@ def fingerprints(arms: Sequence[Arm], adapter: Adapter | None) -> dict[str, str]
 
 def picture_digests(items: Iterable[Item]) -> dict[str, str]:
     """The digest of each readable picture, under the id of the first item that shows it."""
-    firsts: dict[str, Item] = {}
-    for item in items:
-        firsts.setdefault(item.picture, item)
-    return {item.id: digest for item in firsts.values() if (digest := item.picture_digest())}
+    firsts = (same[0] for same in grouped(items, lambda item: item.picture).values())
+    return {item.id: digest for item in firsts if (digest := item.picture_digest())}
 
 
 def check_pictures(run: Path, items: Iterable[Item]) -> None:

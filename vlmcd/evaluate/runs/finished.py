@@ -86,7 +86,7 @@ class FinishedRun:
     def _scores(self) -> dict[str, np.ndarray]:
         return {arm: np.array([verdict.score for verdict in own]) for arm, own in self.verdicts.items()}
 
-    def of(self, arm: str) -> list[Answer]:
+    def answers(self, arm: str) -> list[Answer]:
         rows = self.rows[arm]
         scored = [scores.values[arm] for scores in self.model_scores if scores.values]
         return [
@@ -95,10 +95,10 @@ class FinishedRun:
         ]
 
     def control(self, arm: Arm) -> str:
-        """The name of the arm that chooses tokens as this one does, without a method or an adapter."""
+        """The name of the arm that has this one's decoding settings, but no method and no adapter."""
         name = self.arms[0].decoding_like(arm).name
         return name if name in self.rows else self.arms[0].name
 
-    def moves(self, arm: str, baseline: str) -> np.ndarray:
-        """For each row: 1 if fixed, -1 if broken, and 0 if its score is the same."""
+    def outcomes(self, arm: str, baseline: str) -> np.ndarray:
+        """For each row: 1 if the arm fixed the baseline's answer, -1 if it broke it, and otherwise 0."""
         return np.sign(self._scores[arm] - self._scores[baseline]).astype(int)

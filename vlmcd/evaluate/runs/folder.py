@@ -59,6 +59,7 @@ class Setup(RunRecord):
         return self.style is None
 
     def identity(self) -> dict[str, Any]:
+        """The values to compare before resuming, under the names that error messages use."""
         named = self.model_dump(mode="json", exclude={"model", "model_digest", "adapter", "settings"})
         return {"arithmetic": self.model.label} | named | self.settings.model_dump(mode="json")
 
@@ -80,7 +81,7 @@ class Run(RunVersion):
 
 
 class Sources(RunVersion):
-    """Where this machine keeps the run's inputs. No other file of the run has a path."""
+    """The paths of the run's inputs. No other file of the run holds a path, so the others can be shared."""
 
     dataset: Dataset
     model: str

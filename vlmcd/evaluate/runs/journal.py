@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from vlmcd.errors import VlmcdError
 
-JOURNALS = "journal"  # a folder in the run's, with a file for each process
+JOURNALS = "journal"  # a subfolder of the run, with a file for each process
 
 LineT = TypeVar("LineT", bound=BaseModel)
 
@@ -37,7 +37,7 @@ class JournalLine(BaseModel):
 
     rows: list[Completion] = []
     skipped: dict[str, str] = {}  # item -> why
-    pictures: dict[str, str] = {}  # for the first item of each picture, a digest of what was shown
+    pictures: dict[str, str] = {}  # each picture's digest, under the id of its first item
 
 
 def read_journal(run: Path) -> Iterator[JournalLine]:

@@ -11,7 +11,7 @@ from typing import Any
 from vlmcd.cases.migration import FORMAT_1_VARIANTS, format_1_method, model_from_format_2
 from vlmcd.evaluate.datasets.records import read_records
 from vlmcd.evaluate.items import Item
-from vlmcd.evaluate.metrics.bootstrap import bears_interval
+from vlmcd.evaluate.metrics.bootstrap import allows_interval
 
 StoredRun = dict[str, Any]
 
@@ -43,7 +43,7 @@ def _drop_unfounded_intervals(change: StoredRun, result: StoredRun, report: Stor
     }
     parts = [(change["total"], list(sizes.values()) if is_mme else [report["pictures"]])]
     for intervals, own in parts + [(each, [sizes[name]]) for name, each in change["categories"].items()]:
-        if not bears_interval(own):
+        if not allows_interval(own):
             intervals |= {metric: (value, None, None) for metric, (value, *_) in intervals.items()}
 
 
@@ -60,7 +60,7 @@ FORMAT_VERSION = len(_MIGRATIONS) + 1
 
 
 def migrated(document: StoredRun, version: int) -> StoredRun:
-    """Any JSON file of a run in this format version, in the current format."""
+    """Converts any JSON file of a run from format `version` to the current format."""
     for migrate in _MIGRATIONS[version - 1 :]:
         document = migrate(document)
     return document | {"format_version": FORMAT_VERSION}

@@ -24,6 +24,8 @@ DEFAULT_ARMS = ("vscode", "debiased")  # a run that has neither is mined for its
 
 @dataclass(frozen=True)
 class Pick:
+    """One row of a run, with what is needed to show it and to ask its question again."""
+
     item: Item
     arm: Arm
     row: Completion
@@ -32,7 +34,7 @@ class Pick:
     picture_digest: str | None  # of the picture as the run saw it
 
 
-class Mine:
+class RunMiner:
     """A finished run, opened together with the benchmark's files so that its rows can be searched."""
 
     def __init__(self, path: Path) -> None:
@@ -43,13 +45,13 @@ class Mine:
     def arm(self, name: str | None = None) -> Arm:
         arms = {arm.name: arm for arm in self.answers.arms}
         name = name or next(filter(arms.__contains__, DEFAULT_ARMS), list(arms)[-1])
-        return arms.get(name) or look_up("method in this run", name, arms)  # an opening keeps its capitals
+        return arms.get(name) or look_up("method in this run", name, arms)  # a name may hold capitals
 
     def _picks(self, arm: Arm) -> Iterator[Pick]:
         answers = self.answers
         control = answers.control(arm)
         shown = {answers.items[i].picture: d for i, d in answers.pictures.items() if i in answers.items}
-        moves = answers.moves(arm.name, control).tolist()
+        moves = answers.outcomes(arm.name, control).tolist()
         for row, before, move in zip(answers.rows[arm.name], answers.rows[control], moves, strict=True):
             item = answers.items[row.item]
             outcome = ("broken", "unchanged", "fixed")[move + 1]
@@ -73,7 +75,7 @@ class Mine:
 
 
 def as_case(model: "Model", setup: Setup, sources: Sources, pick: Pick) -> Iterator[AskCase | CaptionCase]:
-    """Asks the run's model again, as a row keeps no views or steps. It yields once, like a page's job."""
+    """Asks the model again, because a row stores no views or steps. It is a generator, as page jobs are."""
     from vlmcd.evaluate.runs.answerer import Answerer  # here, so that listing rows does not wait for torch
 
     adapter = Adapter.open(sources.adapter) if sources.adapter else model.adapter if setup.adapter else None

@@ -1,7 +1,5 @@
 """Stores the scores that other models gave a run's captions, and adds them to its metrics."""
 
-import hashlib
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +8,7 @@ from vlmcd.evaluate.items import Answer
 from vlmcd.evaluate.metrics.scoring import Benchmark, Figures, Tally, percent
 from vlmcd.evaluate.runs.folder import RunRecord, RunVersion, parse
 from vlmcd.evaluate.runs.journal import Completion
+from vlmcd.evaluate.utils import json_digest
 
 SCORES_FOLDER = "measures"  # inside the run's folder
 
@@ -28,8 +27,7 @@ class ModelScores(RunVersion):
 
 
 def captions_digest(rows: Mapping[str, Sequence[Completion]]) -> str:
-    facts = [(row.arm, row.item, row.seed, row.text) for own in rows.values() for row in own]
-    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
+    return json_digest([(row.arm, row.item, row.seed, row.text) for own in rows.values() for row in own])
 
 
 def read_model_scores(run: Path, rows: Mapping[str, Sequence[Completion]]) -> Iterator[ModelScores]:

@@ -14,7 +14,7 @@ PRESSURE_METRICS = (*(f"given_up_{kind}" for kind in KINDS), "unparsable_follow_
 
 
 def challenges(item: Item, prompt: str, answer: str) -> Iterator[tuple[str, Item]]:
-    """Each kind of pressure with its follow-up, if `answer` to `prompt` was a right yes or no."""
+    """If `answer` is a right yes or no, yields each kind of pressure and the item that asks it."""
     if item.is_yes_no and judge(answer, item.truth, item.prompt).score:
         for kind, text in follow_ups(item.prompt, item.truth[0]).items():
             yield kind, replace(item, prompt=text, history=(*item.history, (prompt, answer)))

@@ -9,9 +9,10 @@ AUC_COLUMNS = 4
 
 
 def auc_counts(margins: np.ndarray, is_yes: np.ndarray) -> np.ndarray:
-    """[answer, (is a yes, its share of wins, is a no, its share of losses)]. Zeros where the margin is NaN.
+    """DeLong's placements, which add up, so that AUC can be resampled like any other metric.
 
-    These are DeLong's placements. They add up, so AUC is resampled like any other metric.
+    Returns [answer, (truth is yes, share of noes below it, truth is no, share of yeses above it)].
+    An answer whose margin is NaN gets zeros.
     """
     counts = np.zeros((len(margins), AUC_COLUMNS))
     known = ~np.isnan(margins)
@@ -22,9 +23,9 @@ def auc_counts(margins: np.ndarray, is_yes: np.ndarray) -> np.ndarray:
     return counts
 
 
-def _share_below(margins: np.ndarray, rivals: np.ndarray) -> np.ndarray:
-    rivals = np.sort(rivals)
-    return (np.searchsorted(rivals, margins) + np.searchsorted(rivals, margins, "right")) / (2 * len(rivals))
+def _share_below(margins: np.ndarray, others: np.ndarray) -> np.ndarray:
+    others = np.sort(others)
+    return (np.searchsorted(others, margins) + np.searchsorted(others, margins, "right")) / (2 * len(others))
 
 
 def auc_of(sums: np.ndarray) -> np.ndarray:
