@@ -61,7 +61,7 @@ def __dir__() -> list[str]:
 
 @contextmanager
 def _without_garbage_collection() -> Iterator[None]:
-    """Importing torch and transformers makes a million lasting objects. Searching them costs a second."""
+    """Pauses the garbage collector, which would spend a second on the objects that importing torch makes."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -78,12 +78,12 @@ def load(
     device: "str | torch.device | None" = None,
     processor: Any = None,
 ) -> "Model":
-    """A model from the Hugging Face Hub or from a folder, on `device` or else the best that there is.
+    """A model from the Hugging Face Hub or from a folder, on `device` or else on the fastest device.
 
     A transformers model that is already loaded needs its `processor`. It runs where it is, unchanged.
     """
     if isinstance(model, str | os.PathLike) and processor is not None:
-        raise VlmcdError("A name or folder brings its processor: give one only with a model already loaded.")
+        raise VlmcdError("Give a processor only with a model that is already loaded: others have their own.")
     with _without_garbage_collection():
         from vlmcd.model import Model  # here, so that importing vlmcd does not wait for torch
         from vlmcd.models.loading.borrowing import borrow_backend

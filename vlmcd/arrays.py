@@ -1,4 +1,4 @@
-"""A NumPy array or a tensor as a picture, or a clear refusal where its layout or its range is in doubt."""
+"""Converts a NumPy array or a tensor to a picture, and refuses one whose layout or range is unclear."""
 
 from typing import Any, Protocol, runtime_checkable
 
@@ -18,7 +18,7 @@ class SupportsArray(Protocol):
 
 
 def array_picture(array: Any, max_pixels: int) -> Image.Image:
-    """Channels may come first or last. Where both would fit, a tensor's are first and an array's last."""
+    """Channels may come first or last. If both fit, they are taken as first in a tensor, last in an array."""
     tensor = hasattr(array, "detach")
     if tensor:
         array = (array.float() if array.is_floating_point() else array).numpy(force=True)

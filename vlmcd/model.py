@@ -57,7 +57,7 @@ def opened(adapter: AdapterChoice) -> Adapter | None:
 
 
 class Model:
-    """A loaded model. Keywords that a call does not name are settings: see `vlmcd.Settings`."""
+    """A loaded model. Any further keywords of its methods are settings: see `vlmcd.Settings`."""
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend

@@ -109,12 +109,9 @@ def claimed_folder(folder: Path, marker: str) -> Iterator[None]:
     """Checks an output folder and locks it. The operating system frees the lock if the process dies."""
     check_folder(folder, marker)
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock", timeout=0)
     try:
-        lock.acquire()
+        lock = FileLock(folder / ".lock", timeout=0).acquire()
     except Timeout:
         raise VlmcdError(f"Another vlmcd is already writing to {folder}.") from None
-    try:
+    with lock:
         yield
-    finally:
-        lock.release()

@@ -55,6 +55,12 @@ STYLE_SUFFIXES: dict[Style, str] = {
 }
 
 
+class Record(BaseModel):
+    """The base of stored data. It is immutable, and its numbers are finite."""
+
+    model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, allow_inf_nan=False)
+
+
 class Checked(BaseModel):
     """Immutable values. `checked` and `changed` report an invalid one as a one-sentence `VlmcdError`."""
 
@@ -230,7 +236,7 @@ class Settings(MethodSettings):
         return getattr(self, setting.name, setting.default)
 
     def with_defaults(self, own: Iterable[Setting[Any]]) -> Self:
-        """A copy that states these settings of a method, also where they have their defaults."""
+        """A copy that holds a value for each of these settings, even for those left at their defaults."""
         return self.model_copy(update={setting.name: self[setting] for setting in own})
 
 

@@ -9,10 +9,10 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field, ValidationError
 
 from vlmcd.errors import VlmcdError
-from vlmcd.settings import MAX_CHARACTERS, MAX_NEW_TOKENS, Checked
+from vlmcd.settings import MAX_CHARACTERS, MAX_NEW_TOKENS, Checked, Record
 
 FORMAT_VERSION = 2  # format 1 is the same, but its recipe has no `resaved`
 INFO_FILE, WEIGHTS_FILE = "adapter.json", "adapter.safetensors"
@@ -37,7 +37,7 @@ class Recipe(Checked):
     target_tokens: int = Field(default=48, ge=1, le=MAX_NEW_TOKENS)
     max_steps: int = Field(default=200, ge=1)
     save_every: int = Field(default=6, ge=1)
-    photos: int | None = Field(default=None, ge=1)  # train on only the folder's first so many
+    photos: int | None = Field(default=None, ge=1)  # how many of the folder's photos to use; None: all
     resaved: float = Field(default=0, ge=0, le=1)  # the share of photos given another size and JPEG quality
     rank: int | None = Field(default=64, ge=1)  # of the stored weight update; None: full rank
     seed: int = Field(default=0, ge=0, lt=2**32)
@@ -58,11 +58,7 @@ RECIPES = {
 }
 
 
-class AdapterRecord(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
-class AdapterIdentity(AdapterRecord):
+class AdapterIdentity(Record):
     """What a case or a report records of the adapter that it used."""
 
     name: str
@@ -70,7 +66,7 @@ class AdapterIdentity(AdapterRecord):
     digest: str  # SHA-256 of its weights file
 
 
-class LogRow(AdapterRecord):
+class LogRow(Record):
     """Means over the captions of one training step."""
 
     step: int
@@ -81,7 +77,7 @@ class LogRow(AdapterRecord):
     repetition: float  # the share of repeated 3-grams
 
 
-class AdapterVersion(AdapterRecord):
+class AdapterVersion(Record):
     """The one field that is read first, as a newer format may change all the others."""
 
     format_version: int = FORMAT_VERSION

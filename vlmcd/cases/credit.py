@@ -1,12 +1,13 @@
 """Recognises the example pictures by their pixels, so that a case on one of them carries its credit."""
 
 import json
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from PIL import Image
 
 from vlmcd.images import load_image
+from vlmcd.methods.views import digest_of
 
 PICTURES = Path(__file__).parents[1] / "examples" / "pictures"
 
@@ -20,18 +21,17 @@ def example_credits() -> dict[Path, str]:
 
 def known_credit(picture: Image.Image | None) -> str:
     """The credit of the example that has exactly these pixels, or an empty string."""
-    for path, credit in example_credits().items():
-        if picture and picture.size == _size(path) and picture.tobytes() == _pixels(path):
-            return credit
+    if picture and (credits := credits_by_digest(picture.size)):
+        return credits.get(digest_of(picture), "")
     return ""
 
 
-@cache
-def _size(path: Path) -> tuple[int, int]:
-    with Image.open(path) as picture:
-        return picture.size
+@lru_cache(16)
+def credits_by_digest(size: tuple[int, int]) -> dict[object, str]:
+    """The credits of the examples of this size, by their `digest_of`. No other example is decoded."""
 
+    def has_size(path: Path) -> bool:
+        with Image.open(path) as picture:
+            return picture.size == size
 
-@cache
-def _pixels(path: Path) -> bytes:
-    return load_image(path).tobytes()
+    return {digest_of(load_image(path)): text for path, text in example_credits().items() if has_size(path)}

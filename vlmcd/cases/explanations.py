@@ -1,21 +1,21 @@
-"""What a case keeps of why its words were written: their maps, their probabilities and their support."""
+"""The explanations that a case stores for its words: their maps, their probabilities and their support."""
 
 import math
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, field_validator
+from pydantic import Field, NonNegativeInt, field_validator
 
-from vlmcd.settings import Box
+from vlmcd.settings import Box, Record
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Heat = Annotated[
     tuple[Annotated[tuple[Share, ...], Field(min_length=1, max_length=64)], ...], Field(max_length=64)
 ]
 ClaimKind = Literal["object", "attribute", "count", "relation"]
-HOT = 0.25  # of a map's peak
+HOT = 0.25  # a cell is hot if it reaches this share of the map's peak
 FLAT = 0.3  # a map whose hot region covers more of the photo than this points nowhere
-LITTLE_CHANGE = 0.2  # of the word's probability
+LITTLE_CHANGE = 0.2  # hiding the hot region should change the word's probability by more than this share
 DOUBTFUL = 0.5  # a claim with less support is marked
 RELIABILITY = (
     "With SmolVLM-256M on COCO's objects, about 4 in 10 such marks are right, and they catch about 6 in 10 "
@@ -23,10 +23,8 @@ RELIABILITY = (
 )
 
 
-class Span(BaseModel):
+class Span(Record):
     """Some words of a text: `text[start:end]`."""
-
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     text: str
     start: NonNegativeInt
@@ -54,18 +52,14 @@ class Word(Span):
     without_picture: Share
 
 
-class Token(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
+class Token(Record):
     id: int
     text: str  # with its leading space, if it has one
     probability: float
 
 
-class Layer(BaseModel):
+class Layer(Record):
     """The logit lens at one layer: what the model would write next if this layer were its last."""
-
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     index: NonNegativeInt
     top: tuple[Token, ...] = Field(min_length=1)
@@ -74,10 +68,8 @@ class Layer(BaseModel):
     written_without_picture: Token
 
 
-class Hidden(BaseModel):
+class Hidden(Record):
     """The test of a map: the same prompt, with the map's hot region blacked out."""
-
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     probability: Share  # of the word, in its place
     text: str  # what the model writes now
@@ -88,7 +80,7 @@ class WordMap(Span):
     """Where in the photo the model looks for a word."""
 
     heat: Heat = Field(repr=False)  # [rows][columns], over the whole photo
-    attention: Heat | None = Field(default=None, repr=False)  # to compare with
+    attention: Heat | None = Field(default=None, repr=False)  # the raw attention map, for comparison
     for_yes: bool = False  # the word is a yes or a no, and the map shows what speaks for yes
     probability: Share  # of the word, with the whole picture
     hidden: Hidden | None = None
@@ -105,7 +97,7 @@ class WordMap(Span):
 
     @property
     def peak(self) -> tuple[float, float]:
-        """Across and down, as shares of the photo."""
+        """The centre of the hottest cell, as shares of the photo's width and height."""
         rows, columns = np.shape(self.heat)
         row, column = divmod(int(np.argmax(self.heat)), columns)
         return (column + 0.5) / columns, (row + 0.5) / rows

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from PIL import Image
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from vlmcd.adapters.format import AdapterIdentity
 from vlmcd.cases.credit import known_credit
@@ -16,14 +16,10 @@ from vlmcd.methods.method import Description
 from vlmcd.methods.variants import Variant
 from vlmcd.methods.views import RECIPES
 from vlmcd.methods.yes_no import YesNo
-from vlmcd.settings import MAX_TURNS, Box, DistanceName, History, Precision, Settings, Style
+from vlmcd.settings import MAX_TURNS, Box, DistanceName, History, Precision, Record, Settings, Style
 
 # The fields that a person types.
 ANNOTATIONS = ("title", "author", "notes", "tags", "credit", "truth", "objects")
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, allow_inf_nan=False)
 
 
 class ModelInfo(Record):
@@ -33,14 +29,14 @@ class ModelInfo(Record):
     precision: Precision  # as asked for
     arithmetic: str  # the number formats that were really used
     device: str
-    versions: dict[str, str] = {}
+    versions: dict[str, str] = Field(default_factory=dict)
     approximate: bool = False  # some part was quantised, so the numbers are not quite the model's own
     # Whether another run at precision auto may give exact numbers. It cannot if auto is what quantised it.
     exact_at_auto: bool = Field(default_factory=lambda fields: fields.get("precision") != "auto")
 
     @property
     def label(self) -> str:
-        """What ran, as every display names it."""
+        """The number formats that were used, worded as every display shows them."""
         return f"approximate: {self.arithmetic}" if self.approximate else self.arithmetic
 
     @property
@@ -238,7 +234,7 @@ class AskCase(Case):
     # The original's likeliest first tokens (200 at most, down to 0.001 of the best) and each view's top five,
     # by the original's probability.
     first_tokens: tuple[Token, ...] = Field(default=(), repr=False)
-    views: list[ViewResult] = []
+    views: list[ViewResult] = Field(default_factory=list)
     plain: Text = Field(default=Text(), repr=False)
     contrasted: Text = Field(default=Text(), repr=False)
 
@@ -256,9 +252,6 @@ class AskCase(Case):
 
     def title_of(self, name: str) -> str:
         return self.about.title if name == self.method else "Plain"
-
-    def method_of(self, name: str) -> str:
-        return name
 
     def prompt_of(self, name: str) -> str:
         return self.prompt
@@ -345,7 +338,7 @@ class CaptionCase(Case):
     adapter: AdapterIdentity | None = None
     objects: tuple[str, ...] | None = None  # the objects that are really there, if any is judged
     absent: tuple[str, ...] | None = None  # those that are not; None: every other one
-    captions: dict[str, Caption] = {}
+    captions: dict[str, Caption] = Field(default_factory=dict)
 
     @property
     def texts(self) -> dict[str, Text]:
@@ -356,9 +349,6 @@ class CaptionCase(Case):
 
     def title_of(self, name: str) -> str:
         return self.captions[name].variant.title
-
-    def method_of(self, name: str) -> str:
-        return self.captions[name].variant.method
 
     def prompt_of(self, name: str) -> str:
         return self.captions[name].prompt

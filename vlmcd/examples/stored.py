@@ -14,18 +14,11 @@ from vlmcd.settings import look_up
 FOLDER = Path(__file__).with_name("runs")
 
 
-def stored_names() -> list[str]:
-    return sorted(path.stem for path in FOLDER.glob("*.json"))
-
-
+@cache
 def stored_case(name: str) -> AnyCase:
     """A stored run by name. `ask` and `caption` open their tabs, and the lessons use the others."""
-    return _case(look_up("stored case", name, {each: each for each in stored_names()}))
-
-
-@cache
-def _case(name: str) -> AnyCase:
-    return load_document((FOLDER / f"{name}.json").read_bytes(), _picture, name)
+    path = look_up("stored case", name, {path.stem: path for path in sorted(FOLDER.glob("*.json"))})
+    return load_document(path.read_bytes(), _picture, path.stem)
 
 
 @cache

@@ -73,7 +73,7 @@ class Recorder:
         end = own[self.family.end_tokens].sum()
         moved = (choice.final - allowed).abs().sum() / 2
         changed = choice.final.gather(0, allowed.argmax()[None])[0] < choice.final.max()
-        figures = torch.stack([end, moved, changed.float()]).tolist()  # one transfer from the GPU, not three
+        values = torch.stack([end, moved, changed.float()]).tolist()  # one transfer from the GPU, not three
         steps = self.text.steps
         ended = choice.token in self.family.end_tokens
         written = sum(len(step.text) for step in steps)
@@ -81,9 +81,9 @@ class Recorder:
             token=choice.token,
             text="" if ended else self.decode([*self.text.tokens, choice.token])[written:],
             view=choice.view,
-            end_probability=figures[0],
-            moved=round(figures[1], 6),
-            changed=bool(figures[2]),
+            end_probability=values[0],
+            moved=round(values[1], 6),
+            changed=bool(values[2]),
             candidates=self._candidates(choice, own) if self.candidates else (),
             forced=len(steps) < self.forced,
         )

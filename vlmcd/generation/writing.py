@@ -67,14 +67,8 @@ class BatchWriter:
             raise VlmcdError(f"Beam search cannot be combined with {method.title}: set beams to 1.")
         # With the bare seed, every question of a benchmark would draw the same random numbers.
         seed = views.seed("\n".join([*chain.from_iterable(original.history), original.prompt]))
-        scene = Scene(
-            views,
-            question,
-            settings,
-            seed,
-            self.tools(self.backend, views, original),
-            self.backend.family.depth,
-        )
+        tools = self.tools(self.backend, views, original)
+        scene = Scene(views, question, settings, seed, tools, self.backend.family.depth)
         contrasts = []
         left_alone = ""
         try:
@@ -101,10 +95,11 @@ class BatchWriter:
         return sum(stages.values()) + max(text.seconds for text in texts)
 
     def run(self, shown: Iterable[Source] = (), live: bool = True) -> Iterator[None]:
-        """Yields after every view and token. `shown` are further sources to prefill, for display only.
+        """Yields at the start and after every view and token. `shown` are prefilled for display only.
 
         If `live`, texts without a contrast are generated first, before the other views are encoded.
         """
+        yield
         waiting = list(self._texts.values())
         originals = [text.sources["original"] for text in waiting]
         others = [source for text in waiting for source in text.sources.values()]
@@ -122,7 +117,7 @@ class BatchWriter:
         yield from self._revise()
 
     def _with_beam_search(self, text: Generation) -> Group:
-        """The group, forced to write the tokens that beam search finds, so that the loop records them."""
+        """Runs beam search, and returns a group that is forced to write its result, for the record."""
         group = text.group
         original = replace(text.sources["original"], opening=group.forced)
         found = self.backend.beam_search(original, group.settings, group.min_tokens - len(group.forced))
@@ -177,9 +172,8 @@ class BatchWriter:
                 return
             finally:
                 text.seconds += time.perf_counter() - start
-            if not (
-                0 <= fork.at < len(tokens) and len(text.group.forks) < text.group.settings.max_new_tokens
-            ):
+            too_often = len(text.group.forks) >= text.group.settings.max_new_tokens
+            if too_often or not 0 <= fork.at < len(tokens):
                 raise VlmcdError(f"{method.title} went back too often, or to a place outside its text.")
             yield self._rewind(text, fork)
 

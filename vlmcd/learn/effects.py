@@ -1,4 +1,4 @@
-"""What helps and what does not: each method's effect in every run, for the picture that opens Results."""
+"""Collects each method's effect in every run, for the chart at the top of the Results tab."""
 
 import math
 from collections import defaultdict
@@ -33,7 +33,7 @@ class Effect:
 
     @property
     def judgement(self) -> str:
-        """Empty if the interval includes zero."""
+        """Either "better" or "worse", or empty if the interval includes zero."""
         if self.low <= 0 <= self.high:
             return ""
         return "better" if self.sign * self.value > 0 else "worse"
@@ -67,7 +67,7 @@ class EffectChart:
     rows: list[MethodEffects]
 
     def ends(self) -> tuple[int, int]:
-        """Of the axis, which all its metrics share: multiples of 5 that enclose zero and every interval."""
+        """The ends of the axis that its metrics share: multiples of 5 around zero and every interval."""
         effects = [effect for row in self.rows for effects in row.runs.values() for effect in effects]
         low = min(-5, *(effect.low for effect in effects))
         high = max(5, *(effect.high for effect in effects))
@@ -84,7 +84,7 @@ def baseline_of(report: Report, result: ArmResult) -> ArmResult:
 
 
 def effect_chart(title: str, metrics: Mapping[str, str], reports: Mapping[str, Report]) -> EffectChart:
-    """It leaves out single views and arms with changed settings, which would triple its rows."""
+    """A row for each method. Single views and arms with changed settings would triple them, so have none."""
     rows: dict[tuple[str, str], dict[str, list[Effect]]] = defaultdict(dict)
     for name, report in reports.items():
         for result in report.results[1:]:

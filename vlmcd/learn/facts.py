@@ -91,7 +91,8 @@ def subtraction(case: AskCase, controls: LessonControls) -> LessonFacts:
     candidates = contrasted(case, view, alpha=controls.alpha, beta=controls.beta)
     first, second = candidates[:2]
     # The tipping point is the alpha at which (1 + alpha) p - alpha p' is the same for both tokens.
-    lead, lead_in_view = first.original - second.original, view.probabilities[0] - view.probabilities[1]
+    lead = first.original - second.original
+    lead_in_view = view.probabilities[0] - view.probabilities[1]
     return table(case, candidates, 2) | {
         "view": view,
         "tipping": lead / (lead_in_view - lead),

@@ -50,7 +50,7 @@ def changed_settings(lesson: Lesson, controls: LessonControls) -> dict[str, Any]
 
 
 def render_lesson(name: str, controls: LessonControls, picture_url: PictureUrl) -> str:
-    """The list of lessons, and this one. Its text tells of the first example, whatever the controls say."""
+    """Draws the list of lessons and this one. Its text always describes the first example."""
     lesson = LESSONS[name]
 
     def part(macro: str, state: LessonControls, *more: Any) -> Markup:

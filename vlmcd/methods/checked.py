@@ -7,7 +7,7 @@ from collections.abc import Generator
 from vlmcd.methods.method import CLOSER, Draft, Fork, Method, Scene
 from vlmcd.text.nouns import Noun, claimed_nouns
 
-# Stricter than a doubtful mark: a needless rewrite costs little, and a needless mark misleads.
+# This is above the threshold for marking a claim: a needless rewrite costs little, but a wrong mark misleads.
 LEAST_SUPPORT = 0.6
 TRIES_PER_SENTENCE = 2
 MOST_TRIES = 4
@@ -30,7 +30,7 @@ def sentence_start(text: str, noun: Noun) -> int:
 
 
 def phrase_start(text: str, noun: Noun) -> int:
-    """Where to cut. In "a table and a cup" it is before "and", as after "and a" an object must follow."""
+    """Where to cut the text. In "a table and a cup" that is before "and", as "and a" needs another object."""
     last = max((other.end for other in claimed_nouns(text) if other.end <= noun.start), default=0)
     return last if last and JOINT.fullmatch(text, last, noun.start) else noun.start
 

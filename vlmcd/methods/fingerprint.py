@@ -1,8 +1,8 @@
 """Fingerprints a plug-in, so that a run refuses to resume after the plug-in has changed.
 
 A fingerprint covers the plug-in's source files and the user's files that they import. It also covers its
-functions and the values that they refer to, which can differ between two runs of one file. That is all it
-covers of a notebook cell, which has no file, and of the running script, which also holds other code.
+functions and the values that they refer to, which can differ between two runs of one file. For a plug-in in
+a notebook cell or in the running script, it covers only those functions and values.
 """
 
 import ast

@@ -12,7 +12,7 @@ from vlmcd.methods.views import BLANK
 from vlmcd.methods.zoom import SIDE, add_evidence, strongest_yes
 from vlmcd.settings import Box
 
-# Finer steps cover no more of the object, and with few places questions share their crops.
+# A finer grid of crops covers no more of the object, and a coarse one lets questions share their crops.
 STARTS = (0, (1 - SIDE) / 2, 1 - SIDE)
 CROPS: tuple[Box, ...] = tuple((x, y, min(x + SIDE, 1), min(y + SIDE, 1)) for y, x in product(STARTS, STARTS))
 

@@ -40,7 +40,7 @@ class Batch(Protocol):
         """Keeps these rows (one may repeat) and feeds each its token. The result gives their logits."""
 
     def check(self) -> None:
-        """Raises if the logits that were last given were not finite."""
+        """Raises an error if the last step's logits were not finite."""
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,9 @@ class Group:
     contrasts: tuple[tuple[str, Hashable], ...] = ()
     min_tokens: int = 0  # the end tokens are banned until then
     answers: YesNo = field(default_factory=YesNo)
-    forced: tuple[int, ...] = ()  # these are written whatever the rule says, and their steps recorded
-    opening: tuple[int, ...] = ()  # what its streams have read already, if it starts in mid-text
-    forks: tuple[Fork, ...] = ()  # those that led to that opening
+    forced: tuple[int, ...] = ()  # tokens that are written and recorded whatever the rule says
+    opening: tuple[int, ...] = ()  # the tokens that its streams have read, if it starts in mid-text
+    forks: tuple[Fork, ...] = ()  # the revisions that led to that opening
 
     def __hash__(self) -> int:
         """Groups are looked up at every token, and most of their fields are slow to hash."""
@@ -73,14 +73,14 @@ class Choice:
     token: int
     view: str | None
     original: Tensor  # the model's own logits
-    contrast: Tensor | None  # likewise
+    contrast: Tensor | None  # the selected contrast's logits
     allowed: Tensor  # the original's logits after the bans
-    kept: Tensor  # by the cutoff
+    kept: Tensor  # a mask of the tokens that passed the cutoff
     final: Tensor  # probabilities
 
 
 class Writer:
-    """A group's progress."""
+    """Writes one group's text, a token at a time."""
 
     def __init__(self, group: Group, end_tokens: Sequence[int]) -> None:
         self.group, self.end_tokens = group, end_tokens
@@ -102,7 +102,8 @@ class Writer:
 
         It returns the token, still on the logits' device, and a function that makes the `Choice` of it.
         """
-        group, method, names = self.group, self.group.method, list(self.contrasts)
+        group, method = self.group, self.group.method
+        names = list(self.contrasts)
         written = group.opening + self.tokens
         original, *contrasts = group.after_bans(raw, written, self.end_tokens)
 
@@ -113,7 +114,8 @@ class Writer:
         by_name = dict(zip(names, contrasts, strict=True))
         taps = dict(zip(names, tapped[1:], strict=True))
         now = Moment(len(written), group.settings, original, by_name, distances, group.answers, taps)
-        view, kept = method.select.pick(now) if names else None, method.kept(now)
+        view = method.select.pick(now) if names else None
+        kept = method.kept(now)
         final, token = self._decide(method.final(now, view, kept), len(written))
 
         if method.select.then != "all":
@@ -151,7 +153,7 @@ def decode(
             its_streams = [(source, writer.tokens) for source in writer.sources]
             raw = torch.stack([logits[stream] for stream in its_streams])
             chosen.append(writer.choose(raw, [tapped.get(stream, {}) for stream in its_streams]))
-        # This is the one wait for a GPU between two steps. All the work above is queued while it computes.
+        # This is the only place in a step that waits for the GPU. The work above is merely queued.
         new_tokens = torch.stack([token for token, _ in chosen]).tolist()
         choices = {}
         for writer, token, (_, choice_of) in zip(writers, new_tokens, chosen, strict=True):
@@ -164,7 +166,7 @@ def decode(
             yield choices
             return
         streams = list(dict.fromkeys((source, w.tokens) for w in writers for source in w.sources))
-        if batch is None:  # only now, so that views that were not selected are never copied into it
+        if batch is None:  # it is made after the first token, so that it holds only the selected views
             logits = {(source, ()): prefilled[source].logits for source, _ in streams}
             batch = join([source for source, _ in logits])
         row_of = {stream: row for row, stream in enumerate(logits)}

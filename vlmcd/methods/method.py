@@ -9,14 +9,13 @@ from typing import Any, Protocol
 
 import numpy as np
 from PIL import Image
-from pydantic import BaseModel, ConfigDict
 
 from vlmcd.methods.probes import Edit, Probe, Tap
 from vlmcd.methods.rules import PROBABILITY, Moment, Rule, distribution, plausible
 from vlmcd.methods.selection import ONLY, Evidence, Selection
 from vlmcd.methods.tensor import Tensor
 from vlmcd.methods.views import View, Views, settings_of
-from vlmcd.settings import COMMON_SETTINGS, SAMPLING_SETTINGS, Box, Setting, Settings
+from vlmcd.settings import COMMON_SETTINGS, SAMPLING_SETTINGS, Box, Record, Setting, Settings
 
 # The headings under which menus list the methods.
 ALTERED = "Subtract an altered picture"
@@ -32,7 +31,7 @@ USUAL_CAUSE = "The method used the view “{view}”"
 
 @dataclass(frozen=True)
 class Contrast:
-    """A stream beside the original. It has the same prompt, and is fed the same tokens."""
+    """A stream to compare with the original. It has the same prompt, and is fed the same tokens."""
 
     name: str
     view: View | None  # None: no picture at all
@@ -119,7 +118,7 @@ class Fork:
     """Discards a draft from the token position `at` on. The loop then continues from there."""
 
     at: int
-    note: str  # why, for the reader
+    note: str  # the reason, which is shown to the reader
     logits: Tensor | None = None  # their likeliest token is written there, instead of the loop's own
     banned: tuple[tuple[int, ...], ...] = ()  # token sequences that are banned from now on
     boxes: tuple[Box, ...] = ()  # where the method looked
@@ -127,10 +126,8 @@ class Fork:
     until: int | None = None  # the position after the mistake; later tokens are not shown as struck out
 
 
-class Description(BaseModel):
+class Description(Record):
     """What cases and reports keep of a method, so that they can be shown where it is not installed."""
-
-    model_config = ConfigDict(frozen=True)
 
     title: str
     summary: str = ""
@@ -141,11 +138,11 @@ class Description(BaseModel):
     reads: tuple[str, ...] = ()  # the settings that change its text, beside those that change any text
     evidence: Evidence = "distance"
     contrasts: bool = False  # it has streams beside the original
-    chooses: bool = False  # among several of them
+    chooses: bool = False  # it selects among several contrasts
     own_cutoff: bool = False  # it chooses its candidate tokens in a way of its own
     revises: bool = False
     detects: bool = False
-    single_view: bool = False  # one of a series, which charts leave unnamed
+    single_view: bool = False  # it always subtracts one fixed view; charts leave these unlabelled
 
     @property
     def is_control(self) -> bool:
@@ -171,7 +168,7 @@ class Method:
     contrasts: Callable[[Scene], Sequence[Contrast]] | None = None
     rule: Rule = PROBABILITY
     select: Selection = ONLY
-    cutoff: bool | Callable[[Moment], Tensor] = True  # by beta, or a mask of the tokens that may be chosen
+    cutoff: bool | Callable[[Moment], Tensor] = True  # True uses beta; a function masks the allowed tokens
     # Yields a fork for each change to a finished text, and is sent the resulting draft.
     revise: Callable[[Scene, Draft], Generator[Fork, Draft, None]] | None = None
     reads: tuple[str, ...] = ()  # the settings that `contrasts` and `revise` use
@@ -179,7 +176,7 @@ class Method:
     caveat: str = ""  # what a reader of its scores must know
     detects: bool = False  # it calls the detector, unless it reads boxes and is given some
     single_view: bool = False
-    settings: tuple[Setting[Any], ...] = ()  # its own, which need not be listed in `reads`
+    settings: tuple[Setting[Any], ...] = ()  # the settings that it declares; `reads` need not list them
     group: str = PLUGINS
     # How the verdict begins. {view} is the selected contrast's name, and {yes} its probability of yes.
     cause: str = USUAL_CAUSE
@@ -237,5 +234,5 @@ def layer_range(method: str, start: float, end: float) -> tuple[Setting[float], 
 
 
 def fixed(*names: str) -> Callable[[Scene], list[Contrast]]:
-    """Contrasts that are always these views."""
+    """Makes the `contrasts` function of a method that always uses these views."""
     return lambda scene: scene.contrasts(*names)

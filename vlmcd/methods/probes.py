@@ -97,7 +97,7 @@ class AddVector(Edit):
 
 @dataclass(frozen=True)
 class Probe:
-    """All that one stream reads and changes inside the model."""
+    """The taps and edits of one stream."""
 
     edits: tuple[Edit, ...] = ()
     taps: tuple[Tap, ...] = ()
@@ -113,5 +113,5 @@ class Probe:
 
     @classmethod
     def merged(cls, probes: list[Self]) -> Self:
-        """One probe that serves several with equal edits, so that they share one pass through the model."""
+        """Joins the taps of probes that have the same edits, so that they share one forward pass."""
         return cls(probes[0].edits, tuple(dict.fromkeys(tap for probe in probes for tap in probe.all_taps)))

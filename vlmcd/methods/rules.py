@@ -59,7 +59,7 @@ def probability(original: Tensor, contrast: Tensor, now: Moment) -> Tensor:
 
 
 def probability_margin(original: Tensor, contrast: Tensor, now: Moment) -> Tensor:
-    """Not clamped, which would tie all sure answers. With alpha 0 this ranks as the logits do."""
+    """q(yes) - q(no), relative to the original's mass on both. Clamping q would tie all sure answers."""
     q, yes, no = subtract_probabilities(original, contrast, now), [*now.answers.yes], [*now.answers.no]
     return (q[yes].sum() - q[no].sum()) / original.softmax(-1)[yes + no].sum()
 

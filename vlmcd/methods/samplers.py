@@ -12,7 +12,7 @@ from vlmcd.settings import Settings
 Sampler = Callable[[Tensor], Tensor]  # from probabilities [vocabulary] to a token, on the same device
 
 
-def uploaded(tokens: Sequence[int], logits: Tensor) -> Tensor:
+def on_device(tokens: Sequence[int], logits: Tensor) -> Tensor:
     """The tokens on the logits' device. A blocking copy would wait for all the work that a GPU has queued."""
     return torch.tensor(tokens).to(logits.device, non_blocking=True)
 
@@ -25,13 +25,14 @@ def apply_bans(
     A token is banned if it would complete one of the `banned` runs, or a repeated n-gram. The prompt's
     tokens do not count as repeats.
     """
-    written, n = tuple(written), settings.no_repeat_ngram
+    written = tuple(written)
+    n = settings.no_repeat_ngram
     if settings.repetition_penalty != 1 and written:
-        history = uploaded(written, logits).expand(len(logits), -1)
+        history = on_device(written, logits).expand(len(logits), -1)
         logits = logits_process.RepetitionPenaltyLogitsProcessor(settings.repetition_penalty)(history, logits)
     ngrams = [written[start : start + n] for start in range(len(written) - n + 1)] if n else []
     tokens = [run[-1] for run in (*banned, *ngrams) if written[len(written) + 1 - len(run) :] == run[:-1]]
-    return logits.index_fill(-1, uploaded(tokens, logits), -torch.inf) if tokens else logits
+    return logits.index_fill(-1, on_device(tokens, logits), -torch.inf) if tokens else logits
 
 
 def make_sampler(settings: Settings, seed: int) -> Sampler:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from vlmcd.methods.rules import Moment
 
-Evidence = Literal["distance", "yes"]  # what a card shows: how far a view lies, or how strongly it says yes
+Evidence = Literal["distance", "yes"]  # what a view's card shows: its distance, or its probability of yes
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""torch's `Tensor` for annotations. Importing torch takes seconds, which listing the methods must not."""
+"""torch's `Tensor` for annotations. It lets the methods be listed without the slow import of torch."""
 
 from typing import TYPE_CHECKING, Any
 

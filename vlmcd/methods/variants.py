@@ -1,16 +1,12 @@
 """The captions that can be compared. Only those from a trained adapter are called debiased."""
 
-from pydantic import BaseModel, ConfigDict
-
 from vlmcd.errors import VlmcdError
 from vlmcd.methods.method import Method
 from vlmcd.methods.table import METHODS
-from vlmcd.settings import look_up
+from vlmcd.settings import Record, look_up
 
 
-class Variant(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class Variant(Record):
     title: str
     adapted: bool = False
     blocked: bool = False

@@ -1,7 +1,7 @@
 """The base class of model families. Its defaults suit a causal language model with image placeholders."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, cycle
@@ -18,6 +18,8 @@ from vlmcd.models.geometry import square_places
 from vlmcd.settings import History
 
 Pixels = dict[str, Any]  # the image processor's output, with its normalised "pixel_values"
+# What a prompt must know of a picture, such as its grid of tiles. Each family has its own hashable form.
+Layout = Any
 ZERO_WIDTH_SPACE = "\u200b"
 
 
@@ -26,17 +28,17 @@ class Features:
     """The frozen vision encoder's output for one view."""
 
     hidden: Tensor
-    layout: Hashable = None  # what the prompt must know of the picture, such as its grid of tiles
+    layout: Layout = None
 
 
 @dataclass(frozen=True)
 class Message:
-    """What a prompt says, before the family's template is put around it."""
+    """The contents of a prompt, before the family's chat template is applied."""
 
     text: str
     system: str | None = None  # in place of the model's own system prompt
     has_picture: bool = True
-    layout: Hashable = None
+    layout: Layout = None
     history: History = ()  # the picture goes with the first of these turns
 
     @property
@@ -58,8 +60,11 @@ class Family:
     detail_prompt: ClassVar[str] = "Describe this image in detail."
     system_place: ClassVar[str] = "as the system message, before the picture"  # shown on a card
     bridge_reads_text: ClassVar[bool] = False
-    tokens_have_places: ClassVar[bool] = True  # or else `places` are those of the encoder's patches
-    untiled: ClassVar[dict[str, bool]] = {}  # the processor's options for a view without tiling
+    tokens_have_places: ClassVar[bool] = True  # if not, `places` describes the encoder's patches instead
+    decoder_class: ClassVar[type[Decoder]] = Decoder
+    tiling_options: ClassVar[tuple[str, ...]] = ()  # the image processor's options that switch tiling on
+    processor_options: ClassVar[dict[str, bool]] = {}  # further options for the image processor
+    system_as_string: ClassVar[bool] = False  # its template takes the system message as a string, not a list
     template_options: ClassVar[dict[str, bool]] = {}  # variables that its chat template reads
     can_tile: ClassVar[bool] = False
     encoder_inputs: ClassVar[tuple[str, ...]] = ("pixel_values",)  # a batch joins these on the first axis
@@ -107,7 +112,7 @@ class Family:
     @cached_property
     def decoder(self) -> Decoder:
         """We call the language model directly, since the whole model may store one stream's positions."""
-        return Decoder(self.model.model.language_model, self.model.lm_head)
+        return self.decoder_class(self.model.model.language_model, self.model.lm_head)
 
     def encode(self, pixels: Pixels) -> Tensor:
         """Runs the vision encoder, but not the bridge. The views of a batch follow on the first axis."""
@@ -115,12 +120,13 @@ class Family:
         return self.encoder(tiles.to(self.encoder.device, self.encoder.dtype)).last_hidden_state
 
     def preprocess(self, picture: Image.Image, tiling: bool) -> Pixels:
-        return dict(self.processor.image_processor(images=[picture], return_tensors="pt"))
+        options = self.processor_options | dict.fromkeys(self.tiling_options, tiling)
+        return dict(self.processor.image_processor(images=[picture], return_tensors="pt", **options))
 
-    def layout(self, pixels: Pixels) -> Hashable:
+    def layout(self, pixels: Pixels) -> Layout:
         return None
 
-    def places(self, size: tuple[int, int], layout: Hashable) -> Tensor:
+    def places(self, size: tuple[int, int], layout: Layout) -> Tensor:
         """Where each image token lies in a photo of this width and height. See `geometry`."""
         return square_places(self.view_tokens(self.model.config))
 
@@ -129,7 +135,7 @@ class Family:
         return pixels["pixel_values"].flatten(0, -4)[-1]
 
     def shown(self, pixels: Pixels) -> Image.Image:
-        """The picture that the model got."""
+        """Undoes the normalisation, to show the picture as the model got it."""
         source = self.processor.image_processor
         mean, std = torch.tensor(source.image_mean), torch.tensor(source.image_std)
         rgb = self.planes(pixels).permute(1, 2, 0) * std + mean
@@ -139,7 +145,7 @@ class Family:
         weight = next(bridge.parameters())
         return bridge(hidden.to(weight.device, weight.dtype))
 
-    def arrange(self, tokens: Tensor, layout: Hashable) -> Tensor:
+    def arrange(self, tokens: Tensor, layout: Layout) -> Tensor:
         """Puts the bridge's output for one view in the prompt's order, as [tokens, width]."""
         return tokens.flatten(0, -2)
 
@@ -154,7 +160,7 @@ class Family:
     def prompt(
         self,
         image_tokens: Tensor | None,
-        layout: Hashable,
+        layout: Layout,
         text: str,
         system: str | None = None,
         history: History = (),
@@ -174,6 +180,7 @@ class Family:
         embeds = embedding(ids.index_fill(0, places, 0).to(embedding.weight.device))
         deep = None
         picture = (int(places[0]), int(places[-1]) + 1) if len(places) else (0, 0)
+        parts = PromptParts(places, last=len(ids) - 1)
         if image_tokens is not None:
             layers = image_tokens.to(embeds).unflatten(1, (-1, embeds.shape[1]))
             places = places.to(embeds.device)
@@ -183,7 +190,6 @@ class Family:
         two_way = self.two_way(picture, len(ids))
         sees_question = self.bridge_reads_text or two_way[1] > picture[1]
         shared = min(picture[1], len(ids) - 1) if self.shares_prefix and not sees_question else 0
-        parts = PromptParts((ids == self.placeholder).nonzero()[:, 0], last=len(ids) - 1)
         positions = self.positions(ids, layout)
         return Prompt(tuple(ids.tolist()), embeds, positions, parts, shared, two_way=two_way, deep=deep)
 
@@ -191,7 +197,7 @@ class Family:
         """The span of a prompt that attends both ways, given the span of its image tokens."""
         return 0, 0
 
-    def positions(self, ids: Tensor, layout: Hashable) -> Tensor:
+    def positions(self, ids: Tensor, layout: Layout) -> Tensor:
         return torch.arange(len(ids))
 
     def chat(self, message: Message) -> str:
@@ -200,21 +206,18 @@ class Family:
         contents = [[{"type": "text", "text": text}] for text in texts]
         if message.has_picture:
             contents[0].insert(0, {"type": "image"})
-        turns = [
+        turns: list[dict[str, Any]] = [
             {"role": role, "content": each} for role, each in zip(cycle(["user", "assistant"]), contents)
         ]
         if message.system:
-            turns.insert(0, {"role": "system", "content": self.system_content(message.system)})
+            content = message.system if self.system_as_string else [{"type": "text", "text": message.system}]
+            turns.insert(0, {"role": "system", "content": content})
         return self.processor.apply_chat_template(
             turns, add_generation_prompt=True, tokenize=False, **self.template_options
         )
 
-    def system_content(self, text: str) -> Any:
-        """The system message in the form that the chat template expects."""
-        return [{"type": "text", "text": text}]
-
-    def placeholders(self, layout: Hashable) -> str:
-        """What the processor puts in place of the template's one image token."""
+    def placeholders(self, layout: Layout) -> str:
+        """The text that the processor puts in place of the template's single image token."""
         return self.processor.image_token * self.view_tokens(self.model.config)
 
     def lacks_start(self, prompt: str) -> bool:
@@ -224,8 +227,9 @@ class Family:
     def processed(self, picture: Image.Image, text: str) -> Any:
         """The whole model's inputs as its own processor makes them, to check ours against."""
         prompt = self.chat(Message(text))
-        options = {} if self.lacks_start(prompt) else {"add_special_tokens": False}
-        return self.processor(images=[picture], text=[prompt], return_tensors="pt", **options, **self.untiled)
+        options = dict.fromkeys(self.tiling_options, False)
+        options |= {} if self.lacks_start(prompt) else {"add_special_tokens": False}
+        return self.processor(images=[picture], text=[prompt], return_tensors="pt", **options)
 
     def token_ids(self, message: Message) -> list[int]:
         """The whole prompt, with one placeholder for each image token."""

@@ -28,15 +28,10 @@ def tiles(rows: int, columns: int, side: int, box: Box = WHOLE) -> Tensor:
     return torch.cat([cells(side, side, tuple(tile)) for tile in cells(rows, columns, box).tolist()])
 
 
-def nowhere(count: int) -> Tensor:
-    """Empty places, for class tokens and line breaks."""
-    return torch.zeros(count, 4)
-
-
 def square_places(count: int, box: Box = WHOLE) -> Tensor:
-    """The places of a square grid, after that of the class token if there is one."""
+    """The places of a square grid, after an empty place for the class token if there is one."""
     side = math.isqrt(count)
-    return torch.cat([nowhere(count - side**2), cells(side, side, box)])
+    return torch.cat([torch.zeros(count - side**2, 4), cells(side, side, box)])
 
 
 def tiles_then_whole(rows: int, columns: int, count: int) -> Tensor:
@@ -51,7 +46,7 @@ def middle_square(size: tuple[int, int]) -> Box:
 
 
 def at_most_oblong(picture: Image.Image, ratio: int) -> Image.Image:
-    """Stretches a strip's short side, which a processor would refuse or shrink to nothing. No place moves."""
+    """Limits the aspect ratio by stretching the short side, as processors refuse very thin pictures."""
     shortest = math.ceil(max(picture.size) / ratio)
     return picture.resize((max(picture.width, shortest), max(picture.height, shortest)))
 

@@ -17,8 +17,9 @@ WEIGHT_BYTES: dict[Precision, float] = {"full": 4, "half": 2, "8bit": 1, "4bit":
 QUANTISED = {"8bit": "int8 language weights", "4bit": "NF4 language weights"}
 AUTOMATIC = "auto", "fast"  # these take the best precision that fits
 STREAMS = 1 + len(VIEWS)
-# Room is the tokens of a question with its answer, and the rows of fixed KV cache kept during a prefill.
-# A GPU gives up room before precision, as less room costs only some more graph captures.
+# A "room" is two allowances: the tokens of a question with its answer, and the rows of fixed KV cache that
+# are kept during a prefill. A GPU tries a smaller room before a lower precision, because a smaller room only
+# means that CUDA graphs are captured more often.
 USUAL_ROOM = 64, 4
 CUDA_ROOMS = (256, 8), USUAL_ROOM, (64, 0)
 PICTURE_BYTES = 4 * 1024**2
@@ -76,13 +77,13 @@ def fixed_shape(streams: int, tokens: int) -> tuple[int, int]:
 
 def estimate(size: Size, precision: Precision, device: str, room: tuple[int, int] = USUAL_ROOM) -> Estimate:
     text_tokens, fixed_rows = room
-    number = 4 if is_float32(precision, device) else 2  # bytes
-    weights = size.quantisable * WEIGHT_BYTES[precision] + (size.parameters - size.quantisable) * number
-    token = size.keys_values * number
+    itemsize = 4 if is_float32(precision, device) else 2
+    weights = size.quantisable * WEIGHT_BYTES[precision] + (size.parameters - size.quantisable) * itemsize
+    token_bytes = size.keys_values * itemsize
     tokens = size.view_tokens + text_tokens
-    view = (tokens + text_tokens) * token + 2 * (size.view_features * number + PICTURE_BYTES)
-    fixed = fixed_rows * fixed_shape(1, tokens)[1] * token if device == "cuda" else 0
-    working = STREAMS * tokens * token + fixed + SCRATCH_BYTES
+    view = (tokens + text_tokens) * token_bytes + 2 * (size.view_features * itemsize + PICTURE_BYTES)
+    fixed = fixed_rows * fixed_shape(1, tokens)[1] * token_bytes if device == "cuda" else 0
+    working = STREAMS * tokens * token_bytes + fixed + SCRATCH_BYTES
     return Estimate(precision, round(weights), max(SMALLEST_CACHE, STREAMS * view), working)
 
 

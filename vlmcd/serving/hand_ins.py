@@ -75,7 +75,7 @@ class HandIns:
 
 
 def _row(hand_in: HandIn) -> dict[str, object]:
-    """Of several captions, it has the first and the last."""
+    """One row of the class's table. If the case has several captions, it shows the first and the last."""
     case = hand_in.case
     names = list(case.texts)
     return {

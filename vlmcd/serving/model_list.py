@@ -39,7 +39,8 @@ def fit(size: Size, precision: Precision, status: Status) -> tuple[int, bool, st
 
 def listing(name: str, entry: CatalogueModel | None, precision: Precision, status: Status) -> ListedModel:
     copies = (one for one in status.loaded if one.name == name)
-    loaded, files = max(copies, key=lambda one: one.info.precision == precision, default=None), at_hand(name)
+    loaded = max(copies, key=lambda one: one.info.precision == precision, default=None)
+    files = at_hand(name)
     memory, fits, advice = (loaded.bytes, True, "Fits") if loaded else (0, None, "")
     if entry:
         memory, fits, advice = fit(entry.size, precision, status)

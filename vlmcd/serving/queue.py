@@ -85,7 +85,7 @@ class Ticket:
         return time.monotonic() - self.polled < ABANDONED_SECONDS
 
     def run(self, is_wanted: Callable[[], bool], pause: Callable[[], None] | None) -> None:
-        """Calls `pause` at the first yield or report after a slow step. Without `pause`, none is allowed."""
+        """Runs the job, and calls `pause` after each slow step. Without `pause`, a slow step postpones it."""
         took_slow_step = threading.Event()
         thread = threading.current_thread()  # a download reports from other threads, which must run no job
 
@@ -158,7 +158,7 @@ class ModelQueue:
                 self._tickets.remove(ticket)
 
     def _run_quick_jobs(self) -> None:
-        """Runs only those that are waiting now, so that the paused job still gets on, one view at a time."""
+        """Runs only the jobs that are waiting now, so that new ones cannot starve the paused job."""
         for ticket in self._tickets[1:]:
             if not ticket.is_slow:
                 self._run(ticket, pause=None)

@@ -44,7 +44,7 @@ class JobResult:
 
 
 class Recent:
-    """What is added as `lasting` ships with vlmcd: it stays in memory, and every visitor can read it."""
+    """The cache of pictures and results. `lasting` ones are examples: they stay in memory, for everybody."""
 
     def __init__(self, folder: Path) -> None:
         self._disk = open_disk_cache(folder, MAX_BYTES)

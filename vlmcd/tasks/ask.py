@@ -90,8 +90,6 @@ def answer(
         finished = {"done": True, "seconds": writer.seconds([one.contrasted])} if done else {}
         return one.case.model_copy(update=update | finished)
 
-    if live:
-        yield [so_far(one) for one in asked]
     for _ in writer.run((source for one in asked for source in one.sources.values()), live):
         if live:
             yield [so_far(one) for one in asked]

@@ -109,8 +109,6 @@ def caption(
         finished = {"done": True, "seconds": writer.seconds(texts)} if done else {}
         return case.model_copy(update=update | finished)
 
-    if live:
-        yield [so_far(*each) for each in prepared]
     for _ in writer.run(live=live):
         if live:
             yield [so_far(*each) for each in prepared]

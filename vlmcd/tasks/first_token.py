@@ -32,8 +32,8 @@ def no_picture() -> Image.Image:
     return frame
 
 
-class ViewFigures(NamedTuple):
-    """What is computed over the whole vocabulary for one view."""
+class ViewStatistics(NamedTuple):
+    """One view's first-token values that need the whole vocabulary, which a case does not store."""
 
     probabilities: Tensor
     offset: float  # the log-sum-exp of the logits
@@ -48,9 +48,9 @@ class FirstTokens:
         self, family: Family, ready: Mapping[Source, Ready], questions: Iterable[Mapping[str, Source]]
     ) -> None:
         self.family, self.ready = family, ready
-        self._figures: dict[Source, dict[Source, ViewFigures | None]] = {}  # by original, then by view
+        self._statistics: dict[Source, dict[Source, ViewStatistics | None]] = {}  # by original, then by view
         for sources in questions:
-            self._figures.setdefault(sources["original"], {}).update(dict.fromkeys(sources.values()))
+            self._statistics.setdefault(sources["original"], {}).update(dict.fromkeys(sources.values()))
         self._described: dict[Hashable, dict[str, Any]] = {}
 
     def describe(self, sources: Mapping[str, Source], case: AskCase, text: Text) -> dict[str, Any]:
@@ -78,43 +78,44 @@ class FirstTokens:
             for token, p in zip(ids, probabilities, strict=True)
         )
 
-    def _measure(self, original: Source) -> dict[Source, ViewFigures]:
-        """The figures of this original's prefilled views. New ones are measured in one batch."""
-        figures = self._figures[original]
-        if new := [source for source, known in figures.items() if source in self.ready and not known]:
+    def _measure(self, original: Source) -> dict[Source, ViewStatistics]:
+        """The statistics of this original's prefilled views. New ones are measured in one batch."""
+        statistics = self._statistics[original]
+        if new := [source for source, known in statistics.items() if source in self.ready and not known]:
             logits = torch.stack([self.ready[source].stream.logits for source in new])
-            views, offsets = logits.softmax(-1), logits.logsumexp(-1).tolist()
+            views = logits.softmax(-1)
+            offsets = logits.logsumexp(-1).tolist()
             top = views.topk(TOP)
             tops = list(map(self._tokens, top.indices.tolist(), top.values.tolist()))
             p = self.ready[original].stream.logits.softmax(-1)
             measured = {name: measure(p, views).tolist() for name, measure in DISTANCES.items()}
             for row, source in enumerate(new):
                 distances = {name: significant(d[row]) * (source != original) for name, d in measured.items()}
-                figures[source] = ViewFigures(views[row], offsets[row], tops[row], distances)
-        return {source: known for source, known in figures.items() if known}
+                statistics[source] = ViewStatistics(views[row], offsets[row], tops[row], distances)
+        return {source: known for source, known in statistics.items() if known}
 
     def _describe(
         self, sources: Mapping[str, Source], more: list[int], distance: DistanceName
     ) -> dict[str, Any]:
-        figures = self._measure(sources["original"])
-        p = figures[sources["original"]].probabilities
+        statistics = self._measure(sources["original"])
+        p = statistics[sources["original"]].probabilities
         top = p.topk(min(MOST_STORED, len(p)))
         likely = top.indices[top.values >= SMALLEST_STORED * top.values[0]].tolist()
-        tops = (token.id for source in sources.values() for token in figures[source].top)
+        tops = (token.id for source in sources.values() for token in statistics[source].top)
         stored = torch.tensor(sorted({*likely, *tops, *more}), device=p.device)
         ids = stored[p[stored].argsort(descending=True, stable=True)]
-        rows = torch.stack([figures[source].probabilities[ids] for source in sources.values()]).tolist()
+        rows = torch.stack([statistics[source].probabilities[ids] for source in sources.values()]).tolist()
         views = [
             ViewResult(
                 name=name,
                 picture=self.ready[source].picture or no_picture(),
                 note=self._note(source),
                 boxes=source.view.boxes if source.view else (),
-                distance=figures[source].distances[distance],
-                distances=figures[source].distances,
-                top=figures[source].top,
+                distance=statistics[source].distances[distance],
+                distances=statistics[source].distances,
+                top=statistics[source].top,
                 probabilities=tuple(map(significant, row)),
-                offset=figures[source].offset,
+                offset=statistics[source].offset,
             )
             for (name, source), row in zip(sources.items(), rows, strict=True)
         ]

@@ -39,7 +39,7 @@ class Outputs:
     """The outputs of either vlmcd or transformers for the picture."""
 
     tokens: list[int]  # the greedy description
-    along: Tensor  # [tokens, vocabulary]: the logits before each token of transformers' description
+    steps: Tensor  # [tokens, vocabulary], before each token of transformers' description
     question: Tensor  # [2, vocabulary]: the first logits of a question on the picture and on its negative
     ends: list[int]
     last: int | None = None  # the token at which transformers' short caption stopped
@@ -66,10 +66,10 @@ def by_transformers(family: Any, picture: Image.Image) -> Outputs:
         return output.sequences[0, -len(output.logits) :].tolist(), torch.cat(output.logits).float().cpu()
 
     with quietly(), devices.exact_float32():
-        tokens, along = generate(picture, family.detail_prompt, MOST_TOKENS)
+        tokens, steps = generate(picture, family.detail_prompt, MOST_TOKENS)
         caption, _ = generate(picture, family.caption_prompt, MOST_TOKENS)
         first = [generate(shown, QUESTION, 1)[1] for shown in (picture, ImageOps.invert(picture))]
-    return Outputs(tokens, along, torch.cat(first), ends, caption[-1])
+    return Outputs(tokens, steps, torch.cat(first), ends, caption[-1])
 
 
 def by_vlmcd(backend: Backend, picture: Image.Image, text: Sequence[int]) -> Outputs:
@@ -84,9 +84,9 @@ def by_vlmcd(backend: Backend, picture: Image.Image, text: Sequence[int]) -> Out
     ]
     ready = {source: one.stream for some in backend.prefill(sources) for source, one in some.items()}
     batch = backend.join([ready[sources[0]], ready[sources[2]]])  # two lengths, so that one is padded
-    along = [ready[sources[0]].logits, *(batch.advance([0, 1], [token] * 2)[0] for token in text[:-1])]
+    steps = [ready[sources[0]].logits, *(batch.advance([0, 1], [token] * 2)[0] for token in text[:-1])]
     question = torch.stack([ready[source].logits for source in sources[1:]])
-    return Outputs(case.plain.tokens, torch.stack(along).cpu(), question.cpu(), backend.family.end_tokens)
+    return Outputs(case.plain.tokens, torch.stack(steps).cpu(), question.cpu(), backend.family.end_tokens)
 
 
 def compare(ours: Outputs, theirs: Outputs, tokenizer: Any, limit: float) -> list[Check]:
@@ -105,7 +105,7 @@ def compare(ours: Outputs, theirs: Outputs, tokenizer: Any, limit: float) -> lis
     same = ours.tokens == theirs.tokens
     said = f"the same {len(ours.tokens)} tokens"
     if parting is not None:
-        p = theirs.along[parting].softmax(-1)
+        p = theirs.steps[parting].softmax(-1)
         same = bool(p.max() - p[ours.tokens[parting]] <= 2 * limit)
         said = f"they part at token {parting + 1}" + ", a near tie" * same
     elif not same:
@@ -117,8 +117,8 @@ def compare(ours: Outputs, theirs: Outputs, tokenizer: Any, limit: float) -> lis
     ending = f"a caption ends with {spelled([last])}" if ended else f"no end within {MOST_TOKENS} tokens"
     ending += ", which the config omits" * (ended and last not in theirs.ends)
     return [
-        logits("First token", ours.along[:1], theirs.along[:1]),
-        logits("Every token of a text", ours.along, theirs.along),
+        logits("First token", ours.steps[:1], theirs.steps[:1]),
+        logits("Every token of a text", ours.steps, theirs.steps),
         logits("A further question, two views", ours.question, theirs.question),
         Check("Greedy text", next(texts), next(texts), said, same),
         Check("End tokens", spelled(ours.ends), spelled(theirs.ends), ending, last in ours.ends or not ended),

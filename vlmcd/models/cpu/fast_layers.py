@@ -12,7 +12,7 @@ MODEL_TYPES = "idefics3", "smolvlm"
 MOST_PACKING_THREADS = 4
 
 
-def apply_to(config: Any, int8: bool) -> bool:
+def supports(config: Any, int8: bool) -> bool:
     if config.model_type not in MODEL_TYPES or not packed_linear.available():
         return False
     vision = config.vision_config

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from vlmcd.models.cpu.onnx_graph import MICROSOFT, OnnxGraph
 
-BLOCK = 32  # `fast_layers.apply_to` checks that the widths are multiples of this
+BLOCK = 32  # `fast_layers.supports` checks that the widths are multiples of this
 
 
 def hadamard(size: int) -> Tensor:
@@ -34,7 +34,8 @@ def quantise(weight: Tensor) -> tuple[Tensor, Tensor]:
 
 class Int8Graph(OnnxGraph):
     def products(self, x: str, *linears: Any) -> list[str]:
-        mix, width = hadamard(BLOCK), linears[0].in_features
+        mix = hadamard(BLOCK)
+        width = linears[0].in_features
         x = self.reshape(self.op("MatMul", self.reshape(x, -1, BLOCK), mix), 1, -1, width)
         last = torch.tensor([-1])
         peak = self.op("Max", self.op("ReduceMax", x, last), self.op("Neg", self.op("ReduceMin", x, last)))

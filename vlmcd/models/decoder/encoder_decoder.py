@@ -24,11 +24,11 @@ class EncoderDecoder(Decoder):
         super().__init__(t5, t5.lm_head)
         self.start = t5.config.decoder_start_token_id
 
-    def write(self, embeds: Tensor, read: Tensor, cache: Any, **masks: Tensor) -> Tensor:
+    def run_decoder(self, embeds: Tensor, encoded: Tensor, cache: Any, **masks: Tensor) -> Tensor:
         """Runs the decoder, from embeddings to last hidden states. Both are [streams, tokens, width]."""
         return self.language_model.decoder(
             inputs_embeds=embeds,
-            encoder_hidden_states=read,
+            encoder_hidden_states=encoded,
             cache=cache,
             use_cache=cache is not None,
             **{name: mask.to(embeds.device) for name, mask in masks.items()},
@@ -42,9 +42,10 @@ class EncoderDecoder(Decoder):
         embeds = pad_sequence([prompt.embeds for prompt in prompts], batch_first=True)
         lengths = torch.tensor([len(prompt.embeds) for prompt in prompts])
         mask = (torch.arange(embeds.shape[1]) < lengths[:, None]).to(embeds.device)
-        read = self.language_model.encoder(inputs_embeds=embeds, attention_mask=mask).last_hidden_state
+        encoded = self.language_model.encoder(inputs_embeds=embeds, attention_mask=mask).last_hidden_state
         answers = [self.embed([self.start, *prompt.opening]) for prompt in prompts]
-        hidden = self.write(pad_sequence(answers, batch_first=True), read, cache, encoder_attention_mask=mask)
+        padded = pad_sequence(answers, batch_first=True)
+        hidden = self.run_decoder(padded, encoded, cache, encoder_attention_mask=mask)
         return [row[: len(answer)] for row, answer in zip(hidden, answers, strict=True)]
 
     def prefill(self, prompts: Sequence[Prompt], prefixes: Sequence[KeysValues]) -> list[Stream]:
@@ -79,7 +80,7 @@ class EncoderDecoderBatch(StreamBatch):
             self.cache.reorder_cache(torch.tensor(rows))
             self.starts = self.starts[list(rows)]
         embeds = self.decoder.embed(tokens)[:, None]
-        return self.decoder.write(
+        return self.decoder.run_decoder(
             embeds,
             embeds.new_zeros(len(rows), self.prompt_length, 1),  # only its length is read, as keys are cached
             self.cache,

@@ -28,7 +28,7 @@ class HybridCache(Cache):
 
 
 class HybridDecoder(Decoder):
-    mask_decides_all = False
+    supports_prompt_trees = False
     fits_a_fixed_cache = False
 
     @cached_property
@@ -36,7 +36,8 @@ class HybridDecoder(Decoder):
         return [layer for layer in range(len(self.layers)) if layer not in self.attention_layers]
 
     def cache_of(self, rows: Sequence[Iterable[tuple[Tensor, Tensor]]]) -> Cache:
-        lists, count = [list(row) for row in rows], len(self.attention_layers)
+        lists = [list(row) for row in rows]
+        count = len(self.attention_layers)
         attention = stacked([row[:count] for row in lists]).layers or [DynamicLayer() for _ in range(count)]
         layers = dict(zip(self.attention_layers, attention, strict=True))
         for place, index in enumerate(self.state_layers, count):
@@ -71,7 +72,7 @@ class HybridDecoder(Decoder):
         return self._unpadded(prompts, prefixes)
 
     def _unpadded(self, prompts: Sequence[Prompt], prefixes: Sequence[KeysValues]) -> list[Stream]:
-        """Reads neighbours in one call if they have equally many new tokens."""
+        """Prefills consecutive prompts in one call if they have the same number of new tokens."""
 
         def shape(pair: tuple[Prompt, KeysValues]) -> tuple[int, bool]:
             return pair[0].length - length_of(pair[1]), bool(pair[1])

@@ -14,7 +14,7 @@ TokenSpan = tuple[int, int, int]  # a row of a cache, and the start and end of s
 
 
 def numbers_per_token(config: Any) -> int:
-    """The size of one token in the KV cache, over all layers of the language model."""
+    """How many numbers the KV cache holds for one token, over all layers of the language model."""
     text = config.get_text_config()
     kinds, _ = get_layer_types_and_kwargs(text)
     total = 0

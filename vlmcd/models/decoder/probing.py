@@ -1,7 +1,7 @@
 """Carries out the taps and edits of a batch's rows during one forward pass of the language model.
 
 Attention goes through transformers' `AttentionInterface`, and layer outputs through forward hooks. Both are
-in place only during that pass, so batches without a probe run exactly as before.
+in place only during that pass, so they cost a batch without a probe nothing.
 """
 
 import sys
@@ -128,7 +128,7 @@ def _after_layer(
 
 @contextmanager
 def probing(config: Any, layers: nn.ModuleList, rows: Sequence[ProbedRow]) -> Iterator[dict[str, Any]]:
-    """Gives the further arguments for one call of the language model, which must get an explicit mask."""
+    """Installs the probes for one forward pass, and yields its extra arguments. The pass needs a mask."""
     touched = {layer for row in rows for one in (*row.probe.edits, *row.probe.taps) for layer in one.layers}
     if missing := touched.difference(range(len(layers))):
         raise VlmcdError(f"This model has layers 0 to {len(layers) - 1}, and no layer {min(missing)}.")

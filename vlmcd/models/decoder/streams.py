@@ -71,7 +71,7 @@ class StreamBatch(ABC):
         """Keeps these rows (one may repeat), feeds each its token, and gives hidden states [rows, width]."""
 
     def start(self, rows: Sequence[int], tokens: Sequence[int]) -> Callable[[], Tensor]:
-        """Begins a step, if the device can run it by itself. Call the result before the next step."""
+        """Like `step`, but a GPU may run it in the background. Call the result before the next step."""
         return partial(self.step, rows, tokens)
 
 
@@ -79,7 +79,7 @@ class Decoder:
     """A language model and its output head."""
 
     # Whether tokens affect each other only through masked attention, as a tree of prompts needs.
-    mask_decides_all = True
+    supports_prompt_trees = True
     # Whether all layers cache keys and values of one shape, as the CUDA graphs need.
     fits_a_fixed_cache = True
 
@@ -105,7 +105,7 @@ class Decoder:
 
     @property
     def cached_depth(self) -> int:
-        """How many of the first layers add to the cache. No token reads another's states above them."""
+        """How many of the first layers write to the KV cache. Any later layers reuse their keys."""
         return len(self.layers)
 
     def cache_of(self, rows: Sequence[Iterable[tuple[Tensor, Tensor]]]) -> Any:
@@ -157,7 +157,7 @@ class Decoder:
         return self.final_norm(states.to(next(self.final_norm.parameters()).device))
 
     def with_probe(self, stream: Stream, probe: Probe) -> Stream:
-        """A stream that was prefilled with a merged probe, as one of the probes in it sees it."""
+        """Gives a stream that was prefilled with a merged probe its own probe, and that probe's logits."""
         if probe.layer is None:
             return replace(stream, probe=probe)
         (logits,) = self.logits(self.early_exit(stream.tapped[States((probe.layer,))]))
@@ -200,7 +200,7 @@ class Decoder:
         return [states[: row.new] for states, row in zip(hidden, rows, strict=True)], rows
 
     def prefill(self, prompts: Sequence[Prompt], prefixes: Sequence[KeysValues]) -> list[Stream]:
-        """Reads the prompts in one call. Either all come with the keys of their shared tokens, or none."""
+        """Reads the prompts in one call. `prefixes` caches their shared tokens, for all of them or none."""
         prompts = [self.with_opening(prompt) for prompt in prompts]
         cache = self.cache_of(prefixes)
         hidden, rows = self.read(prompts, cache, [length_of(prefix) for prefix in prefixes])

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 from vlmcd.models.families.qformer import QFormerFamily
 from vlmcd.models.family import Message
@@ -13,6 +13,11 @@ class Blip2(QFormerFamily):
     caption_prompt = "a photo of"
     detail_prompt = "a detailed description of the photo:"
     system_place = "before the text"
+    text_model_type: ClassVar[str]
+
+    @classmethod
+    def handles(cls, config: Any) -> bool:
+        return super().handles(config) and config.text_config.model_type == cls.text_model_type
 
     def chat(self, message: Message) -> str:
         if not message.history and "?" in message.text and "answer:" not in message.text.lower():
@@ -22,10 +27,7 @@ class Blip2(QFormerFamily):
 
 class Blip2OPT(Blip2):
     name = "BLIP-2 OPT"
-
-    @classmethod
-    def handles(cls, config: Any) -> bool:
-        return super().handles(config) and config.text_config.model_type == "opt"
+    text_model_type = "opt"
 
     @cached_property
     def end_tokens(self) -> list[int]:
@@ -36,7 +38,4 @@ class Blip2OPT(Blip2):
 
 class Blip2FlanT5(Blip2):
     name = "BLIP-2 FlanT5"
-
-    @classmethod
-    def handles(cls, config: Any) -> bool:
-        return super().handles(config) and config.text_config.model_type == "t5"
+    text_model_type = "t5"

@@ -1,7 +1,6 @@
 """What the families with a Gemma language model share: their logits may be soft-capped."""
 
 from functools import cached_property
-from typing import ClassVar
 
 from torch import Tensor, nn
 
@@ -22,8 +21,6 @@ class SoftCappedHead(nn.Module):
 
 
 class GemmaFamily(Family):
-    decoder_class: ClassVar[type[Decoder]] = Decoder
-
     @cached_property
     def decoder(self) -> Decoder:
         cap = getattr(self.model.config.text_config, "final_logit_softcapping", None)

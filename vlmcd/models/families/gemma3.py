@@ -1,9 +1,8 @@
 """Gemma 3. A picture's tokens attend to each other both ways, and most layers see only a sliding window."""
 
-from collections.abc import Hashable
 from typing import Any
 
-from vlmcd.models.family import Family
+from vlmcd.models.family import Family, Layout
 
 
 class Gemma3(Family):
@@ -16,7 +15,7 @@ class Gemma3(Family):
     def view_tokens(cls, config: Any) -> int:
         return config.mm_tokens_per_image
 
-    def placeholders(self, layout: Hashable) -> str:
+    def placeholders(self, layout: Layout) -> str:
         return self.processor.full_image_sequence
 
     def two_way(self, picture: tuple[int, int], length: int) -> tuple[int, int]:

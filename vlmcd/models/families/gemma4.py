@@ -1,6 +1,6 @@
 """Gemma 4 E2B and E4B. They keep a picture's shape, and each token has an extra embedding for every layer."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from vlmcd.models.decoder.streams import Decoder, Prompt
 from vlmcd.models.families.gemma import GemmaFamily
-from vlmcd.models.family import Pixels
+from vlmcd.models.family import Layout, Pixels
 from vlmcd.models.geometry import cells, from_patches
 
 MOST_TOKENS = 280  # for a view, in the published processors
@@ -45,6 +45,7 @@ class Gemma4(GemmaFamily):
     decoder_class = Gemma4Decoder
     encoder_inputs = "pixel_values", "image_position_ids"
     turn_end = "<turn|>"
+    system_as_string = True  # the first published template would print a list of parts as Python does
 
     @classmethod
     def limitation(cls, config: Any) -> str | None:
@@ -69,7 +70,7 @@ class Gemma4(GemmaFamily):
         is_real = pixels["image_position_ids"][0, :, 0] >= 0
         return {name: pixels[name][:, is_real] for name in self.encoder_inputs}
 
-    def layout(self, pixels: Pixels) -> Hashable:
+    def layout(self, pixels: Pixels) -> Layout:
         """The rows and columns of image tokens."""
         columns, rows = (pixels["image_position_ids"][0, -1] + 1).tolist()
         pool = self.model.config.vision_config.pooling_kernel_size
@@ -79,9 +80,8 @@ class Gemma4(GemmaFamily):
         columns = int(pixels["image_position_ids"][0, -1, 0]) + 1
         return from_patches(pixels["pixel_values"][0].unflatten(0, (-1, columns)))
 
-    def places(self, size: tuple[int, int], layout: Hashable) -> Tensor:
-        assert isinstance(layout, tuple)
-        return cells(layout[0], layout[1])
+    def places(self, size: tuple[int, int], layout: Layout) -> Tensor:
+        return cells(*layout)
 
     def encode(self, pixels: Pixels) -> Tensor:
         patches = pixels["pixel_values"].to(self.encoder.device, self.encoder.dtype)
@@ -96,9 +96,5 @@ class Gemma4(GemmaFamily):
             prompt, embeds=with_layer_embeddings(self.decoder.language_model, prompt.embeds, tokens)
         )
 
-    def placeholders(self, layout: Hashable) -> str:
-        assert isinstance(layout, tuple)
+    def placeholders(self, layout: Layout) -> str:
         return self.processor.replace_image_token({"num_soft_tokens_per_image": [layout[0] * layout[1]]}, 0)
-
-    def system_content(self, text: str) -> Any:
-        return text  # the first published template would print a list of parts as Python does

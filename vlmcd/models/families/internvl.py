@@ -1,14 +1,12 @@
 """InternVL, as transformers ports it. Each square of four patches becomes one token."""
 
 import math
-from collections.abc import Hashable
-from typing import Any, ClassVar
+from typing import Any
 
-from PIL import Image
 from torch import Tensor
 from transformers.models.got_ocr2.image_processing_got_ocr2 import get_optimal_tiled_canvas
 
-from vlmcd.models.family import Family, Pixels
+from vlmcd.models.family import Family, Layout, Pixels
 from vlmcd.models.geometry import tiles_then_whole
 
 
@@ -16,7 +14,7 @@ class InternVL(Family):
     name = "InternVL"
     model_types = ("internvl",)
     can_tile = True
-    untiled: ClassVar = {"crop_to_patches": False}
+    tiling_options = ("crop_to_patches",)
     turn_end = "<|im_end|>"
 
     @classmethod
@@ -27,15 +25,10 @@ class InternVL(Family):
     def view_tokens(cls, config: Any) -> int:
         return round(cls.patches(config) * config.downsample_ratio**2)
 
-    def preprocess(self, picture: Image.Image, tiling: bool) -> Pixels:
-        return dict(
-            self.processor.image_processor(images=[picture], crop_to_patches=tiling, return_tensors="pt")
-        )
-
-    def layout(self, pixels: Pixels) -> Hashable:
+    def layout(self, pixels: Pixels) -> Layout:
         return len(pixels["pixel_values"])  # the number of tiles, plus one for the whole picture
 
-    def places(self, size: tuple[int, int], layout: Hashable) -> Tensor:
+    def places(self, size: tuple[int, int], layout: Layout) -> Tensor:
         source = self.processor.image_processor
         columns = rows = 0
         if layout != 1:
@@ -53,5 +46,5 @@ class InternVL(Family):
         grid = hidden[:, -(side**2) :].unflatten(1, (side, side)).contiguous()  # without the class token
         return self.model.model.pixel_shuffle(grid, config.downsample_ratio).flatten(1, 2)
 
-    def placeholders(self, layout: Hashable) -> str:
+    def placeholders(self, layout: Layout) -> str:
         return self.processor.replace_image_token({"num_patches": [layout]}, 0)

@@ -1,7 +1,5 @@
 """LFM2-VL. It keeps a picture's shape, and most of its language model's layers are short convolutions."""
 
-from collections.abc import Hashable
-from functools import cached_property
 from typing import Any, ClassVar
 
 import torch
@@ -10,8 +8,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from vlmcd.models.decoder.hybrid import HybridDecoder
-from vlmcd.models.decoder.streams import Decoder
-from vlmcd.models.family import Family, Pixels
+from vlmcd.models.family import Family, Layout, Pixels
 from vlmcd.models.geometry import at_most_oblong, cells, from_patches, tiles
 
 MOST_TOKENS = 256  # for a view without tiling, in the published processors
@@ -21,7 +18,10 @@ class Lfm2VL(Family):
     name = "LFM2-VL"
     model_types = ("lfm2_vl",)
     can_tile = True
-    untiled: ClassVar = {"do_image_splitting": False}
+    decoder_class = HybridDecoder
+    tiling_options = ("do_image_splitting",)
+    processor_options: ClassVar = {"return_row_col_info": True}
+    system_as_string = True
     encoder_inputs = "pixel_values", "spatial_shapes"
     turn_end = "<|im_end|>"
 
@@ -33,18 +33,13 @@ class Lfm2VL(Family):
     def view_tokens(cls, config: Any) -> int:
         return MOST_TOKENS
 
-    @cached_property
-    def decoder(self) -> Decoder:
-        return HybridDecoder(self.model.model.language_model, self.model.lm_head)
-
     def preprocess(self, picture: Image.Image, tiling: bool) -> Pixels:
         """The patches of all tiles follow one another, without the processor's padding."""
-        options = {"do_image_splitting": tiling, "return_row_col_info": True, "return_tensors": "pt"}
-        source = self.processor.image_processor
-        pixels = dict(source(images=[at_most_oblong(picture, source.max_image_tokens)], **options))
+        picture = at_most_oblong(picture, self.processor.image_processor.max_image_tokens)
+        pixels = super().preprocess(picture, tiling)
         return pixels | {"pixel_values": pixels["pixel_values"][pixels["pixel_attention_mask"].bool()]}
 
-    def layout(self, pixels: Pixels) -> Hashable:
+    def layout(self, pixels: Pixels) -> Layout:
         """The rows and columns of tiles, and the height and width of the whole picture."""
         return int(pixels["image_rows"][0]), int(pixels["image_cols"][0]), *pixels["image_sizes"][0].tolist()
 
@@ -54,8 +49,7 @@ class Lfm2VL(Family):
         by_tile = pixels["pixel_values"][: rows * columns * high * wide].view(rows, columns, high, wide, -1)
         return from_patches(by_tile.transpose(1, 2).reshape(rows * high, columns * wide, -1))
 
-    def places(self, size: tuple[int, int], layout: Hashable) -> Tensor:
-        assert isinstance(layout, tuple)
+    def places(self, size: tuple[int, int], layout: Layout) -> Tensor:
         rows, columns, height, width = layout
         source = self.processor.image_processor
         token_side = source.encoder_patch_size * source.downsample_factor
@@ -67,7 +61,8 @@ class Lfm2VL(Family):
 
     def encode(self, pixels: Pixels) -> Tensor:
         """Gives [tokens, factor, factor, width]: the square of patches that makes each image token."""
-        shapes, factor = pixels["spatial_shapes"], self.model.config.downsample_factor
+        shapes = pixels["spatial_shapes"]
+        factor = self.model.config.downsample_factor
         counts = shapes.prod(1)
         padded = pad_sequence(pixels["pixel_values"].split(counts.tolist()), batch_first=True)
         mask = torch.arange(padded.shape[1]) < counts[:, None]
@@ -81,10 +76,6 @@ class Lfm2VL(Family):
         )
         return torch.cat([grid.transpose(1, 2).flatten(0, 1) for grid in grids])
 
-    def placeholders(self, layout: Hashable) -> str:
-        assert isinstance(layout, tuple)
+    def placeholders(self, layout: Layout) -> str:
         inputs = {"image_rows": [layout[0]], "image_cols": [layout[1]], "image_sizes": [layout[2:]]}
         return self.processor.replace_image_token(inputs, 0, use_image_special_tokens=True)
-
-    def system_content(self, text: str) -> Any:
-        return text

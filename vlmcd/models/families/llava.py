@@ -1,13 +1,12 @@
 """LLaVA-1.5: a CLIP encoder, a small projector and Vicuna."""
 
-from collections.abc import Hashable
 from typing import Any
 
 import torch
 from PIL import Image
 from torch import Tensor
 
-from vlmcd.models.family import Family, Message, Pixels
+from vlmcd.models.family import Family, Layout, Message, Pixels
 from vlmcd.models.geometry import middle_square, square_places
 
 MOST_OBLONG = 16
@@ -41,7 +40,7 @@ class Llava(Family):
             picture.crop((left, top, picture.width - left, picture.height - top)), tiling
         )
 
-    def places(self, size: tuple[int, int], layout: Hashable) -> Tensor:
+    def places(self, size: tuple[int, int], layout: Layout) -> Tensor:
         return square_places(self.view_tokens(self.model.config), middle_square(size))
 
     def encode(self, pixels: Pixels) -> Tensor:

@@ -1,12 +1,11 @@
 """PaliGemma 1 and 2. The picture attends to the question, so questions cannot share a KV cache."""
 
-from collections.abc import Hashable
 from dataclasses import replace
 
 from torch import Tensor
 
 from vlmcd.models.families.gemma import GemmaFamily
-from vlmcd.models.family import Message
+from vlmcd.models.family import Layout, Message
 
 
 class PaliGemma(GemmaFamily):
@@ -27,7 +26,7 @@ class PaliGemma(GemmaFamily):
         image_tokens = self.view_tokens(self.model.config) * message.has_picture
         return [self.placeholder] * image_tokens + [self.tokenizer.bos_token_id, *words]
 
-    def positions(self, ids: Tensor, layout: Hashable) -> Tensor:
+    def positions(self, ids: Tensor, layout: Layout) -> Tensor:
         return super().positions(ids, layout) + 1  # it counts from one
 
     def two_way(self, picture: tuple[int, int], length: int) -> tuple[int, int]:

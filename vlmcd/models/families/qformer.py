@@ -1,6 +1,5 @@
 """What BLIP-2 and InstructBLIP share: a Q-Former sums up the picture in a few tokens that lead the prompt."""
 
-from collections.abc import Hashable
 from functools import cached_property
 from typing import Any
 
@@ -8,14 +7,14 @@ from torch import Tensor, nn
 
 from vlmcd.models.decoder.encoder_decoder import EncoderDecoder
 from vlmcd.models.decoder.streams import Decoder
-from vlmcd.models.family import Family, Message
+from vlmcd.models.family import Family, Layout, Message
 from vlmcd.models.geometry import square_places
 
 T5_CONTEXT = 512  # what it was trained on: its relative positions set no limit of their own
 
 
 class QFormerBridge(nn.Module):
-    """The model's own three parts, gathered so that they can be copied and trained as one."""
+    """The query tokens, the Q-Former and the projection, as one module that can be copied and trained."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
@@ -62,7 +61,7 @@ class QFormerFamily(Family):
     def context_length(self) -> int:
         return T5_CONTEXT if self.is_t5 else super().context_length
 
-    def places(self, size: tuple[int, int], layout: Hashable) -> Tensor:
+    def places(self, size: tuple[int, int], layout: Layout) -> Tensor:
         return square_places(1 + self.patches(self.model.config))
 
     def two_way(self, picture: tuple[int, int], length: int) -> tuple[int, int]:

@@ -1,6 +1,5 @@
 """Qwen2-VL and 2.5. A view's token count follows its size, and image tokens have positions on three axes."""
 
-from collections.abc import Hashable
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -9,7 +8,7 @@ from PIL import Image
 from torch import Tensor, nn
 from transformers.vision_utils import get_vision_window_index
 
-from vlmcd.models.family import Family, Pixels
+from vlmcd.models.family import Family, Layout, Pixels
 from vlmcd.models.geometry import at_most_oblong, cells
 
 MOST_TOKENS = 1024  # for a view without tiling, where the processor alone would allow 16,384
@@ -48,7 +47,7 @@ class QwenVL(Family):
         size = {"shortest_edge": source.size["shortest_edge"], "longest_edge": area}
         return dict(source(images=[picture], size=size, return_tensors="pt"))
 
-    def layout(self, pixels: Pixels) -> Hashable:
+    def layout(self, pixels: Pixels) -> Layout:
         return tuple(pixels["image_grid_thw"][0].tolist())
 
     def planes(self, pixels: Pixels) -> Tensor:
@@ -61,8 +60,7 @@ class QwenVL(Family):
         )
         return patches[..., 0, :, :].permute(4, 0, 2, 5, 1, 3, 6).reshape(3, rows * side, columns * side)
 
-    def places(self, size: tuple[int, int], layout: Hashable) -> Tensor:
-        assert isinstance(layout, tuple)
+    def places(self, size: tuple[int, int], layout: Layout) -> Tensor:
         merge = self.processor.image_processor.merge_size
         return cells(layout[1] // merge, layout[2] // merge)
 
@@ -81,10 +79,10 @@ class QwenVL(Family):
         )
         return hidden.unflatten(0, (len(order), -1))[order.argsort().to(hidden.device)]
 
-    def placeholders(self, layout: Hashable) -> str:
+    def placeholders(self, layout: Layout) -> str:
         return self.processor.replace_image_token({"image_grid_thw": torch.tensor([layout])}, 0)
 
-    def positions(self, ids: Tensor, layout: Hashable) -> Tensor:
+    def positions(self, ids: Tensor, layout: Layout) -> Tensor:
         grid = None if layout is None else torch.tensor([layout])
         is_image = (ids == self.placeholder).int()
         return self.model.model.get_rope_index(ids[None], is_image[None], image_grid_thw=grid)[0][:, 0]

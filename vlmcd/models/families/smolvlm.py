@@ -1,23 +1,22 @@
 """SmolVLM, which transformers also knows as Idefics3."""
 
-from collections.abc import Hashable
 from functools import cached_property
 from typing import Any, ClassVar
 
-from PIL import Image
 from torch import Tensor, nn
 
 from vlmcd.models.decoder.streams import Decoder
-from vlmcd.models.family import Family, Pixels
+from vlmcd.models.family import Family, Layout, Pixels
 from vlmcd.models.geometry import tiles_then_whole
 
 
 class SmolVLM(Family):
     name = "SmolVLM"
     model_types = ("idefics3", "smolvlm")
-    caption_prompt = "Write a very short caption."  # without "very", debiasing tips it into long essays
+    caption_prompt = "Write a very short caption."  # without "very", debiased captions become long essays
     can_tile = True
-    untiled: ClassVar = {"do_image_splitting": False}
+    tiling_options = ("do_image_splitting",)
+    processor_options: ClassVar = {"return_row_col_info": True}
     turn_end = "<end_of_utterance>"
 
     @property
@@ -32,17 +31,12 @@ class SmolVLM(Family):
     def decoder(self) -> Decoder:
         return Decoder(self.model.model.text_model, self.model.lm_head)
 
-    def preprocess(self, picture: Image.Image, tiling: bool) -> Pixels:
-        options = {"do_image_splitting": tiling, "return_row_col_info": True, "return_tensors": "pt"}
-        return dict(self.processor.image_processor(images=[picture], **options))
-
-    def layout(self, pixels: Pixels) -> Hashable:
+    def layout(self, pixels: Pixels) -> Layout:
         return int(pixels["rows"][0][0]), int(pixels["cols"][0][0])
 
-    def places(self, size: tuple[int, int], layout: Hashable) -> Tensor:
-        assert isinstance(layout, tuple)
+    def places(self, size: tuple[int, int], layout: Layout) -> Tensor:
         return tiles_then_whole(layout[0], layout[1], self.view_tokens(self.model.config))
 
-    def placeholders(self, layout: Hashable) -> str:
-        rows, columns = layout if isinstance(layout, tuple) else (0, 0)
+    def placeholders(self, layout: Layout) -> str:
+        rows, columns = layout or (0, 0)
         return self.processor.replace_image_token({"rows": [[rows]], "cols": [[columns]]}, 0)

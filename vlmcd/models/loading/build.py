@@ -36,7 +36,7 @@ def dtype_name(dtype: torch.dtype) -> str:
 
 
 def import_bitsandbytes() -> None:
-    """Hides `kernels` meanwhile. Otherwise, on some CPUs, the import downloads a kernel and runs it."""
+    """Imports it with the `kernels` package hidden. Otherwise it may download a CPU kernel and run it."""
     logging.getLogger("bitsandbytes").setLevel(logging.ERROR)  # it warns about that, and about each cast
     kernels = sys.modules.get("kernels")
     sys.modules["kernels"] = None  # type: ignore[assignment]
@@ -88,7 +88,7 @@ def assemble(plan: LoadPlan) -> Backend:
     int8 = plan.precision == "fast"
     arithmetic = dtype_name(dtype_of(plan)) + (f", {QUANTISED[precision]}" if precision in QUANTISED else "")
     may_replace_layers = plan.precision in AUTOMATIC and (precision, kind) == ("full", "cpu")
-    if may_replace_layers and fast_layers.apply_to(plan.config, int8):
+    if may_replace_layers and fast_layers.supports(plan.config, int8):
         model, processor = read_plain(plan, stored_dtype(plan.files))  # mapped from the files, with no copy
         fast_layers.swap_in(model, int8, digest())
         arithmetic = "int8 encoder, float16 language weights" if int8 else arithmetic
@@ -118,7 +118,7 @@ def build(plan: LoadPlan) -> Backend:
     except Exception as error:
         if not is_out_of_memory(error):
             raise
-    devices.release()  # only here has the exception let go of the half-built model
+    devices.release()  # outside the `except`, whose exception still refers to the half-built model
     raise VlmcdError(
         f"The memory ran out while loading {plan.files.name}: close other programs, "
         "or choose a lower precision or a smaller model."

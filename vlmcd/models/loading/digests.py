@@ -47,7 +47,7 @@ def files_digest(folder: Path, revision: str | None) -> Callable[[], str]:
     @functools.cache
     def digest() -> str:
         found = folder_digest(folder)
-        # If the files have changed since, they no longer describe the loaded model, and nothing else does.
+        # Files that changed after loading no longer describe the model, so its digest must match no other.
         return found if folder_stamp(folder) == when_loaded else secrets.token_hex(8)
 
     return digest

@@ -1,4 +1,4 @@
-"""Has transformers read a model's files, without using the network or running the model's own code."""
+"""Reads a model's files with transformers, without using the network or running the model's own code."""
 
 import json
 import logging

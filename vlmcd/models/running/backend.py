@@ -125,8 +125,8 @@ class Backend:
         return self._reader.prompt(source, layout, image_tokens)
 
     def batch_size(self, prompts: Sequence[Prompt]) -> int:
-        """How many of the first prompts to prefill in one call. It frees the memory that they need."""
-        if not self.policy.together:  # a CPU would compute the padding in full
+        """How many of the first prompts to prefill in one call. Fixed caches are dropped to make room."""
+        if not self.policy.together:  # padding is costly on a CPU, so only equal lengths share a call
             return len([*takewhile(lambda prompt: prompt.length == prompts[0].length, prompts)])
         token_bytes = numbers_per_token(self.family.model.config) * prompts[0].embeds.element_size()
         each = token_bytes * max(prompt.length for prompt in prompts)
@@ -135,7 +135,7 @@ class Backend:
         return count
 
     def prefill(self, sources: Iterable[Source]) -> Iterator[dict[Source, Ready]]:
-        """Yields streams in order as they become ready. A CPU takes new views singly, to show each soon."""
+        """Yields streams in order as they become ready. A CPU encodes one new view at a time, to show it."""
         unique = list(dict.fromkeys(sources))
 
         def fitting(waiting: Sequence[Source]) -> int:
@@ -208,7 +208,7 @@ class GuardedBatch:
             return finite(self.backend.family.decoder.logits(hidden)), hidden
 
     def start(self, rows: Sequence[int], tokens: Sequence[int]) -> Callable[[], Tensor]:
-        """Like `advance`, but nothing waits for a GPU. Call `check` before trusting the logits."""
+        """Like `advance`, but does not wait for the GPU. Call `check` before trusting the logits."""
         pending = self._begin(rows, tokens)
 
         def logits() -> Tensor:

@@ -30,7 +30,7 @@ BOOKKEEPING = {*vars(nn.Module()), "_output_capturing_hooks_installed"}
 
 
 def checksum(tensor: Tensor) -> object:
-    """Reads the values on their device, since an edit through `.data` leaves no other trace.
+    """A checksum of a tensor's values. They must be read, as an edit through `.data` leaves no other trace.
 
     Exact row sums of the bits catch a changed value, and column sums catch swaps and flipped signs.
     """
@@ -127,7 +127,7 @@ class BorrowedBackend(Backend):
             raise VlmcdError("The model was converted or moved after vlmcd.load: call vlmcd.load again.")
         with super().running(), set_for_inference(self.family):
             self._may_have_changed = True
-            self.store = None  # it would file features under the weights that the model had when a run began
+            self.store = None  # its key would name the weights as they were when the run began
             yield
 
     @property

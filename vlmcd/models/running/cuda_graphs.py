@@ -69,21 +69,21 @@ class GraphedStep(EagerStep):
         for buffer in buffers:
             buffer.record_stream(self.stream)  # so that its memory is not reused while a last step still runs
         # With fixed shapes cuDNN plans only once, in the warm-up step before the capture.
-        with self.beside(), sdpa_kernel([*ATTENTION_KERNELS, SDPBackend.CUDNN_ATTENTION]):
+        with self.on_side_stream(), sdpa_kernel([*ATTENTION_KERNELS, SDPBackend.CUDNN_ATTENTION]):
             step()
             capture = torch.cuda.graph(self.graph, stream=self.stream, capture_error_mode="thread_local")
             with private_cublas_workspace(), capture:
                 self.output = step()
 
     @contextmanager
-    def beside(self) -> Iterator[None]:
+    def on_side_stream(self) -> Iterator[None]:
         with SIDE_STREAM_LOCK, torch.cuda.device(self.device):
             self.stream.wait_stream(torch.cuda.current_stream(self.device))
             with torch.cuda.stream(self.stream):
                 yield
 
     def start(self) -> None:
-        with self.beside():
+        with self.on_side_stream():
             self.graph.replay()
 
     def wait(self) -> None:

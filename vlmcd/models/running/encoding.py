@@ -105,9 +105,9 @@ def encode_views(preparer: ViewPreparer, views: Sequence[View], store: FeatureSt
         found[row] = hidden, seconds
         if store and row in keys:
             store.write(keys[row], hidden, seconds)
-    return [
-        Encoded(
-            Features(found[row][0].to(family.encoder.device), family.layout(pixels)), picture, found[row][1]
-        )
-        for row, (pixels, picture, _) in enumerate(prepared)
-    ]
+    encoded = []
+    for row, (pixels, picture, _) in enumerate(prepared):
+        hidden, seconds = found[row]
+        features = Features(hidden.to(family.encoder.device), family.layout(pixels))
+        encoded.append(Encoded(features, picture, seconds))
+    return encoded

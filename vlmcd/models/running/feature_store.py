@@ -9,22 +9,20 @@ import shutil
 import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated
 
 import diskcache
 import torch
-from PIL import Image
 from platformdirs import user_cache_path
 from pydantic import Field
 from safetensors.torch import load, save
 from torch import Tensor
 
-from vlmcd.cases.credit import example_credits
+from vlmcd.cases.credit import credits_by_digest
 from vlmcd.cases.types import ModelInfo
-from vlmcd.images import load_image
-from vlmcd.methods.views import View, digest_of
+from vlmcd.methods.views import View
 from vlmcd.models.memory import GB, gigabytes_variable
 
 GigabytesOrZero = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -34,20 +32,11 @@ RUN_SHARE = 0.9  # of the size limit, which leaves room for the cache's own inde
 DISK_ERRORS = OSError, sqlite3.Error, diskcache.Timeout  # a full or read-only disk costs only time
 
 
-@lru_cache(16)
-def _example_digests(size: tuple[int, int]) -> set[object]:
-    def has_size(path: Path) -> bool:
-        with Image.open(path) as picture:
-            return picture.size == size
-
-    return {digest_of(load_image(path)) for path in example_credits() if has_size(path)}
-
-
 def shows_an_example(view: View) -> bool:
     """Whether the view is made from an example picture that no visitor has painted on."""
     match view.key[0]:
         case (str(), (int(width), int(height))) as digest:
-            return digest in _example_digests((width, height))
+            return digest in credits_by_digest((width, height))
     return False
 
 
@@ -92,7 +81,7 @@ class FeatureStore:
         return None
 
     def write(self, key: str, hidden: Tensor, seconds: float) -> None:
-        """A run that is too large keeps its first photos. Otherwise each would evict the next one needed."""
+        """Stops storing once this run fills the cache, or each photo would evict one that is needed next."""
         content = save({"hidden": hidden.cpu().contiguous(), "seconds": torch.tensor(seconds)})
         with suppress(*DISK_ERRORS), self._open() as cache:
             limit = min(self.most_bytes, (cache.volume() + shutil.disk_usage(self.folder).free) // 2)

@@ -75,7 +75,7 @@ class FixedCaches:
         return sum(cache.store.nbytes for cache in self.kept)
 
     def make_room(self, needed: int) -> None:
-        """Drops the least recently used. A cache that a batch still uses is freed when that batch ends."""
+        """Drops the least recently used caches. One that a batch still uses is freed when that batch ends."""
         while self.kept and self.size() + needed > self.most_bytes:
             if (
                 self.roomy_bytes

@@ -13,7 +13,7 @@ LIBRARIES = {"torch", "transformers", "kernels", "accelerate", "bitsandbytes", "
 
 
 def is_users_code(function: Any) -> bool:
-    """Judges by where it is defined. `functools.wraps` copies `__module__`, so that would mislead."""
+    """Whether it was defined outside the libraries. `__module__` cannot tell, as `wraps` copies it."""
     function = getattr(function, "func", function)  # accelerate wraps `forward` in a partial
     modules = (
         getattr(one, "__globals__", {}).get("__name__", "") for one in (function, inspect.unwrap(function))

@@ -30,7 +30,7 @@ BatchSize = Callable[[Sequence[Prompt]], int]  # how many of these prompts, from
 
 @dataclass(frozen=True)
 class Source:
-    """What a stream starts from."""
+    """The inputs of one stream: its view, its prompt, and anything that changes how they are read."""
 
     view: View | None  # None: no picture at all
     prompt: str
@@ -44,9 +44,11 @@ class Source:
 
 @dataclass(frozen=True)
 class Ready:
+    """A prefilled stream, with the picture as the model got it and the time that it took."""
+
     stream: Stream
     picture: Image.Image | None
-    # Seconds for each stage from the bare picture on, cached or not. A shared stage has a shared key.
+    # The seconds of each stage, even if it came from a cache. Streams that share a stage use one key for it.
     costs: Mapping[Hashable, float]
 
     def size(self) -> int:
@@ -56,7 +58,7 @@ class Ready:
 
 @dataclass(frozen=True)
 class Context:
-    """A view as the language model has read it, before any question, and the latest questions on it."""
+    """What the questions on one view share: its features and its KV cache. It keeps their last streams."""
 
     encoded: Encoded | None = None
     image_tokens: Tensor | None = None
@@ -100,9 +102,8 @@ class Reader:
     def encode(self, views: Sequence[View], store: FeatureStore | None) -> list[Encoded]:
         found = {view.identity: self.cache.get(view.identity) for view in views}
         if new := {view.identity: view for view in views if found[view.identity] is None}:
-            for identity, encoded in zip(
-                new, encode_views(self.preparer, [*new.values()], store), strict=True
-            ):
+            results = encode_views(self.preparer, [*new.values()], store)
+            for identity, encoded in zip(new, results, strict=True):
                 found[identity] = encoded
                 self.remember(identity, encoded)
         return [found[view.identity] for view in views]  # type: ignore[misc]
@@ -146,11 +147,12 @@ class Reader:
         views = {key: s.view for key, s in by_key.items() if s.view and contexts[key].encoded is None}
         encoded = dict(zip(views, self.encode([*views.values()], store), strict=True))
 
-        def way_through_bridge(key: Hashable) -> tuple[Adapter | None, str, Hashable]:
+        def bridge_batch(key: Hashable) -> tuple[Adapter | None, str, Hashable]:
             return by_key[key].adapter, self.bridge_text(by_key[key]), encoded[key].features.hidden.shape
 
-        for keys in grouped(views, way_through_bridge):
-            start, (adapter, text, _) = time.perf_counter(), way_through_bridge(keys[0])
+        for keys in grouped(views, bridge_batch):
+            start = time.perf_counter()
+            adapter, text, _ = bridge_batch(keys[0])
             tokens = self.family.bridged([encoded[key].features for key in keys], text, self.bridge(adapter))
             share = (time.perf_counter() - start) / len(keys)
             for key, image_tokens in zip(keys, tokens, strict=True):
@@ -177,11 +179,11 @@ class Reader:
             merged |= dict.fromkeys(alike, replace(alike[0], probe=probe))
         done = self._prefill([*dict.fromkeys(merged.values())], batch_size, store)
 
-        def own_share(source: Source) -> Ready:
+        def with_own_probe(source: Source) -> Ready:
             ready = done[merged[source]]
             return replace(ready, stream=self.family.decoder.with_probe(ready.stream, source.probe))
 
-        return {source: own_share(source) for source in sources}
+        return {source: with_own_probe(source) for source in sources}
 
     def _prefill(
         self, sources: Sequence[Source], batch_size: BatchSize, store: FeatureStore | None
@@ -210,10 +212,9 @@ class Reader:
             finite(torch.stack([stream.logits for stream in streams]))
             seconds = (time.perf_counter() - start) / len(batch)
             for source, stream in zip(batch, streams, strict=True):
-                contexts[keys[source]] = context = self._with_stream(
-                    contexts[keys[source]], source, stream, seconds
-                )
-                done[source] = context.recent[question_key(source)]
+                key = keys[source]
+                contexts[key] = self._with_stream(contexts[key], source, stream, seconds)
+                done[source] = contexts[key].recent[question_key(source)]
         return done
 
     def _with_stream(self, context: Context, source: Source, stream: Stream, seconds: float) -> Context:
@@ -233,7 +234,7 @@ class Reader:
     def next_logits(
         self, sources: Sequence[Source], batch_size: BatchSize, store: FeatureStore | None
     ) -> dict[Source, Tensor]:
-        """For sources that share one context. Once its prefix is cached, they are read as one tree."""
+        """The next-token logits of sources that share a context. They are read as one tree of prompts."""
 
         def one_by_one(some: Sequence[Source]) -> dict[Source, Tensor]:
             return {source: one.stream.logits for source, one in self.read(some, batch_size, store).items()}
@@ -242,7 +243,7 @@ class Reader:
         done = {} if self.cache.get(key, Context()).prefix else one_by_one(sources[:1])
         context = self.cache.get(key, Context())
         rest = sources[len(done) :]
-        fits_a_tree = self.family.decoder.mask_decides_all and not any(source.probe for source in rest)
+        fits_a_tree = self.family.decoder.supports_prompt_trees and not any(source.probe for source in rest)
         if not (rest and context.prefix and fits_a_tree):
             return done | one_by_one(rest)
         prompts = [self.prompt(source, context.layout, context.image_tokens) for source in rest]

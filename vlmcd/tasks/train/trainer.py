@@ -254,9 +254,8 @@ class Trainer:
                 self.save_checkpoint()
                 if on_step:
                     on_step(self.history[-1])
-        if main and not (
-            monitor.degradation(self.history) or (self.stage(len(self.history)) / INFO_FILE).exists()
-        ):
+        is_saved = (self.stage(len(self.history)) / INFO_FILE).exists()
+        if main and not (is_saved or monitor.degradation(self.history)):
             self.save_stage()
         self.accelerator.wait_for_everyone()
         return self.conclude()
