@@ -23,7 +23,7 @@ def test_a_space_runs_every_kind_of_job_on_one_worker_and_passes_on_refusals(tin
     output = subprocess.check_output(
         [sys.executable, "-m", "tests.zerogpu_space", tiny_folder, tmp_path],
         cwd=Path(__file__).parents[1],
-        env=os.environ | space,
+        env=os.environ | space | {"VLMCD_DETECTOR": str(tmp_path)},  # so that a hunt downloads none
     )
     report = json.loads(output.splitlines()[-1])
     assert (report["devices"], report["touched_cuda"]) == (["cuda"], False)

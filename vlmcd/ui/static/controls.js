@@ -39,7 +39,7 @@ function press(element, more = {}) {
   set(JSON.parse(dataset.set ?? "{}"), JSON.parse(dataset.bySubject ?? "{}"));
   if (dataset.confirm && !confirm(dataset.confirm)) return;
   if (dataset.action) act(dataset.action, { ...dataset, ...more });
-  if (dataset.stop) panels[dataset.stop].stop();
+  for (const name of dataset.stop?.split(" ") ?? []) panels[name].stop();
   if (dataset.run) {
     const running = dataset.run.split(" ").map((name) => panels[name]);
     for (const panel of running) panel.start();
