@@ -4,13 +4,15 @@ import hashlib
 import os
 import secrets
 import sqlite3
-from collections.abc import Iterable
+import threading
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar
 
 import chardet
 import diskcache
+from cachetools import LRUCache, cached
 
 from vlmcd.errors import VlmcdError
 
@@ -20,6 +22,7 @@ _ENCODINGS = (
     *("cp1252", "cp1250", "cp1251", "cp932", "cp949", "gb18030", "big5"),
 )
 DRAFT_SUFFIX = ".part"  # of a file that is being written, or whose writer was killed
+ResultT = TypeVar("ResultT")
 
 
 def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
@@ -77,6 +80,20 @@ def file_digest(path: Path) -> str:
     """The first 16 hexadecimal digits of the file's SHA-256."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def text_digest(*texts: str) -> str:
+    """The first 32 hexadecimal digits of the SHA-256 of these texts, as lines."""
+    return hashlib.sha256("\n".join(texts).encode(errors="replace")).hexdigest()[:32]
+
+
+def cached_until_changed(size: int) -> Callable[[Callable[[Path], ResultT]], Callable[[Path], ResultT]]:
+    """Caches a function of a file, for up to `size` files. A file that has changed is read again."""
+
+    def version(path: Path) -> object:
+        return (path, path.stat().st_mtime_ns, path.stat().st_ino) if path.exists() else path
+
+    return cached(LRUCache(size), key=version, lock=threading.Lock())
 
 
 def open_text(path: Path) -> TextIO:

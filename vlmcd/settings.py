@@ -242,6 +242,8 @@ class Settings(MethodSettings):
 
 COMMON_SETTINGS = tuple(name for name in Settings.model_fields if name not in MethodSettings.model_fields)
 SAMPLING_SETTINGS = ("temperature", "top_k", "top_p")  # they have no effect unless `sample` is on
+REPLAYED_SETTINGS = ("alpha", "beta", "distance")  # a change in these can be previewed from stored logits
+
 ASK_PRESETS = {"default": Settings(), "paper": Settings(sample=True)}
 CAPTION_PRESETS = {
     "default": Settings(max_new_tokens=160, no_repeat_ngram=3),

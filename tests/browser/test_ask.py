@@ -22,7 +22,7 @@ from tests.browser.conftest import (
 )
 from tests.conftest import random_picture
 from vlmcd.cases import replay
-from vlmcd.examples import ask_examples, stored_case
+from vlmcd.examples import ASK_EXAMPLES, stored_case
 from vlmcd.images import load_image
 from vlmcd.settings import VIEWS
 
@@ -45,7 +45,7 @@ def test_the_page_opens_on_a_worked_example_that_fits_the_screen(page, server):
     loaded = page.evaluate("performance.getEntriesByType('resource').map((entry) => entry.name)")
     assert [url for url in loaded if not url.startswith(server.url)] == []
 
-    example = ask_examples()[1]
+    example = ASK_EXAMPLES[1]
     shorten(page).locator("#ask .vl-examples button").nth(1).click()
     finished(page, "ask")
     expect(box(page.locator("#ask"), "True answer")).to_have_value(example.truth)

@@ -7,7 +7,7 @@ from typing import Any
 from PIL import Image
 
 from vlmcd.cases.migration import FORMAT_VERSION, migrated
-from vlmcd.cases.types import AskCase, CaptionCase, Text
+from vlmcd.cases.types import AskCase, CaptionCase, SomeCase, Text
 from vlmcd.errors import VlmcdError
 from vlmcd.settings import DISTANCE_NAMES, MAX_NEW_TOKENS
 
@@ -56,9 +56,10 @@ def load_document(data: bytes, get: Callable[[str], Image.Image], name: str) -> 
     return case
 
 
-def check_finished(case: AnyCase) -> None:
+def check_finished(case: SomeCase) -> SomeCase:
     if not case.done:
         raise VlmcdError("This result is not finished: run it to the end first.")
+    return case
 
 
 def check_annotations(case: AnyCase) -> None:

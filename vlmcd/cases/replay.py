@@ -14,9 +14,8 @@ from vlmcd.errors import VlmcdError
 from vlmcd.methods.method import Method
 from vlmcd.methods.rules import Moment
 from vlmcd.methods.table import resolve
-from vlmcd.settings import Settings
+from vlmcd.settings import REPLAYED_SETTINGS, Settings
 
-REDRAWN = ("alpha", "beta", "distance")
 FILLERS = 1000  # this many dummy tokens share the probability of those that were not stored
 TINY = 1e-12
 
@@ -85,7 +84,7 @@ def replayed(case: AskCase, method: str, settings: Settings) -> AskCase:
 
     `method` is the case's own, one of `case.pickable`, or one that selects among those.
     """
-    live = case.settings.changed(**{name: getattr(settings, name) for name in REDRAWN})
+    live = case.settings.changed(**{name: getattr(settings, name) for name in REPLAYED_SETTINGS})
     about = resolve(method, live, case.contrast is not None).describe(live)
     contrasts = case.contrasts
     if method != case.method:

@@ -1,6 +1,5 @@
 """A folder of case files. Files that a person copies into it are listed too."""
 
-import hashlib
 import os
 import secrets
 import shutil
@@ -9,7 +8,6 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -19,7 +17,7 @@ from vlmcd.cases.edits import Edits, joined
 from vlmcd.cases.file import case_bytes, open_case, preview_case
 from vlmcd.cases.types import Text
 from vlmcd.errors import VlmcdError
-from vlmcd.files import DRAFT_SUFFIX, write_atomically
+from vlmcd.files import DRAFT_SUFFIX, cached_until_changed, text_digest, write_atomically
 
 THUMBNAIL = (256, 256)
 VISITOR_BYTES = 100 * 10**6
@@ -49,7 +47,7 @@ def new_id() -> str:
 
 
 def _digest(case: AnyCase) -> str:
-    return hashlib.sha256(case.model_dump_json(exclude={"id"}).encode()).hexdigest()
+    return text_digest(case.model_dump_json(exclude={"id"}))
 
 
 class CaseStore:
@@ -102,13 +100,11 @@ class CaseStore:
         return any(path.name == name for path in self._files())
 
     def open(self, name: str) -> AnyCase:
-        path = self.path(name)
-        return _opened(path, path.stat().st_mtime_ns, path.stat().st_ino)
+        return _opened(self.path(name))
 
     def summary(self, name: str) -> AnyCase:
         """The light copy that `listed` gives, which is much quicker to get than the whole case."""
-        path = self.path(name)
-        return _listed(path, path.stat().st_mtime_ns, path.stat().st_ino).case
+        return _listed(self.path(name)).case
 
     def delete(self, name: str) -> None:
         try:
@@ -123,9 +119,9 @@ class CaseStore:
         words = query.casefold().split()
         found = []
         faults = []
-        for path, status in reversed(self._files().items()):
+        for path in reversed(self._files()):
             try:
-                listed = _listed(path, status.st_mtime_ns, status.st_ino)
+                listed = _listed(path)
                 text = f"{listed.words} {outcome(listed.case)}"
                 if kind in ("all", listed.case.kind) and all(word in text for word in words):
                     found.append(listed)
@@ -141,7 +137,7 @@ class CaseStore:
         return dict(sorted(files.items(), key=lambda file: file[1].st_mtime_ns))
 
     def path(self, name: str) -> Path:
-        """The name can come from a browser, so it must be that of a file which is in the folder."""
+        """The path of a case file. The name can come from a browser, so only listed files are accepted."""
         if not self.has(name):
             raise VlmcdError("That case is no longer there.")
         return self.folder / name
@@ -193,14 +189,11 @@ def _stats(paths: Iterable[Path]) -> dict[Path, os.stat_result]:
     return found
 
 
-@lru_cache(maxsize=16)
-def _opened(path: Path, modified: int, inode: int) -> AnyCase:
-    """Cached until the file changes. The page serves a case's pictures only while they are in memory."""
-    return open_case(path)
+_opened = cached_until_changed(16)(open_case)  # the page serves a case's pictures only while it is in memory
 
 
-@lru_cache(maxsize=500)
-def _listed(path: Path, modified: int, inode: int) -> ListedCase:
+@cached_until_changed(500)
+def _listed(path: Path) -> ListedCase:
     case = preview_case(path)
     case.image.thumbnail(THUMBNAIL)
     words = [case.title, case.author, case.notes, *case.tags, case.conversation, case.model.id]

@@ -129,7 +129,7 @@ def export_bytes(
 
 
 def _file_names(paths: Sequence[Path]) -> list[str]:
-    """The paths without the folders that they all share, which would only tell of the user's machine."""
+    """The paths without the folders that they all share, so that an export does not reveal them."""
     whole = [path.parent.resolve() / path.name for path in paths]
     shared = os.path.commonpath([path.parent for path in whole]) if whole else ""
     return [path.relative_to(shared).as_posix() for path in whole]

@@ -62,9 +62,9 @@ def fragment(study: Study, stem: str) -> Fragment:
         rf"\end{{figure{'*' * wide}}}",
     ]
     text = "\n".join(lines) + "\n"
-    notices = [left_out, *(drawing.notice for drawing in drawn if drawing)] + [
-        UNICODE
-    ] * needs_unicode_engine(text)
+    notices = [left_out, *(drawing.notice for drawing in drawn if drawing)]
+    if needs_unicode_engine(text):
+        notices.append(UNICODE)
     notice = " ".join(dict.fromkeys(filter(None, notices)))
     return Fragment(text, pdf_pages(figures) if figures else b"", notice)
 

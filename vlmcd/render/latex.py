@@ -1,4 +1,4 @@
-"""Any text as LaTeX that prints it."""
+"""Escapes any text for LaTeX."""
 
 import re
 import unicodedata
@@ -16,7 +16,7 @@ COMMANDS = {
 
 
 def escape(text: str) -> str:
-    """On one line, so that it fits in any argument or cell."""
+    """The text as LaTeX on one line, so that it fits in any argument or cell."""
     printable = "".join(" " if unicodedata.category(each) == "Cc" else each for each in text)
     apart = re.sub(r"-(?=-)|'(?=')", lambda found: found[0] + "\0", re.sub(r"\s+", " ", printable))
     return apart.translate(str.maketrans(COMMANDS | {"\0": "{}"}))  # "--" and "''" would be ligatures

@@ -74,12 +74,8 @@ def runs(case: AnyCase, name: str, parts_at: int | None = None, added: bool = Tr
     found: list[TextRun] = []
     for kind, group in groupby(pieces(case, name, parts_at, struck=True), lambda piece: _kind(piece, added)):
         text = (" " if kind == "struck" else "").join(piece.text for piece in group)
-        if (
-            found
-            and "struck" in (kind, found[-1].kind)
-            and text[0:1].isalnum()
-            and found[-1].text[-1:] != " "
-        ):
+        touches_struck = found and "struck" in (kind, found[-1].kind)
+        if touches_struck and text[:1].isalnum() and not found[-1].text.endswith(" "):
             found.append(TextRun(" "))
         found.append(TextRun(text, kind))
     return (found or [TextRun("(nothing)")]) + [TextRun(" …")] * (not case.texts[name].ended)

@@ -25,16 +25,19 @@ def saved_stylesheet() -> str:
     return (html.STATIC / "saved.css").read_text("utf-8")
 
 
+def gains_of(case: AnyCase) -> dict[str, float]:
+    """How much each view would help the true answer. Without a true answer, torch is not imported."""
+    if case.kind != "ask" or not case.truth or len(case.views) < 2:
+        return {}
+    from vlmcd.cases import replay
+
+    return replay.gains(case, case.truth)
+
+
 def render_saved(case: AnyCase, picture_url: PictureUrl = data_url, details: bool = True) -> str:
     """A case under its title, tags and notes."""
-    gains = None
-    if case.truth and case.kind == "ask":
-        from vlmcd.cases import replay  # it imports torch
-
-        gains = replay.gains(case, case.truth)
-    return saved_annotated(
-        case, Markup(render_case(case, gains=gains, details=details, picture_url=picture_url))
-    )
+    body = render_case(case, gains=gains_of(case), details=details, picture_url=picture_url)
+    return saved_annotated(case, Markup(body))
 
 
 def render_pair(first: AnyCase, second: AnyCase, labels: tuple[str, str], picture_url: PictureUrl) -> str:

@@ -96,12 +96,8 @@ def _step_rows(case: AnyCase) -> Iterator[CsvRow]:
             shared = {"variant": name, "step": number} | step.model_dump(include=STEP_COLUMNS)
             for each in step.candidates:
                 token = {"token_id": each.id, "token": each.text, "chosen": each.id == step.token}
-                yield (
-                    shared
-                    | token
-                    | {"probability": each.original}
-                    | each.model_dump(include=CANDIDATE_COLUMNS)
-                )
+                numbers = {"probability": each.original} | each.model_dump(include=CANDIDATE_COLUMNS)
+                yield shared | token | numbers
 
 
 def _span_rows(case: AnyCase) -> Iterator[CsvRow]:

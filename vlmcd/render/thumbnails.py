@@ -28,15 +28,21 @@ def reduced(picture: Image.Image, longest_side: int) -> Image.Image:
     return small
 
 
+def jpeg_bytes(picture: Image.Image, longest_side: int) -> bytes:
+    file = io.BytesIO()
+    reduced(picture, longest_side).save(file, "JPEG", quality=85)
+    return file.getvalue()
+
+
 def thumbnail(picture: Image.Image) -> Thumbnail:
     if id(picture) not in _by_picture:
-        file = io.BytesIO()
-        reduced(picture, LONGEST_SIDE).save(file, "JPEG", quality=85)
-        digest = hashlib.sha256(file.getvalue()).hexdigest()[:32]
-        _by_picture[id(picture)] = by_digest.setdefault(digest, Thumbnail(digest, file.getvalue()))
+        jpeg = jpeg_bytes(picture, LONGEST_SIDE)
+        digest = hashlib.sha256(jpeg).hexdigest()[:32]
+        _by_picture[id(picture)] = by_digest.setdefault(digest, Thumbnail(digest, jpeg))
         weakref.finalize(picture, _by_picture.pop, id(picture), None)
     return _by_picture[id(picture)]
 
 
-def data_url(picture: Image.Image) -> str:
-    return "data:image/jpeg;base64," + base64.b64encode(thumbnail(picture).jpeg).decode()
+def data_url(picture: Image.Image, longest_side: int = LONGEST_SIDE) -> str:
+    jpeg = thumbnail(picture).jpeg if longest_side == LONGEST_SIDE else jpeg_bytes(picture, longest_side)
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()

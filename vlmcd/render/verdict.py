@@ -103,11 +103,8 @@ def ask_sentence(case: AskCase) -> str:
         return f"{case.about.title} went back over the answer and changed {changes}." if case.done else ""
     if case.selected is None and case.about.contrasts:
         return case.notice or "No view was used, so the answer is the plain one."
-    if (
-        len(case.views) > 2
-        and "distance" in case.about.reads
-        and all(v.distances["l2"] < TINY_L2 for v in case.views)
-    ):
+    selects_by_distance = len(case.views) > 2 and "distance" in case.about.reads
+    if selects_by_distance and all(view.distances["l2"] < TINY_L2 for view in case.views):
         first = token_labels([case.first_tokens[0].text])[0]
         return (
             f"No altered picture sways the model from “{first}”, leaving little to subtract{_effect(case)}."

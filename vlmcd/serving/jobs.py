@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, TypeVarTuple
 from PIL import Image
 
 from vlmcd.adapters.format import Adapter
+from vlmcd.cases.document import AnyCase
 from vlmcd.cases.types import AskCase, CaptionCase
 from vlmcd.errors import VlmcdError
 from vlmcd.methods.table import METHODS
 from vlmcd.methods.variants import find_variant
 from vlmcd.progress import Stopped
-from vlmcd.settings import History, Settings
+from vlmcd.settings import MAX_NEW_TOKENS, History, Settings
 
 if TYPE_CHECKING:
     from vlmcd.model import Model
@@ -81,9 +82,8 @@ def caption(
     prompt: str | None,
     settings: Settings,
 ) -> Iterator[CaptionCase]:
-    for (case,) in model.stream_captions(
-        [picture], variants, adapter=adapter, prompt=prompt, **dict(settings)
-    ):
+    options = {"adapter": adapter, "prompt": prompt, **dict(settings)}
+    for (case,) in model.stream_captions([picture], variants, **options):
         yield case
 
 
@@ -111,8 +111,41 @@ def caption_at_stage(
         yield model.with_claims(case)
 
 
+def rerun(model: "Model", case: AnyCase) -> Iterator[AnyCase]:
+    from vlmcd.tasks import rerun  # it imports torch
+
+    yield from rerun.rerun(model.backend, case)
+
+
+def explain(
+    model: "Model", case: AnyCase, name: str, word: tuple[int, int], extra: str, adapter: Adapter | None
+) -> Iterator[AnyCase]:
+    """Adds a word's map to the case. `extra` may be "hide" or "layers", as in `Model.explain`."""
+    hide, layers = extra == "hide", extra == "layers"
+    yield model.explain(case, word, text=name, hide=hide, layers=layers, adapter=adapter)
+
+
+def continue_text(model: "Model", case: AnyCase, opening: str, adapter: Adapter | None) -> Iterator[AnyCase]:
+    """Runs the case's prompt again with no method, continues from this opening, and scores every word."""
+    from vlmcd.explain.cases import adapter_behind  # it imports torch
+
+    room = min(MAX_NEW_TOKENS, case.settings.max_new_tokens + len(opening))
+    settings = case.settings.changed(opening=opening, max_new_tokens=room)
+    updates: Iterator[AnyCase]
+    if isinstance(case, AskCase):
+        updates = ask(model, AskInputs(case.image, case.prompt, None, settings, None, case.history), "plain")
+    else:
+        adapted = any(each.variant.adapted for each in case.captions.values())
+        adapter = adapter_behind(model.backend, case, adapter) if adapted else None
+        variants = ["base", "debiased"] if adapted else ["base"]
+        updates = caption(model, case.image, variants, adapter, case.prompt, settings)
+    for new in updates:
+        yield new
+    yield model.with_scores(new, adapter=adapter)
+
+
 def hunt(model: "Model", picture: Image.Image) -> Iterator[list[Any]]:
-    """Yields the suspects as JSON data followed by their cases, which is a form that results are kept in."""
+    """Yields the suspects as JSON data followed by their cases, as `Recent` can store such a list."""
     for suspects in model.stream_suspects(picture):
         yield [suspects.summary(), *(suspect.case for suspect in suspects)]
 

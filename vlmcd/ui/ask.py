@@ -7,14 +7,15 @@ import gradio as gr
 
 from vlmcd.cases.types import AskCase
 from vlmcd.errors import VlmcdError
-from vlmcd.examples import Example, ask_examples, stored_case
+from vlmcd.examples import ASK_EXAMPLES, Example, stored_case
 from vlmcd.methods.table import RULES, grouped_methods, resolve
 from vlmcd.methods.views import RECIPES
+from vlmcd.render.saved import gains_of
 from vlmcd.serving import jobs
 from vlmcd.serving.config import on_zerogpu
 from vlmcd.serving.jobs import Job
 from vlmcd.serving.recent import JobResult
-from vlmcd.settings import OWN_VIEW, STYLE_SUFFIXES, History, checked_text, with_style
+from vlmcd.settings import OWN_VIEW, REPLAYED_SETTINGS, STYLE_SUFFIXES, History, checked_text, with_style
 from vlmcd.text.typed_truths import asks_yes_no
 from vlmcd.ui import macros, marks, own_view
 from vlmcd.ui.case_actions import SaveSheet
@@ -33,7 +34,6 @@ from vlmcd.ui.uploads import place_picture
 from vlmcd.ui.why_section import WhySection
 
 STYLES = {"yes-no": "Yes / no", "one-word": "One word", "letter": "Letter", "free": "Free"}
-REPLAYED = ("alpha", "beta", "distance")  # a change to these settings can be previewed from stored logits
 
 
 def question_fields(asked: Example | AskCase, history: History = ()) -> FieldValues:
@@ -49,7 +49,7 @@ class AskTab:
     def __init__(self, site: Site) -> None:
         self.site = site
         self.form = SettingsForm(site, ASK_PICTURE)
-        live = [*(self.form.fields[name] for name in (*REPLAYED, "rule")), SECOND_PICTURE]
+        live = [*(self.form.fields[name] for name in (*REPLAYED_SETTINGS, "rule")), SECOND_PICTURE]
         self.runs = RunPanel(site, "ask", "Ask", self.job, self.draw, live, self.preview)
         self.runs.annotators.append(marks.marked_answer)
         site.panel("typos", keep_truth)
@@ -70,7 +70,7 @@ class AskTab:
                     with gr.Column(scale=3, min_width=290, elem_classes="form-column"):
                         FollowUp(self.site, self.runs).panel.place("turns")
                         place(macros.ask_form(STYLES, STYLE_SUFFIXES, methods))
-                place_examples(self.site, ASK_PICTURE, ask_examples(), question_fields)
+                place_examples(self.site, ASK_PICTURE, ASK_EXAMPLES, question_fields)
             with gr.Column(scale=11, min_width=320, elem_classes=["sheet", "result"]):
                 self.runs.place("summary")
                 self.runs.place("next")
@@ -129,7 +129,7 @@ class AskTab:
     def preview(self, screen: Screen, earlier: JobResult, changed: set[str]) -> AskCase | None:
         """The cards and the first token after a slider or a card has changed, from the earlier logits."""
         case: AskCase = earlier.value
-        replayable = {self.form.fields[name].name for name in REPLAYED}
+        replayable = {self.form.fields[name].name for name in REPLAYED_SETTINGS}
         if {case.method, screen[METHOD]} <= {METHOD.default, *case.pickable}:
             replayable.add(METHOD.name)
         if case.pending or case.settings.opening or not changed <= replayable:
@@ -141,13 +141,7 @@ class AskTab:
         )
 
     def draw(self, screen: Screen, result: JobResult) -> Reply:
-        case: AskCase = result.value
-        gains = {}
-        if case.truth and len(case.views) > 1:
-            from vlmcd.cases import replay  # it imports torch
-
-            gains = replay.gains(case, case.truth)
-        return Reply(self.parts(screen, case, gains, at_rest=not result.busy))
+        return Reply(self.parts(screen, result.value, gains_of(result.value), at_rest=not result.busy))
 
     def parts(self, screen: Screen, case: AskCase, gains: dict[str, Any], at_rest: bool) -> dict[str, str]:
         subjects = {name: marks.text_subject(case, name) for name in case.texts}
@@ -168,9 +162,8 @@ class AskTab:
                 rule = resolve(method, settings, True).rule
                 settings = settings.changed(rule=next((n for n, each in RULES.items() if each is rule), None))
             method = OWN_VIEW
-        inputs = ASK_PICTURE.to(self.site.recent.add_picture(case.image)) | question_fields(
-            case, case.history
-        )
+        inputs = ASK_PICTURE.to(self.site.recent.add_picture(case.image))
+        inputs |= question_fields(case, case.history)
         inputs |= SECOND_PICTURE.to(self.site.recent.add_picture(case.contrast) if case.contrast else "")
         inputs |= STROKES.to([]) | METHOD.to(method) | self.form.to(settings)
         return Reply(fields=inputs, by_subject=marks.spans_of(case))

@@ -6,7 +6,7 @@ import gradio as gr
 
 from vlmcd.cases.types import CaptionCase
 from vlmcd.errors import VlmcdError
-from vlmcd.examples import caption_examples, stored_case
+from vlmcd.examples import CAPTION_EXAMPLES, stored_case
 from vlmcd.methods.table import grouped_methods
 from vlmcd.methods.variants import BASES, VARIANTS, find_variant
 from vlmcd.serving import jobs
@@ -43,7 +43,7 @@ class CaptionTab:
             with gr.Column(scale=1, min_width=320, elem_classes="sheet"):
                 place_picture(self.site, fields.CAPTION_PICTURE, first.image)
                 place(macros.caption_form({name: variant.title for name, variant in VARIANTS.items()}))
-                place_examples(self.site, fields.CAPTION_PICTURE, caption_examples())
+                place_examples(self.site, fields.CAPTION_PICTURE, CAPTION_EXAMPLES)
             with gr.Column(scale=3, min_width=320, elem_classes=["sheet", "result"]):
                 self.runs.place("summary")
                 with gr.Row(elem_classes="judging"):
@@ -128,13 +128,12 @@ class CaptionTab:
         if not (word := " ".join(screen[fields.NEW_OBJECT].lower().split())):
             raise VlmcdError("Type an object first, such as dog or tree.")
         name = Vocabulary.default().class_of(word) or word[: marks.LONGEST_OBJECT]
-        about = subject(
-            fields.CAPTION_PICTURE.among(self.runs.current(screen, fields.CAPTION_PICTURE).inputs), name
-        )
+        result = self.runs.current(screen, fields.CAPTION_PICTURE)
+        about = subject(fields.CAPTION_PICTURE.among(result.inputs), name)
         return Reply(fields=fields.NEW_OBJECT.to(""), by_subject=fields.OBJECTS.to_for(about, "yes"))
 
     def take_adapter(self, screen: Screen, data: ElementData) -> Reply:
-        files = [str(path) for path in chosen_files(data.get("files", ""))]
+        files = [str(path) for path in chosen_files(data)]
         adapters.own_stages(screen.client, files, "")  # refuses files that are not an adapter
         return Reply(fields=fields.ADAPTER_FILES.to(files))
 
@@ -144,9 +143,8 @@ class CaptionTab:
     def fill(self, case: CaptionCase) -> Reply:
         """Sets the inputs and marks that a case was made with."""
         digests = [stage.digest for stage in reversed(adapters.stages_behind(case, ()))]
-        inputs = fields.CAPTION_PICTURE.to(self.site.recent.add_picture(case.image)) | self.form.to(
-            case.settings
-        )
+        inputs = fields.CAPTION_PICTURE.to(self.site.recent.add_picture(case.image))
+        inputs |= self.form.to(case.settings)
         inputs |= fields.VARIANTS.to(list(case.captions)) | fields.PROMPT.to(case.prompt)
         inputs |= fields.STAGE.to(-digests.index(case.adapter.digest) if case.adapter and digests else 0)
         inputs |= fields.ADAPTER_FILES.to([]) | fields.ADAPTER_FOLDER.to("")

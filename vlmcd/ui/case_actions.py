@@ -1,6 +1,5 @@
 """Save, download and pin: what can be done with a result in Ask and Caption, and with a case in Cases."""
 
-import hashlib
 import secrets
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,6 +12,7 @@ from vlmcd.cases.file import case_bytes
 from vlmcd.cases.store import new_id
 from vlmcd.cases.types import AskCase
 from vlmcd.errors import VlmcdError
+from vlmcd.files import text_digest
 from vlmcd.render.export import Exported, export_bytes
 from vlmcd.render.saved import render_pair
 from vlmcd.render.verdict import outcome
@@ -47,7 +47,8 @@ class CaseActions:
         site.add_actions(name, self.download, self.pin, self.compare, self.hand_in)
 
     def download(self, screen: Screen, data: ElementData) -> Reply:
-        case, kind = self.find(screen), data.get("kindOfFile", "")
+        case = self.find(screen)
+        kind = data.get("kindOfFile", "")
         exported = Exported(case_bytes(case)) if kind == "zip" else export_bytes([case], kind)
         return download(f"{file_stem(case)}.{kind}", exported)
 
@@ -121,8 +122,8 @@ class ResultDrafts(Drafts):
 
 
 def _case_id(screen: Screen, result_id: str) -> str:
-    """It is the same for a repeated request, but differs between two tabs that show the same example."""
-    return hashlib.sha256(f"{screen[VISIT]} {result_id}".encode()).hexdigest()[:16]
+    """A new case's id. A repeated request gets the same one, but two tabs that show one example do not."""
+    return text_digest(f"{screen[VISIT]} {result_id}")[:16]
 
 
 class SaveSheet:
@@ -135,7 +136,7 @@ class SaveSheet:
         self.drafts = ResultDrafts(site, runs)
         self.actions = CaseActions(site, self.name, runs.result_id, self.find)
         self.panel = site.panel(self.name, lambda screen: Reply({"pair": self.actions.pair(screen)}))
-        self.marker = Marker(site, runs.name, lambda screen: _finished(runs.shown(screen).value))
+        self.marker = Marker(site, runs.name, lambda screen: check_finished(runs.shown(screen).value))
         runs.add_dependents(self.marker.panel)
         site.openers[runs.name] = self.open
 
@@ -147,7 +148,7 @@ class SaveSheet:
 
     def find(self, screen: Screen) -> AnyCase:
         """The result on screen, with everything that the visitor has added to it."""
-        return _finished(self.drafts.edited(screen, screen[self.runs.result_id]))
+        return check_finished(self.drafts.edited(screen, screen[self.runs.result_id]))
 
     def open(self, screen: Screen, case: AnyCase, file: str = "") -> Reply:
         """Shows a case with its inputs. If it is saved in `file`, edits are saved there too."""
@@ -156,8 +157,3 @@ class SaveSheet:
         reply = self.runs.open(screen, case, filled.fields, f"An earlier run of {case.model.id}.")
         drafts = self.drafts.begun(self.runs.run_id.among(reply.fields), case, file)
         return replace(reply, by_subject=filled.by_subject | drafts)
-
-
-def _finished(case: AnyCase) -> AnyCase:
-    check_finished(case)
-    return case

@@ -1,8 +1,6 @@
 """The Cases tab: what the visitor has saved."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import gradio as gr
 
@@ -15,6 +13,7 @@ from vlmcd.render import verdict
 from vlmcd.render.export import export_bytes
 from vlmcd.render.macros import saved_note
 from vlmcd.render.saved import render_list, render_pair, render_saved
+from vlmcd.serving import jobs
 from vlmcd.serving.jobs import Job
 from vlmcd.serving.recent import JobResult
 from vlmcd.ui import macros
@@ -30,9 +29,6 @@ from vlmcd.ui.screen import BySubject, Reply, Screen
 from vlmcd.ui.site import ElementData, Site, place
 from vlmcd.ui.uploads import chosen_files
 
-if TYPE_CHECKING:
-    from vlmcd.model import Model
-
 MOST_IN_HANDOUT = 30  # for a visitor to a shared server
 SHARED = f"Only this browser sees these cases. They are kept until {KEPT_DAYS} days after your last visit."
 NONE_YET = "No cases yet. Save any answer or caption, or open a case file."
@@ -45,12 +41,6 @@ IMPORTED = {
 
 def _named(files: list[str]) -> str:
     return ", ".join(files) if len(files) <= 3 else f"{len(files)} files"
-
-
-def rerun_job(model: "Model", case: AnyCase) -> Iterator[AnyCase]:
-    from vlmcd.tasks.rerun import rerun
-
-    yield from rerun(model.backend, case)
 
 
 def outcome(case: AnyCase) -> str:
@@ -99,14 +89,13 @@ class CasesTab:
         return self.site.cases(screen).open(name)
 
     def rerun(self, screen: Screen) -> Job:
-        return Job(rerun_job, self.site.cases(screen).open(screen[self.shown]))
+        return Job(jobs.rerun, self.site.cases(screen).open(screen[self.shown]))
 
     def edited(self, screen: Screen) -> AnyCase:
         """The case that is shown, with anything that was typed a moment ago and is not saved yet."""
         saved = self.saved(screen)
-        return joined(
-            self.drafts.edited(screen, screen[self.shown]), saved, edits_of(saved) | screen[self.drafts.start]
-        )
+        start = edits_of(saved) | screen[self.drafts.start]
+        return joined(self.drafts.edited(screen, screen[self.shown]), saved, start)
 
     def mark(self, screen: Screen, marked: AnyCase) -> BySubject:
         self.site.cases(screen).save(marked, screen[self.shown], edits_of(self.saved(screen)))
@@ -138,7 +127,8 @@ class CasesTab:
         return Reply(parts | {"shown": render_saved(case, picture_url)}, self.shown.to(name), drafts)
 
     def draw_rerun(self, screen: Screen, result: JobResult) -> Reply:
-        name, store = self.shown.among(result.inputs), self.site.cases(screen)
+        name = self.shown.among(result.inputs)
+        store = self.site.cases(screen)
         if result.state != "done" or name != screen[self.shown] or not store.has(name):
             return Reply({"pair": ""})
         return Reply({"pair": render_pair(store.open(name), result.value, ("Saved", "Now"), picture_url)})
@@ -147,7 +137,7 @@ class CasesTab:
         """Imports case files, and says what became of each. A bad file does not stop the others."""
         reply = Reply()
         outcomes = defaultdict(list)
-        for path in chosen_files(data.get("files", "")):
+        for path in chosen_files(data):
             try:
                 imported = self.site.cases(screen).add(open_case(path))
             except VlmcdError as error:

@@ -4,7 +4,7 @@ from collections import Counter
 
 from vlmcd.errors import VlmcdError
 from vlmcd.render.saved import render_saved
-from vlmcd.serving.hand_ins import HandIn, HandIns, class_table
+from vlmcd.serving.hand_ins import HandIn, class_table
 from vlmcd.ui import macros
 from vlmcd.ui.routes import picture_url
 from vlmcd.ui.screen import Reply, Screen
@@ -13,19 +13,13 @@ from vlmcd.ui.site import ElementData, Site
 REFRESH_SECONDS = 3
 
 
-def build(site: Site) -> None:
-    assert site.hand_ins
-    tab = ClassTab(site, site.hand_ins)
-    tab.gallery.place("gallery")
-    tab.detail.place("case")
-
-
 class ClassTab:
-    def __init__(self, site: Site, hand_ins: HandIns) -> None:
+    def __init__(self, site: Site) -> None:
+        assert site.hand_ins
         self.site = site
-        self.hand_ins = hand_ins
-        self.gallery = site.panel("class", self.draw_gallery)
-        self.detail = site.panel("class-detail", self.draw_case)
+        self.hand_ins = site.hand_ins
+        site.panel("class", self.draw_gallery).place("gallery")
+        site.panel("class-detail", self.draw_case).place("case")
         self.key = site.field("class.key", "")  # static/addresses.js takes it from the teacher's link
         self.outcome = site.field("class.outcome", "")  # the gallery's filter, or empty for every case
         self.names = site.field("class.names", True)

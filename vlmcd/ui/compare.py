@@ -74,5 +74,5 @@ class ComparePanel:
         return Reply({"cards": compare_methods(cases, faults, picture_url, caveat)})
 
     def load_coreset(self, screen: Screen, data: ElementData) -> Reply:
-        views = [view for path in chosen_files(data.get("files", "")) for view in read_coreset(path)]
+        views = [view for path in chosen_files(data) for view in read_coreset(path)]
         return Reply(fields=self.form.fields["coreset"].to(views))

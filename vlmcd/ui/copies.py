@@ -24,7 +24,7 @@ def build(site: Site) -> None:
         return Reply(download=("", site.cases(screen).path(data.get("name", "")).read_bytes()))
 
     def restore(screen: Screen, data: ElementData) -> Reply:
-        for path in chosen_files(data.get("files", "")):
+        for path in chosen_files(data):
             site.cases(screen).restore(path)
         return Reply()
 

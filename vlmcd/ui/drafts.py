@@ -122,11 +122,8 @@ class Drafts:
                 reply.message = SAVED_HERE if screen.client.is_owner else SAVED_SHARED
         elif store.has(file):
             for name, value in edits_of(store.summary(file)).items():
-                if (
-                    name in own
-                    and value != own[name]
-                    and (change := self.shown_as(subject, case, name, value))
-                ):
+                differs = name in own and value != own[name]
+                if differs and (change := self.shown_as(subject, case, name, value)):
                     add_changes(reply, change)
                     own[name] = value
         add_changes(reply, self.start.to_for(subject, stored | own | {"file": file}))

@@ -39,12 +39,8 @@ def place_examples(
 
 def place_class_photos(site: Site, field: Field[str]) -> None:
     """These have no questions, so pressing one only sets the picture."""
-    buttons = [
-        (
-            photo.title,
-            picture_url(photo.picture),
-            field.to(site.recent.add_picture(photo.picture, lasting=True)),
-        )
-        for photo in site.class_photos
-    ]
+    buttons = []
+    for photo in site.class_photos:
+        named = field.to(site.recent.add_picture(photo.picture, lasting=True))
+        buttons.append((photo.title, picture_url(photo.picture), named))
     place(macros.class_photos(buttons))

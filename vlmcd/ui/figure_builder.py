@@ -1,7 +1,6 @@
 """The Cases tab's figure: the ticked cases, the choice of its layout, a preview and the downloads."""
 
 import base64
-import hashlib
 import io
 import threading
 import zipfile
@@ -12,6 +11,7 @@ from cachetools import LRUCache, cached
 
 from vlmcd.cases.document import MAX_TITLE, AnyCase
 from vlmcd.errors import VlmcdError
+from vlmcd.files import text_digest
 from vlmcd.render.export import Exported, export_bytes
 from vlmcd.render.groups import grouped
 from vlmcd.render.macros import saved_note
@@ -29,17 +29,13 @@ DOWNLOADS = {"png": "PNG", "pdf": "PDF", "svg": "SVG", "tex": "LaTeX"}
 LIMITS = {"title": MAX_TITLE, "reference": MAX_CHARACTERS}
 
 
-def _digest(*texts: str) -> str:
-    return hashlib.sha256("\n".join(texts).encode(errors="replace")).hexdigest()[:32]
-
-
 def _section_key(case: AnyCase) -> str:
-    """A reference belongs to a picture or a question, whichever cases are ticked."""
-    return _digest(picture_name(case.image), case.subject)
+    """Names a section by its picture and question, so that its reference survives ticking other cases."""
+    return text_digest(picture_name(case.image), case.subject)
 
 
 def _preview_key(cases: Sequence[AnyCase], layout: dict[str, Any]) -> str:
-    return _digest(repr(layout), *(picture_name(case.image) + case.model_dump_json() for case in cases))
+    return text_digest(repr(layout), *(picture_name(case.image) + case.model_dump_json() for case in cases))
 
 
 @cached(LRUCache(8), key=_preview_key, lock=threading.Lock())
@@ -107,7 +103,8 @@ class FigureBuilder:
         return reply
 
     def download(self, screen: Screen, data: ElementData) -> Reply:
-        cases, kind = self.ticked(screen), data.get("kindOfFile", "")
+        cases = self.ticked(screen)
+        kind = data.get("kindOfFile", "")
         exported = export_bytes(cases, kind, **self.layout(screen, cases))
         if not exported.beside:
             return download(f"figure.{kind}", exported)

@@ -113,6 +113,6 @@ class HuntPanel:
     def receive(self, screen: Screen, data: ElementData) -> Reply:
         """Hunts in a photo that was chosen on another tab, as at the end of the first lesson."""
         fields: FieldValues = {}
-        for path in chosen_files(data.get("files", ""))[:1]:
+        for path in chosen_files(data)[:1]:
             fields = ASK_PICTURE.to(self.site.recent.add_picture(load_image(path)))
         return Reply(fields=fields, tab=self.runs.panel.tab, run=self.runs.name)

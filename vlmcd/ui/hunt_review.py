@@ -1,40 +1,27 @@
-"""Review a hunt, on the Cases tab: the ranked suspects of a folder from `vlmcd hunt`, one key for each."""
+"""Review a hunt, on the Cases tab: the suspects that `vlmcd hunt` found, each judged with one key press."""
 
-import base64
-import io
 import os
 import shlex
-from functools import lru_cache
 from pathlib import Path
 
 import gradio as gr
 
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.hunts import SUSPECTS, TABLE, FoundSuspect, HuntFolder, Judgement
+from vlmcd.files import cached_until_changed
 from vlmcd.render.macros import saved_note
+from vlmcd.render.thumbnails import data_url
 from vlmcd.ui import macros
 from vlmcd.ui.screen import Reply, Screen
 from vlmcd.ui.site import ElementData, Site, place, static_text
 
 OWNER_ONLY = "This server opens no folders. To review a folder of photos, run vlmcd on your own machine."
-SHOWN_SIZE = (1280, 1280)  # a thumbnail would hide the small things that a verdict depends on
+SHOWN_SIDE = 1280  # a thumbnail would hide the small things that a verdict depends on
 
 
-@lru_cache(maxsize=2)
-def _ranked(path: Path, written: int) -> list[FoundSuspect]:
-    return HuntFolder.open(path).ranked()
-
-
-def ranked(folder: HuntFolder) -> list[FoundSuspect]:
-    """Read again only when the file has grown, as it does while the hunt is still running."""
-    return _ranked(folder.path, (folder.path / SUSPECTS).stat().st_mtime_ns)
-
-
-def photo_url(folder: HuntFolder, found: FoundSuspect) -> str:
-    picture = folder.picture(found)
-    picture.thumbnail(SHOWN_SIZE)
-    picture.save(file := io.BytesIO(), "JPEG", quality=85)
-    return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
+@cached_until_changed(2)  # the file grows while the hunt is still running
+def ranked(suspects_file: Path) -> list[FoundSuspect]:
+    return HuntFolder.open(suspects_file.parent).ranked()
 
 
 class HuntReview:
@@ -73,7 +60,7 @@ class HuntReview:
 
     def current_html(self, screen: Screen, folder: HuntFolder) -> str:
         """The chosen suspect, or else the likeliest one that has no verdict yet."""
-        suspects = ranked(folder)
+        suspects = ranked(folder.path / SUSPECTS)
         verdicts = folder.verdicts()
         keys = [found.key for found in suspects]
         chosen = screen[self.current]
@@ -81,7 +68,7 @@ class HuntReview:
         position = keys.index(chosen) if chosen in keys else next(unjudged, len(keys))
         picture = fault = ""
         try:
-            picture = photo_url(folder, suspects[position]) if position < len(keys) else ""
+            picture = data_url(folder.picture(suspects[position]), SHOWN_SIDE) if position < len(keys) else ""
         except VlmcdError as error:
             fault = str(error)
         table = shlex.quote(str(folder.path / TABLE))
@@ -90,7 +77,7 @@ class HuntReview:
     def judge(self, screen: Screen, data: ElementData) -> Reply:
         """The button names its suspect, so a key that is pressed twice never judges one that was not seen."""
         folder = self.folder(screen, screen[self.opened])
-        suspects = ranked(folder)
+        suspects = ranked(folder.path / SUSPECTS)
         keys = [found.key for found in suspects]
         if data.get("suspect") not in keys:
             raise VlmcdError("That suspect is no longer in this hunt.")

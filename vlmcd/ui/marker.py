@@ -55,9 +55,11 @@ class Marker:
 
     def mark(self, screen: Screen, data: ElementData) -> Reply:
         """Marks the selected words, or else the typed ones wherever they stand."""
-        case, true = self.find(screen), SAID.get(data.get("said", ""))
+        case = self.find(screen)
+        true = SAID.get(data.get("said", ""))
         if words := data.get("words"):
-            name, start = data.get("text", ""), len(data.get("before", ""))
+            name = data.get("text", "")
+            start = len(data.get("before", ""))
             if name not in case.texts or not case.texts[name].text.startswith(data.get("before", "") + words):
                 raise VlmcdError("That text has changed: select the words again.")
             start += len(words) - len(words.lstrip())

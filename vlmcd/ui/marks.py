@@ -13,7 +13,7 @@ from vlmcd.cases.document import MAX_TRUTH, AnyCase
 from vlmcd.cases.edits import MARKS, edits_of
 from vlmcd.cases.types import AskCase, CaptionCase
 from vlmcd.errors import VlmcdError
-from vlmcd.examples import caption_examples
+from vlmcd.examples import CAPTION_EXAMPLES
 from vlmcd.render.captions import is_there, named_objects
 from vlmcd.serving.recent import JobResult, picture_name
 from vlmcd.text.vocabulary import Vocabulary
@@ -63,7 +63,7 @@ def _example_objects() -> dict[str, dict[str, str]]:
         picture_name(example_picture(each.picture)): {
             name: VERDICTS[name in each.objects] for name in classes
         }
-        for each in caption_examples()
+        for each in CAPTION_EXAMPLES
     }
 
 

@@ -1,7 +1,7 @@
 """The Results tab: an overview of our runs, any one run's report, and its rows that are worth opening."""
 
 import os
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
 from vlmcd.errors import VlmcdError
@@ -9,6 +9,7 @@ from vlmcd.evaluate.reports.page import report_html
 from vlmcd.evaluate.reports.report import Report, open_report, shipped_reports
 from vlmcd.evaluate.runs.folder import REPORT, SOURCES
 from vlmcd.evaluate.runs.mining import KINDS, RunMiner, as_case
+from vlmcd.files import cached_until_changed
 from vlmcd.learn.effects import render_effects
 from vlmcd.render.macros import saved_note
 from vlmcd.settings import look_up
@@ -22,20 +23,18 @@ MOST_ROWS = 20
 OVERVIEW = "All our runs, in one picture"
 
 
-@lru_cache(maxsize=1)
-def _mine(folder: Path, modified: int) -> RunMiner:
-    """`modified` is only part of the cache's key, so that a run that has changed is read again."""
-    return RunMiner(folder)
+@cached_until_changed(1)
+def _mine(report: Path) -> RunMiner:
+    return RunMiner(report.parent)
 
 
-@lru_cache(maxsize=4)
-def _drawn(file: Path, modified: int) -> str:
-    return report_html(open_report(file))
+@cached_until_changed(4)
+def _drawn(report: Path) -> str:
+    return report_html(open_report(report))
 
 
-def drawn(file: Path) -> str:
-    file = file / REPORT if file.is_dir() else file
-    return _drawn(file, file.stat().st_mtime_ns if file.is_file() else 0)
+def drawn(path: Path) -> str:
+    return _drawn(path / REPORT if path.is_dir() else path)
 
 
 @cache
@@ -74,7 +73,7 @@ class ResultsTab:
             return None
         given = self.path(screen, screen[self.source])
         run = given if given.is_dir() else given.parent
-        return _mine(run, (run / REPORT).stat().st_mtime_ns) if (run / SOURCES).is_file() else None
+        return _mine(run / REPORT) if (run / SOURCES).is_file() else None
 
     def draw(self, screen: Screen) -> Reply:
         sources = {"": OVERVIEW} | {f"ours:{name}": report.heading for name, report in our_reports().items()}
@@ -100,7 +99,7 @@ class ResultsTab:
         return Reply(fields=self.source.to(source))
 
     def receive(self, screen: Screen, data: ElementData) -> Reply:
-        return self.opened(screen, "upload:" + "".join(map(str, chosen_files(data.get("files", ""))[:1])))
+        return self.opened(screen, "upload:" + "".join(map(str, chosen_files(data)[:1])))
 
     def browse(self, screen: Screen, data: ElementData) -> Reply:
         return self.opened(screen, f"folder:{screen[self.folder].strip()}")

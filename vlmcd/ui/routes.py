@@ -1,7 +1,6 @@
 """The routes that we add to Gradio's: for the page's panels, its actions, its pictures and Plotly."""
 
 import base64
-import hashlib
 import json
 import logging
 from collections.abc import Awaitable, Callable
@@ -15,6 +14,7 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 
 from vlmcd.errors import VlmcdError
+from vlmcd.files import text_digest
 from vlmcd.render import thumbnails
 from vlmcd.render.html import PLOTLY
 from vlmcd.serving.queue import UNEXPECTED, Client
@@ -43,13 +43,9 @@ def picture_url(picture: Image.Image) -> str:
     return f"vlmcd/pictures/{thumbnails.thumbnail(picture).digest}"
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
-
-
 def answer(site: Site, kind: str, name: str, call: Call, client: Client) -> dict[str, Any]:
     """Draws a panel, if `kind` is "draw", or else runs an action."""
-    screen = Screen(site.fields, call.values, client._replace(visitor=_digest(call.key)))
+    screen = Screen(site.fields, call.values, client._replace(visitor=text_digest(call.key)))
     try:
         if name not in (site.panels if kind == "draw" else site.actions):
             raise VlmcdError("This page is older than the server: reload it.")
@@ -59,7 +55,7 @@ def answer(site: Site, kind: str, name: str, call: Call, client: Client) -> dict
     except Exception:
         logging.getLogger("vlmcd").exception("%s failed", name)
         reply = Reply(warnings=[UNEXPECTED])
-    hashes = {part: _digest(html) for part, html in reply.parts.items()}
+    hashes = {part: text_digest(html) for part, html in reply.parts.items()}
     return vars(reply) | {
         "parts": {part: html for part, html in reply.parts.items() if call.drawn.get(part) != hashes[part]},
         "hashes": hashes,

@@ -56,9 +56,7 @@ class RunPanel:
         self.first_parts: dict[str, str] = {}
         self.part_names: list[str] = []
         self.run_id = site.field(f"{name}.run", "", about=about)  # the newest run, perhaps with no value yet
-        self.result_id = site.field(
-            f"{name}.result", "", "result above", about=about
-        )  # the run that is drawn
+        self.result_id = site.field(f"{name}.result", "", "result above", about=about)  # the run on screen
         self.panel = site.panel(name, self._draw)
         self.panel.settings = {"button": button, "live": list(map(str, live))}
         site.add_actions(name, self.start, self.stop, self.progress)
@@ -153,7 +151,7 @@ class RunPanel:
         return Reply()
 
     def progress(self, screen: Screen, data: ElementData) -> Reply:
-        """The run's status alone. A class of waiting pages asks for this, as it is cheaper than drawing."""
+        """Only the run's status. Pages that wait in the queue poll this, as it is cheaper than drawing."""
         if not (run := self.site.results.find(screen.client.visitor, screen[self.run_id])):
             return Reply()
         return Reply(progress={"id": run.id, "state": run.state, **_status(run)}, again=run.poll_seconds)
@@ -189,7 +187,7 @@ class RunPanel:
             reply.parts = dict.fromkeys(self.part_names, "")
             progress["inputs"] = {}
         reply.progress = progress
-        reply.again = 0 if run.state == "running" else run.poll_seconds  # `wait_briefly` paces the first
+        reply.again = 0 if run.state == "running" else run.poll_seconds  # `wait_briefly` paces a running job
         return reply
 
 

@@ -12,7 +12,6 @@ pressed. Neither changes what another panel drew.
 templates/controls.html lists the attributes that tie any element to a field or an action.
 """
 
-import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -25,6 +24,7 @@ from PIL import Image
 from vlmcd.cases.document import AnyCase
 from vlmcd.cases.store import CaseStore, VisitorStore
 from vlmcd.errors import VlmcdError
+from vlmcd.files import text_digest
 from vlmcd.images import load_image
 from vlmcd.serving.class_photos import read_class_photos
 from vlmcd.serving.config import ServerConfig
@@ -48,7 +48,7 @@ Action = Callable[[Screen, ElementData], Reply]
 
 def model_key(name: str) -> str:
     """What a visitor's browser holds in place of a model's name, which may be a path on the server."""
-    return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:16]
+    return text_digest(name)[:16]
 
 
 def static_text(file: str) -> str:
@@ -121,7 +121,7 @@ class Site:
         return Rights(self.config, screen.client.is_owner)
 
     def precision(self, screen: Screen) -> str:
-        return self.rights(screen).check_precision(screen[fields.PRECISION] or self.config.precision)
+        return self.rights(screen).check_precision(screen[fields.PRECISION])
 
     def model(self, screen: Screen) -> str:
         offered = {model_key(name): name for name in self.config.offered_models}

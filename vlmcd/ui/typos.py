@@ -1,4 +1,4 @@
-"""Keeps a question's true answer when a typo in the question is mended."""
+"""Keeps a question's true answer when a typo in the question is corrected."""
 
 import re
 from difflib import SequenceMatcher

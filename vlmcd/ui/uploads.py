@@ -13,10 +13,10 @@ from vlmcd.ui.screen import Field, Reply, Screen
 from vlmcd.ui.site import ElementData, Site, place
 
 
-def chosen_files(files: str) -> list[Path]:
+def chosen_files(data: ElementData) -> list[Path]:
     """The uploads that a file chooser passed to its action as `files`."""
     try:
-        return [uploaded_path(path) for path in json.loads(files)]
+        return [uploaded_path(path) for path in json.loads(data.get("files", ""))]
     except (ValueError, TypeError):
         raise VlmcdError("Choose a file first.") from None
 

@@ -7,7 +7,7 @@ import gradio as gr
 from vlmcd.adapters.format import Adapter
 from vlmcd.cases.document import AnyCase, check_finished
 from vlmcd.errors import VlmcdError
-from vlmcd.serving import why_jobs
+from vlmcd.serving import jobs
 from vlmcd.serving.jobs import Job
 from vlmcd.serving.recent import JobResult
 from vlmcd.settings import checked_text
@@ -43,10 +43,8 @@ class WhySection:
         runs.annotators.append(self.explained)
 
     def place(self) -> None:
-        place(
-            script=f"const name = {json.dumps(self.name)};\n{static_text('why.js')}",
-            elem_classes="vl-no-room",
-        )
+        script = f"const name = {json.dumps(self.name)};\n{static_text('why.js')}"
+        place(script=script, elem_classes="vl-no-room")
         with gr.Accordion(TITLE, open=False, elem_id=self.name):
             self.mapping.place_status()
             self.panel.place("map")
@@ -69,9 +67,9 @@ class WhySection:
     def case_and_adapter(self, screen: Screen) -> tuple[AnyCase, Adapter | None]:
         """The case above, which must be finished and made from the inputs on screen."""
         result = self.runs.current(screen)
-        check_finished(result.value)
+        case = check_finished(result.value)
         own = adapters.stages_used(screen.client, result)
-        return result.value, own[-1] if own else None
+        return case, own[-1] if own else None
 
     def map_job(self, screen: Screen) -> Job:
         case, adapter = self.case_and_adapter(screen)
@@ -79,12 +77,12 @@ class WhySection:
         for index, (name, text) in enumerate(case.texts.items()):
             for word in word_spans(text.text):
                 if index == pressed[self.text_index] and pressed[self.offset] in range(*word):
-                    return Job(why_jobs.explain, case, name, word, pressed[self.extra], adapter)
+                    return Job(jobs.explain, case, name, word, pressed[self.extra], adapter)
         raise VlmcdError("Press a word first.")
 
     def own_job(self, screen: Screen) -> Job:
         case, adapter = self.case_and_adapter(screen)
-        return Job(why_jobs.go_on, case, checked_text(screen[self.opening], "text"), adapter)
+        return Job(jobs.continue_text, case, checked_text(screen[self.opening], "text"), adapter)
 
     def draw_own(self, screen: Screen, result: JobResult) -> Reply:
         return Reply({"scores": macros.why_scores(result.value)})

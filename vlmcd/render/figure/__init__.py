@@ -18,7 +18,7 @@ from vlmcd.render.study import Study
 
 HIGHEST = 200  # inches, as for any PDF page
 PAGE_HEIGHT = 8.5  # a paper's text is about 9 inches high, and the figure needs a caption
-# What a figure gives up, in this order, until it fits: panels, whether it is compact, and words for that.
+# Tried in order until a figure fits: the panels to drop, whether to be compact, and the notice's wording.
 SAVINGS: tuple[tuple[set[str], bool, str], ...] = (
     ({"tokens", "end", "layers"}, False, "no charts"),
     (set(), True, "fewer and smaller pictures"),

@@ -57,18 +57,11 @@ def maps(section: StudySection, width: float, compact: bool) -> Block | None:
 
 def lenses(section: StudySection, width: float) -> Block:
     """A chart of the logit lens for each word that has one."""
-    return column(
-        *(
-            column(
-                paragraph(
-                    f"{shown.passage.title}: “{found.text}”, layer by layer (logit lens)", width, HEADING
-                ),
-                paragraph(explanations.takeover(found.layers), width, SMALL),
-                lens_chart(found.layers, width),
-                gap=0.04,
-            )
-            for shown in section.texts
-            for found in shown.text.maps
-            if found.layers
-        )
-    )
+    charts = []
+    for shown in section.texts:
+        for found in (found for found in shown.text.maps if found.layers):
+            title = f"{shown.passage.title}: “{found.text}”, layer by layer (logit lens)"
+            heading = paragraph(title, width, HEADING)
+            summary = paragraph(explanations.takeover(found.layers), width, SMALL)
+            charts.append(column(heading, summary, lens_chart(found.layers, width), gap=0.04))
+    return column(*charts)

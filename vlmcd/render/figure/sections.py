@@ -30,15 +30,8 @@ def heading(section: StudySection, width: float) -> Block:
 
 
 def body(section: StudySection, width: float, panels: frozenset[str], compact: bool) -> Block:
-    layout = (
-        _compact
-        if compact
-        else _answer
-        if len(section.asked) == 1
-        else _methods
-        if section.asked
-        else _captions
-    )
+    in_full = _answer if len(section.asked) == 1 else _methods if section.asked else _captions
+    layout = _compact if compact else in_full
     return column(
         layout(section, width, panels),
         maps(section, width, compact) if "maps" in panels else None,
@@ -78,14 +71,9 @@ def _compact(section: StudySection, width: float, panels: frozenset[str]) -> Blo
     """A small picture, or one answer's original and selected views, with the texts beside it."""
     side = 0.27 * width if width < WIDE else 0.18 * width
     picture = section.cases[0].image
-    has_maps = "maps" in panels and any(
-        shown.text.maps for shown in section.texts
-    )  # they show the picture too
-    left = (
-        photo(picture, *fitted(picture, side, side))
-        if panels & {"picture", "views"} and not has_maps
-        else None
-    )
+    has_maps = "maps" in panels and any(shown.text.maps for shown in section.texts)
+    needs_picture = panels & {"picture", "views"} and not has_maps  # a map shows the picture too
+    left = photo(picture, *fitted(picture, side, side)) if needs_picture else None
     if "views" in panels and len(section.asked) == 1 and section.asked[0].selected:
         left = views.view_cards(
             section.asked[0], 1.9 if width < WIDE else 2.4, with_tokens=True, only_used=True
@@ -109,7 +97,7 @@ def _captions(section: StudySection, width: float, panels: frozenset[str]) -> Bl
 
 
 def _methods(section: StudySection, width: float, panels: frozenset[str]) -> Block:
-    """Long answers go into a table under the cards."""
+    """A card for each method's answer. Long answers go into a table under the cards."""
     on_cards = panels & ({"views"} if passages.is_long(section.asked) else {"views", "tokens", "texts"})
     words = _words(section, panels - on_cards)
     if section.reference and "texts" in on_cards:

@@ -29,7 +29,7 @@ ACCENT, ACCENT_SOFT, ORIGINAL, CONTRAST = "#4b43d1", "#efeefe", "#8d93a1", "#c5c
 GOOD, BAD = "#136c42", "#b3261e"
 UNKNOWN = "\ufffd"
 STYLE = {
-    "pdf.fonttype": 42,  # publishers refuse TextStyle 3 fonts
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "text.hinting": "no_hinting",  # hinting would make text another width than was measured
     "text.parse_math": False,
     "svg.hashsalt": "vlmcd",  # the same cases give the same file
@@ -133,7 +133,7 @@ class Sheet:
         return axes
 
     def typeset(self, text: str, style: TextStyle = BODY) -> dict[str, Any]:
-        """The properties of a Matplotlib text that shows this."""
+        """The properties of a Matplotlib text object that shows `text`."""
         self.missing |= {each for each in text if each != UNKNOWN and _stand_in(each) == UNKNOWN}
         drawn, font = _typeset(text, style)
         return {"text": drawn, "fontproperties": font, "color": style.colour}
