@@ -67,6 +67,17 @@ def test_damaged_entries_are_replaced(tiny, encoded, folder):
     assert ask(tiny) == ask(tiny) == first and len(encoded) == 8 + 3
 
 
+def test_a_pickled_entry_is_a_miss_and_is_never_loaded(tiny, folder, tmp_path):
+    class MakesFolder:
+        def __reduce__(self):
+            return (tmp_path / "unpickled").mkdir, ()
+
+    with diskcache.Cache(folder) as cache:
+        cache["key"] = MakesFolder()
+    assert FeatureStore(tiny.info, lambda: "weights").read("key") is None
+    assert not (tmp_path / "unpickled").exists()
+
+
 def test_without_a_folder_or_known_weights_it_only_costs_time(tiny, folder):
     first = ask(tiny, digest="")
     assert not folder.exists()

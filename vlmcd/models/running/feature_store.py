@@ -22,6 +22,7 @@ from torch import Tensor
 
 from vlmcd.cases.credit import credits_by_digest
 from vlmcd.cases.types import ModelInfo
+from vlmcd.files import BytesOnlyDisk
 from vlmcd.methods.views import View
 from vlmcd.models.memory import GB, gigabytes_variable
 
@@ -68,7 +69,9 @@ class FeatureStore:
         return hashlib.sha256(self._encoder + content).hexdigest()
 
     def _open(self) -> diskcache.Cache:
-        return diskcache.Cache(self.folder, eviction_policy="least-recently-used", cull_limit=2)
+        return diskcache.Cache(
+            self.folder, disk=BytesOnlyDisk, eviction_policy="least-recently-used", cull_limit=2
+        )
 
     def read(self, key: str) -> tuple[Tensor, float] | None:
         """The features, and the seconds that encoding them took."""
