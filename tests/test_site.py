@@ -46,7 +46,7 @@ def test_a_shared_server_opens_no_folder(site, tmp_path):
 
 
 def test_a_result_that_the_server_lacks_is_never_saved_as_another(site):
-    reply = call(site, "do/ask-save.save", {"ask.result": "0123"})
+    reply = call(site, "draw/ask-drafts", {"ask.result": "0123", "ask.save": {"0123": True}})
     assert "no longer has that run" in reply["warnings"][0] and not reply["message"]
 
 

@@ -42,6 +42,13 @@ def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
             draft.unlink()
 
 
+def stored_secret(path: Path) -> str:
+    """The random string in this file, which is written the first time that it is asked for."""
+    if not path.is_file():
+        write_atomically(path, secrets.token_hex(16).encode())
+    return path.read_text("utf-8").strip()
+
+
 def make_private_folder(folder: Path) -> None:
     """Creates the folder if it is missing, and closes it to the machine's other users."""
     try:

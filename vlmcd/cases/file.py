@@ -3,6 +3,7 @@
 import io
 import os
 import zipfile
+from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 
 from PIL import Image
@@ -93,7 +94,7 @@ def read_case(data: bytes, name: str, views: bool = True) -> AnyCase:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             _check_members(archive, name)
-            return load_document(_read(archive, DOCUMENT), _Pictures(archive, name, views).get, name)
+            return load_document(_read(archive, DOCUMENT), _picture_reader(archive, name, views), name)
     except (VlmcdError, MemoryError):
         raise
     except Exception as error:  # zip and picture decoders raise almost any type on damaged bytes
@@ -122,22 +123,19 @@ def _read(archive: zipfile.ZipFile, member: str) -> bytes:
         return file.read(archive.getinfo(member).file_size)  # at most the size that was checked
 
 
-class _Pictures:
+def _picture_reader(archive: zipfile.ZipFile, name: str, views: bool) -> Callable[[str], Image.Image]:
     """Decodes a zip's pictures, and refuses the case once they add up to more than `MAX_PIXELS`."""
+    areas = []
 
-    def __init__(self, archive: zipfile.ZipFile, name: str, views: bool) -> None:
-        self.archive = archive
-        self.name = name
-        self.views = views
-        self.pixels = 0
-
-    def get(self, member: str) -> Image.Image:
-        if not self.views and member.startswith("views/"):
+    def read(member: str) -> Image.Image:
+        if not views and member.startswith("views/"):
             return Image.new("RGB", (1, 1))
-        with Image.open(io.BytesIO(_read(self.archive, member)), formats=["PNG"]) as picture:
-            self.pixels += picture.width * picture.height
-            if self.pixels > MAX_PIXELS:
-                raise _oversized(self.name, f"{MAX_PIXELS // 10**6} megapixels")
+        with Image.open(io.BytesIO(_read(archive, member)), formats=["PNG"]) as picture:
+            areas.append(picture.width * picture.height)
+            if sum(areas) > MAX_PIXELS:
+                raise _oversized(name, f"{MAX_PIXELS // 10**6} megapixels")
             pixels = picture.convert("RGB")
         pixels.info = {}
         return pixels
+
+    return read

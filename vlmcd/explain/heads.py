@@ -77,7 +77,9 @@ def _known_things(backend: Backend) -> Iterator[tuple[Tensor, Tensor]]:
 def fit_weights(backend: Backend) -> Tensor:
     """Solves the ridge regression's normal equations, which are summed one thing at a time."""
     count = len(backend.family.decoder.heads)
-    products, targets, tokens = torch.zeros(count, count), torch.zeros(count), 0
+    products = torch.zeros(count, count)
+    targets = torch.zeros(count)
+    tokens = 0
     for features, covered in _known_things(backend):
         products += features @ features.T
         targets += features @ covered

@@ -47,7 +47,8 @@ def _on_the_photo(backend: Backend, views: Views, values: Tensor) -> np.ndarray:
 
 def _grey(backend: Backend, views: Views) -> View:
     """A grey picture with as many tokens as the photo. For most models the usual blank one will do."""
-    family, original = backend.family, views["original"]
+    family = backend.family
+    original = views["original"]
     if family.layout(family.preprocess(BLANK.draw(), False)) == backend.encode(original).features.layout:
         return BLANK
     size = views.picture.size
@@ -135,7 +136,8 @@ def span_to_map(backend: Backend, passage: Passage, word: str | tuple[int, int] 
     if len(spans) == 1 or is_yes_or_no(backend, passage, spans[0]):
         return spans[0]
     # With no picture the model words its answer differently, so a sentence's first word would often win.
-    asked, words = passage.source.prompt.lower(), scored_words(backend, passage)
+    asked = passage.source.prompt.lower()
+    words = scored_words(backend, passage)
     new = [
         word
         for word in words[len(words) > 3 :]

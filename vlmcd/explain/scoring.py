@@ -10,9 +10,10 @@ from vlmcd.models.running.guard import finite
 
 
 def log_probabilities(backend: Backend, source: Source, tokens: Sequence[int]) -> Tensor:
-    """Of each token, after the source's prompt and the tokens before it."""
+    """The log-probability of each token, after the source's prompt and the tokens before it."""
     places = list(range(len(tokens)))
-    family, layout, image_tokens = backend.family, None, None
+    family = backend.family
+    layout = image_tokens = None
     with backend.running():
         if source.view:
             features = backend.encode(source.view).features

@@ -72,12 +72,10 @@ class Fingerprint:
 
 def _contents(value: Any) -> list[Any]:
     if isinstance(value, type):
+        if _is_library_class(value):
+            return [value.__qualname__]
         members = [each for name, each in vars(value).items() if callable(each) or not name.startswith("__")]
-        return (
-            [value.__qualname__]
-            if _is_library_class(value)
-            else [value.__qualname__, value.__bases__, members]
-        )
+        return [value.__qualname__, value.__bases__, members]
     if isinstance(value, CellType):
         return [value.cell_contents] if value != CellType() else []
     if isinstance(value, property):

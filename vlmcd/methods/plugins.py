@@ -105,10 +105,8 @@ def load_plugin(file: str | os.PathLike[str]) -> None:
 def plugins_used(method: str, settings: Settings) -> dict[str, str]:
     """The fingerprint of each plug-in that can change this method's text, by "kind name"."""
     reads = METHODS[method].describe(settings).reads
-    views = {
-        method,
-        *(view for pool in ("views", "coreset") if pool in reads for view in getattr(settings, pool)),
-    }
+    pools = (getattr(settings, pool) for pool in ("views", "coreset") if pool in reads)
+    views = {method}.union(*pools)
     whole = ("method", method) in _registered  # a whole method may use any view
     used = {
         "method": {method},

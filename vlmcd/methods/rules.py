@@ -60,7 +60,8 @@ def probability(original: Tensor, contrast: Tensor, now: Moment) -> Tensor:
 
 def probability_margin(original: Tensor, contrast: Tensor, now: Moment) -> Tensor:
     """q(yes) - q(no), relative to the original's mass on both. Clamping q would tie all sure answers."""
-    q, yes, no = subtract_probabilities(original, contrast, now), [*now.answers.yes], [*now.answers.no]
+    q = subtract_probabilities(original, contrast, now)
+    yes, no = list(now.answers.yes), list(now.answers.no)
     return (q[yes].sum() - q[no].sum()) / original.softmax(-1)[yes + no].sum()
 
 

@@ -5,7 +5,7 @@ import gc
 import os
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -32,15 +32,15 @@ def gpus(device: str | None = None) -> list[int]:
         return []
     if number := (device or "").partition(":")[2]:
         return [int(number)]
-    rank, count = int(os.environ.get("LOCAL_RANK") or -1), torch.cuda.device_count()
+    rank = int(os.environ.get("LOCAL_RANK") or -1)
+    count = torch.cuda.device_count()
     return [rank % count] if rank >= 0 else list(range(count))
 
 
 def checked(device: str | torch.device | None) -> str:
     """The device's name. A device that this machine lacks is refused."""
-    present = list(
-        dict.fromkeys(["cpu", kind(), *(f"cuda:{gpu}" for gpu in range(torch.cuda.device_count()))])
-    )
+    all_gpus = (f"cuda:{gpu}" for gpu in range(torch.cuda.device_count()))
+    present = dict.fromkeys(["cpu", kind(), *all_gpus])
     name = kind() if device is None else str(device).replace("mps:0", "mps")
     if name not in present:
         raise VlmcdError(f"This machine has no device {name!r}: choose from {', '.join(present)}.")
@@ -91,14 +91,11 @@ def exact_float32() -> Iterator[None]:
     else:
         switches = backends.cuda.matmul, backends.cudnn
         name, off = "allow_tf32", False  # type: ignore
-    before = [getattr(switch, name) for switch in switches]
-    try:
+    with ExitStack() as undo:
         for switch in switches:
+            undo.callback(setattr, switch, name, getattr(switch, name))
             setattr(switch, name, off)
         yield
-    finally:
-        for switch, value in zip(switches, before, strict=True):
-            setattr(switch, name, value)
 
 
 def placement(needed: int, device: str) -> dict[str, object]:
@@ -106,7 +103,7 @@ def placement(needed: int, device: str) -> dict[str, object]:
     usable = gpus(device)
     if len(usable) < 2:
         return {"device_map": f"cuda:{usable[0]}" if usable else device}
-    free = {gpu: torch.cuda.mem_get_info(gpu)[0] for gpu in gpus(device)}
+    free = {gpu: torch.cuda.mem_get_info(gpu)[0] for gpu in usable}
     emptiest = max(free, key=free.__getitem__)
     if needed <= free[emptiest]:
         return {"device_map": f"cuda:{emptiest}"}

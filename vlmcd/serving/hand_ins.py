@@ -9,7 +9,7 @@ from pathlib import Path
 from vlmcd.cases.document import AnyCase
 from vlmcd.cases.store import CaseStore, VisitorStore
 from vlmcd.errors import VlmcdError
-from vlmcd.files import make_private_folder, write_atomically
+from vlmcd.files import make_private_folder, stored_secret
 from vlmcd.render import verdict
 from vlmcd.render.table import spreadsheet
 
@@ -39,9 +39,7 @@ class HandIns:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         make_private_folder(folder)
-        if not (key_file := folder / "teacher-key.txt").is_file():
-            write_atomically(key_file, secrets.token_hex(16).encode())
-        self.teacher_key = key_file.read_text("utf-8").strip()
+        self.teacher_key = stored_secret(folder / "teacher-key.txt")
 
     def is_teacher(self, key: str) -> bool:
         return bool(key) and secrets.compare_digest(key.encode(errors="replace"), self.teacher_key.encode())
@@ -53,10 +51,9 @@ class HandIns:
         """If this student has handed in the same result before, that copy is replaced."""
         if not case.author.strip():
             raise VlmcdError("Type your name first, so that your teacher knows whose case this is.")
-        earlier = (each for each in self.by(visitor) if each.case.author == case.author)
-        self.store(visitor).save(
-            case, next((each.name for each in earlier if each.case.is_same_run(case)), "")
-        )
+        own = (each for each in self.by(visitor) if each.case.author == case.author)
+        earlier = next((each.name for each in own if each.case.is_same_run(case)), "")
+        self.store(visitor).save(case, earlier)
 
     def by(self, visitor: str) -> list[HandIn]:
         """One student's cases, newest first."""

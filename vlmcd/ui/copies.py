@@ -3,22 +3,17 @@
 static/copies.js holds a copy of each case in the browser, and uploads them again when the disk's id changes.
 """
 
-import secrets
-
-from vlmcd.files import write_atomically
+from vlmcd.files import stored_secret
 from vlmcd.ui.screen import Reply, Screen
 from vlmcd.ui.site import ElementData, Site, place, static_text
 from vlmcd.ui.uploads import chosen_files
 
 
 def build(site: Site) -> None:
-    def disk() -> str:
-        if not (file := site.config.data_dir / "disk-id").is_file():
-            write_atomically(file, secrets.token_hex(16).encode())
-        return file.read_text()
 
     def listing(screen: Screen, data: ElementData) -> Reply:
-        return Reply(data={"disk": disk(), "versions": site.cases(screen).versions()})
+        disk = stored_secret(site.config.data_dir / "disk-id")
+        return Reply(data={"disk": disk, "versions": site.cases(screen).versions()})
 
     def fetch(screen: Screen, data: ElementData) -> Reply:
         return Reply(download=("", site.cases(screen).path(data.get("name", "")).read_bytes()))

@@ -93,9 +93,8 @@ class SettingsForm:
     def own_control(self, setting: Setting[Any]) -> str:
         named = self.fields[setting.name], setting.name
         if setting.choices:
-            return macros.controls_select(
-                *named, {each: each for each in setting.choices}, setting.description
-            )
+            choices = {each: each for each in setting.choices}
+            return macros.controls_select(*named, choices, setting.description)
         if isinstance(setting.default, str):
             return macros.controls_text(*named, info=setting.description)
         if isinstance(setting.default, bool):

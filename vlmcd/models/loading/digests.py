@@ -17,12 +17,9 @@ _TRAINING_LOG = ("trainer_state.json", "all_results.json", "train_results.json",
 
 
 def _model_files(folder: Path) -> dict[str, Path]:
-    files = {
-        path.relative_to(folder).as_posix(): path for path in sorted([*folder.glob("*"), *folder.glob("*/*")])
-    }
-    return {
-        name: path for name, path in files.items() if NEEDED.fullmatch(name) and name not in _TRAINING_LOG
-    }
+    paths = sorted([*folder.glob("*"), *folder.glob("*/*")])
+    named = ((path.relative_to(folder).as_posix(), path) for path in paths)
+    return {name: path for name, path in named if NEEDED.fullmatch(name) and name not in _TRAINING_LOG}
 
 
 def folder_digest(folder: Path) -> str:

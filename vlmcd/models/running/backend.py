@@ -161,10 +161,9 @@ class Backend:
             with self.running():
                 return self._reader.next_logits(batch, self.batch_size, self.store)
 
+        tree_size = PROMPTS_PER_TREE * (4 if self.policy.together else 1)
         for on_one_view in grouped(dict.fromkeys(sources), self._reader.context_key):
-            yield from as_memory_allows(
-                read, on_one_view, PROMPTS_PER_TREE * (4 if self.policy.together else 1)
-            )
+            yield from as_memory_allows(read, on_one_view, tree_size)
 
     def join(self, streams: Sequence[Stream]) -> "GuardedBatch":
         # A CUDA graph replays fixed kernels, so it cannot carry out probes.
@@ -177,7 +176,8 @@ class Backend:
     def beam_search(self, source: Source, settings: Settings, min_tokens: int) -> tuple[int, ...]:
         """The tokens that beam search finds after the source's opening."""
         stream = self.stream(source)
-        advance, ends = self.join([stream]).advance, self.family.end_tokens
+        advance = self.join([stream]).advance
+        ends = self.family.end_tokens
         return beam_search(stream.logits, advance, settings, ends, min_tokens, source.opening)
 
 

@@ -74,11 +74,8 @@ def set_for_inference(family: Family) -> Iterator[None]:
         language_model = family.decoder.language_model
         if any(kernel in language_model.config._attn_implementation for kernel in ("flash", "flex")):
             # These kernels take no 4D mask. The other two compute the same attention.
-            change(
-                language_model.config,
-                "_attn_implementation",
-                "sdpa" if language_model._supports_sdpa else "eager",
-            )
+            fallback = "sdpa" if language_model._supports_sdpa else "eager"
+            change(language_model.config, "_attn_implementation", fallback)
         yield
 
 

@@ -77,10 +77,8 @@ class FixedCaches:
     def make_room(self, needed: int) -> None:
         """Drops the least recently used caches. One that a batch still uses is freed when that batch ends."""
         while self.kept and self.size() + needed > self.most_bytes:
-            if (
-                self.roomy_bytes
-                and torch.cuda.memory_allocated(self.kept[0].store.device) + needed < self.roomy_bytes
-            ):
+            device = self.kept[0].store.device
+            if self.roomy_bytes and torch.cuda.memory_allocated(device) + needed < self.roomy_bytes:
                 return
             del self.kept[0]
 

@@ -48,11 +48,8 @@ def check_hooks(family: Family) -> bool:
     run_twice = set(family.encoder.modules()) & set(family.bridge.modules())  # Qwen's mergers
     for name, module in hooked.items():
         never_runs = any(part in entries or part is head for part in [*module.modules()][1:])
-        if (
-            never_runs
-            or run_twice.intersection(module.modules())
-            or (module in entries and is_patched(module))
-        ):
+        gets_other_arguments = module in entries and is_patched(module)
+        if never_runs or gets_other_arguments or run_twice.intersection(module.modules()):
             raise VlmcdError(
                 f"vlmcd calls the model's parts separately, so it cannot run the hook or patch on "
                 f"{name or 'the whole model'}: move it into the vision encoder or the language model."
