@@ -10,11 +10,13 @@ import vlmcd
 from tests.conftest import random_picture
 from tests.reference import Reference
 from tests.test_debias import adapter, folder  # noqa: F401
+from vlmcd.cases.explanations import MARKS_RIGHT
 from vlmcd.explain import checking
 from vlmcd.explain.tools import ModelTools
 from vlmcd.methods import checked
 from vlmcd.methods.method import Draft
 from vlmcd.render.html import render_case
+from vlmcd.render.study import study
 from vlmcd.settings import Settings
 from vlmcd.text.nouns import Noun, claimed_nouns
 
@@ -26,7 +28,7 @@ PICTURE = random_picture()
 def forks(*texts, forced=0):
     """What is kept and what is struck at each fork, if the model writes these texts and doubts any cup."""
 
-    def support(text):
+    def support(text, enough):
         return [0.1 if noun.name == "cup" else 0.9 for noun in claimed_nouns(text)]
 
     scene = SimpleNamespace(tools=SimpleNamespace(support=support), settings=Settings())
@@ -63,7 +65,7 @@ def test_in_the_loop_a_checked_caption_is_the_debiased_one_up_to_its_first_doubt
 
     monkeypatch.setattr(checked, "SENTENCE_END", re.compile(r"sits\."))
     monkeypatch.setattr(checked, "claimed_nouns", nouns)
-    monkeypatch.setattr(ModelTools, "support", lambda _, text: [0.1] * len(nouns(text)))
+    monkeypatch.setattr(ModelTools, "support", lambda _, text, enough: [0.1] * len(nouns(text)))
     case = tiny.caption(
         PICTURE, ["debiased", "checked"], adapter=adapter, opening="A cat sits.", max_new_tokens=30
     )
@@ -91,8 +93,54 @@ def test_support_is_the_documented_formula_over_plain_transformers(tiny, tiny_fo
     p = reference.probabilities(captioning, tokenizer.encode(" A", add_special_tokens=False))
     entropy = float(-(p * p.log()).sum())
     score = 0.25 * log_odds(PICTURE) + 0.35 * corner - 0.4 * entropy - 0.9
-    first, again = tiny.check(PICTURE, "A cat, and no dog, and two cats")
+    first, denial, again = tiny.check(PICTURE, "A cat, and no cat, and some cats")
+    assert denial.denied and denial.support == pytest.approx(1 / (1 + math.exp(log_odds(PICTURE))), rel=1e-3)
     assert first.support == again.support == pytest.approx(1 / (1 + math.exp(-score)), rel=1e-3)
+
+
+def test_a_word_is_weighed_against_its_rival_as_plain_transformers_would(tiny, tiny_folder):
+    reference = Reference(tiny_folder)
+    tokenizer = reference.processor.tokenizer
+    words = [tokenizer.decode([token]).strip().lower() for token in range(len(tokenizer))]
+
+    def log_odds(word):
+        p = reference.probabilities(reference.inputs(PICTURE, f"Is the cat {word}?"))
+        yes, no = (sum(p[t] for t, w in enumerate(words) if w == answer) for answer in ("yes", "no"))
+        return math.log(yes / no)
+
+    opening = tokenizer.encode(" The cat is", add_special_tokens=False)
+    p = reference.probabilities(reference.inputs(PICTURE, "Describe the cat."), opening)
+    for word, rival in (("wet", "dry"), ("dry", "wet")):
+        lead = log_odds(word) - log_odds(rival)
+        likelihood = math.log(p[tokenizer.encode(f" {word}", add_special_tokens=False)[0]] / p.max())
+        score = 1 + 0.1 * log_odds(word) + 0.6 * lead + 0.12 * likelihood
+        claim, _ = tiny.check(PICTURE, f"A {word} cat")
+        assert (claim.kind, claim.text, claim.rival) == ("attribute", word, rival if lead < 0 else None)
+        assert claim.support == pytest.approx(1 / (1 + math.exp(-score)), rel=1e-3)
+
+
+def test_marks_come_with_their_rival_and_their_reliability(tiny, monkeypatch):
+    case = tiny.with_claims(tiny.caption(PICTURE, "base", opening="Two red cats. A", max_new_tokens=20))
+    count, colour, cats = case.captions["base"].claims[:3]
+    assert (count.kind, colour.kind, cats.kind) == ("count", "attribute", "object")
+    doubted = colour.model_copy(update={"support": 0.1, "rival": "blue"})
+    steps = tuple(step.model_copy(update={"forced": False}) for step in case.captions["base"].steps)
+    case = case.with_text("base", claims=(doubted,), steps=steps)
+    (footnote,) = [note for note in study([case]).footnotes if "Checked" in note]
+    for shown in (render_case(case), footnote):
+        assert (
+            "“blue” to “red”" in shown
+            and "{} of {} on attributes".format(*MARKS_RIGHT["attributes"]) in shown
+        )
+    assert "Checked: objects." in render_case(case.with_text("base", checked_topics=()))
+    monkeypatch.setitem(MARKS_RIGHT, "attributes", (4, 9))
+    assert not doubted.doubtful and "data-rival=" not in render_case(case)
+    assert re.search(r"Attributes[\w ]* get no marks", render_case(case))
+
+
+def test_another_language_gets_a_notice_and_no_claims(tiny):
+    with pytest.warns(UserWarning, match="Only English"):
+        assert tiny.check(PICTURE, "Die Frau hat einen roten Schal.") == []
 
 
 def test_a_new_signal_needs_only_its_entry(tiny, monkeypatch):

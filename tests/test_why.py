@@ -95,7 +95,7 @@ def test_maps_and_claims_are_saved_and_exported_as_text(tiny, tmp_path):
     case = tiny.with_claims(tiny.explain(tiny.caption(PICTURE, "base", **OPENING), "table", hide=True))
     opened = vlmcd.open_case(vlmcd.save_case(case, tmp_path / "case.zip"))
     assert opened.captions == case.captions
-    assert [claim.text for claim in opened.captions["base"].claims[:2]] == ["cat", "table"]
+    assert [c.text for c in opened.captions["base"].claims if c.kind == "object"][:2] == ["cat", "table"]
     html = render_case(opened)
     assert "Where it looks for “table”" in html and "The hot region hidden" in html and "<b>and" not in html
 
@@ -110,11 +110,12 @@ def test_maps_and_claims_are_saved_and_exported_as_text(tiny, tmp_path):
 def test_the_commands_print_what_python_gives(run, tiny, photo, tmp_path):
     text = "A violin and a cat, but no dog."
     claims = json.loads(run("check", photo, text, "--json")[1])["claims"]
-    assert [(claim["text"], claim["start"]) for claim in claims] == [("violin", 2), ("cat", 15)]
+    assert [(claim["text"], claim["start"]) for claim in claims] == [("violin", 2), ("cat", 15), ("dog", 27)]
     assert [claim["support"] for claim in claims] == pytest.approx(
         [c.support for c in tiny.check(photo, text)], rel=1e-4
     )
-    assert "violin" in run("check", photo, text)[1] and "no thing" in run("check", photo, "Hello")[1]
+    assert "violin" in run("check", photo, text)[1] and "nothing" in run("check", photo, "Hello")[1]
+    assert "Only English" in run("check", photo, "Der Mann hat einen Hund.")[1]
     words = json.loads(run("words", photo, text, "--json")[1])["words"]
     assert words == [word.model_dump() for word in tiny.score(photo, text)]
     options = "--word", "cat", "--hide", "--set", "opening=A cat", "--set", "max_new_tokens=4"

@@ -125,3 +125,6 @@ def test_the_real_model_finds_a_small_balloon_by_zoom_and_doubts_a_dog():
     assert (absent.plain_answer, absent.answer) == ("No.", "No.")
     claims = {claim.text: claim for claim in model.check(photo, "There are balloons and a dog.")}
     assert claims["dog"].doubtful and not claims["balloons"].doubtful
+    claims = {claim.text: claim for claim in model.check(photo, "The sky is green. There are no balloons.")}
+    assert claims["green"].doubtful and claims["green"].rival == "blue"
+    assert claims["balloons"].denied and claims["balloons"].doubtful

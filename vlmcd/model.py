@@ -1,6 +1,7 @@
 """The Python interface: a loaded model that answers, captions and explains."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -43,6 +44,7 @@ from vlmcd.tasks.hunt.premises import with_doubted_premises
 from vlmcd.tasks.hunt.search import Hunt
 from vlmcd.tasks.hunt.suspects import Suspects
 from vlmcd.tasks.train.trainer import Trainer, TrainingResult
+from vlmcd.text.tagging import NOT_ENGLISH, is_english
 
 if TYPE_CHECKING:
     from vlmcd.evaluate.reports.report import Report
@@ -255,8 +257,10 @@ class Model:
         return list(scored_words(self.backend, passage))
 
     def check(self, image: Picture, text: str) -> list[Claim]:
-        """The things that an English text says are there, each with its `support` from 0 to 1."""
+        """The objects, attributes, counts and relations that an English text claims, with their `support`."""
         text = text and checked_text(text, "text", MAX_CHECKED_CHARACTERS)
+        if not is_english(text):
+            warnings.warn(NOT_ENGLISH, stacklevel=2)
         return checking.check(Questioner(self.backend, load_image(image)), text)
 
     def explain(

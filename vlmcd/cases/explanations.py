@@ -16,11 +16,21 @@ ClaimKind = Literal["object", "attribute", "count", "relation"]
 HOT = 0.25  # a cell is hot if it reaches this share of the map's peak
 FLAT = 0.3  # a map whose hot region covers more of the photo than this points nowhere
 LITTLE_CHANGE = 0.2  # hiding the hot region should change the word's probability by more than this share
-DOUBTFUL = 0.5  # a claim with less support is marked
-RELIABILITY = (
-    "With SmolVLM-256M on COCO's objects, about 4 in 10 such marks are right, and they catch about 6 in 10 "
-    "false objects."
-)
+DOUBTFUL = 0.35  # a claim with less support is marked, if marks on its topic are reliable enough
+# How many such marks were right for SmolVLM-256M, and of how many. docs/why.md says how they were measured.
+MARKS_RIGHT = {
+    "objects": (4, 8),
+    "denials": (19, 27),
+    "attributes": (22, 30),
+    "counts": (6, 6),
+    "relations": (37, 49),
+}
+
+
+def gets_marks(topic: str) -> bool:
+    """Claims on a topic are marked only if at least half of such marks are right."""
+    right, marks = MARKS_RIGHT.get(topic, (0, 1))
+    return 2 * right >= marks
 
 
 class Span(Record):
@@ -37,12 +47,17 @@ class Claim(Span):
     support: Share
     kind: ClaimKind = "object"
     denied: bool = False  # the text says that this object is not there
-    says: str = ""  # the claim in full, such as "bears: white", where its own words are not enough
+    says: str = ""  # the claim in full, such as "the bears are white", where its own words are not enough
     rival: str | None = None  # the word that the model prefers in its place, such as "brown"
 
     @property
+    def topic(self) -> str:
+        return "denials" if self.denied else f"{self.kind}s"
+
+    @property
     def doubtful(self) -> bool:
-        return self.support < DOUBTFUL
+        """Whether the claim is marked."""
+        return self.support < DOUBTFUL and gets_marks(self.topic)
 
 
 class Word(Span):

@@ -95,6 +95,7 @@ class Text(Record):
     revisions: tuple[Revision, ...] = ()
     marks: tuple[Mark, ...] = ()  # in order, and never overlapping
     claims: tuple[Claim, ...] | None = None  # None until the text has been checked
+    checked_topics: tuple[str, ...] = ()  # which of `MARKS_RIGHT` that check looked for
     scored_words: tuple[Word, ...] = ()
     maps: tuple[WordMap, ...] = ()  # oldest first
 

@@ -10,7 +10,7 @@ from rich.table import Table
 
 import vlmcd
 from vlmcd.adapters.format import Adapter
-from vlmcd.cases.explanations import RELIABILITY, Claim, Layer, Token
+from vlmcd.cases.explanations import Claim, Layer, Token
 from vlmcd.cli import common
 from vlmcd.cli.common import output, printable
 from vlmcd.errors import VlmcdError
@@ -18,18 +18,21 @@ from vlmcd.files import read_text
 from vlmcd.images import load_image
 from vlmcd.outputs import check_output
 from vlmcd.render.cards import token_labels
+from vlmcd.render.claims import distinct, reliability
 from vlmcd.render.explanations import takeover
 from vlmcd.settings import DEFAULT_MODEL, MAX_CHECKED_CHARACTERS, checked_text
+from vlmcd.text.tagging import NOT_ENGLISH, is_english
 
 
-def print_claims(claims: Sequence[Claim]) -> None:
+def print_claims(text: str, claims: Sequence[Claim]) -> None:
     if not claims:
-        output.print("The text names no thing that can be checked. Only English is understood.")
+        output.print("The text claims nothing that can be checked." if is_english(text) else NOT_ENGLISH)
         return
-    table = Table("Claim", "Support", "", box=None)
-    for claim in {claim.text.lower(): claim for claim in claims}.values():
-        row = printable(claim.text), f"{claim.support:.2f}", "doubtful" * claim.doubtful
-        table.add_row(*row, style="bold" if claim.doubtful else "")
+    table = Table("Claim", "Kind", "Support", "", "The model prefers", box=None)
+    for claim in distinct(claims):
+        rival = f"“{claim.rival}” to “{claim.text}”" if claim.rival else ""
+        row = claim.says or claim.text, claim.kind, f"{claim.support:.2f}", "doubtful" * claim.doubtful, rival
+        table.add_row(*map(printable, row), style="bold" if claim.doubtful else "")
     output.print(table, "")
 
 
@@ -50,7 +53,7 @@ def check(
     precision: common.PrecisionOption = "auto",
     as_json: common.JsonOption = False,
 ) -> None:
-    """Find the things that a text names, and how far the picture supports each."""
+    """Check the objects, attributes, counts, relations and denials of a text against the picture."""
     load = cache(lambda: vlmcd.load(model, precision))  # at the first readable picture
     results: list[dict[str, Any]] = []
     for image in common.pictures_in(path):
@@ -63,16 +66,18 @@ def check(
             common.tell(str(error))
             results.append({"image": str(image), "error": str(error)})
             continue
-        claims = load().check(picture, own_text)
+        claims = load().check(picture, own_text) if is_english(own_text) else []
+        notice = reliability() if is_english(own_text) else NOT_ENGLISH
         rows = [claim.model_dump() | {"doubtful": claim.doubtful} for claim in claims]
-        results.append({"image": str(image), "claims": rows, "model": load().info.model_dump(mode="json")})
+        info = load().info.model_dump(mode="json")
+        results.append({"image": str(image), "claims": rows, "notice": notice, "model": info})
         if not as_json:
             output.print(printable(str(image)), style="bold")
-            print_claims(claims)
+            print_claims(own_text, claims)
     if as_json:
         common.print_json({"results": results} if path.is_dir() else results[0])
     elif any(result.get("claims") for result in results):
-        output.print(RELIABILITY)
+        output.print(reliability())
     if any("error" in result for result in results):
         raise typer.Exit(1)
 

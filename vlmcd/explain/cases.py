@@ -10,7 +10,7 @@ import numpy as np
 from vlmcd import progress
 from vlmcd.adapters.format import Adapter
 from vlmcd.cases.document import check_finished
-from vlmcd.cases.explanations import Heat, Hidden, WordMap
+from vlmcd.cases.explanations import MARKS_RIGHT, Heat, Hidden, WordMap
 from vlmcd.cases.types import AskCase, CaptionCase, SomeCase
 from vlmcd.errors import VlmcdError
 from vlmcd.explain import checking, maps
@@ -150,7 +150,8 @@ def with_claims(backend: Backend, case: SomeCase) -> SomeCase:
     _check_model(backend, case)
     questioner = Questioner(backend, case.image)
     for name, text in case.texts.items():
-        case = cast(SomeCase, case.with_text(name, claims=tuple(checking.check(questioner, text.text))))
+        claims = tuple(checking.check(questioner, text.text))
+        case = cast(SomeCase, case.with_text(name, claims=claims, checked_topics=tuple(MARKS_RIGHT)))
     return case
 
 

@@ -1,10 +1,11 @@
 """Checks claims: finds what a text says about a picture, and scores how well the picture supports each.
 
 An object's score combines several signals from the model itself. To add one, write its function and list it
-in `SIGNALS`.
+in `SIGNALS`. Attributes, counts and relations are scored against their rivals, in `rivalry.py`.
 """
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -13,12 +14,14 @@ import torch
 from vlmcd.cases.explanations import Claim
 from vlmcd.explain.passage import Passage
 from vlmcd.explain.questioning import Questioner
+from vlmcd.explain.rivalry import Belief, weigh
 from vlmcd.generation.recording import significant
 from vlmcd.methods.zoom import CORNERS
 from vlmcd.models.family import ZERO_WIDTH_SPACE
 from vlmcd.models.running.backend import Source
 from vlmcd.settings import Box
-from vlmcd.text.nouns import Noun, claimed_nouns, is_there
+from vlmcd.text.nouns import Noun, claimed_nouns, denied_nouns, is_there
+from vlmcd.text.statements import StatementKind, statements
 
 WINDOW = 1000  # characters: a longer text is read in windows, so that it fits any model's context
 LEAD_IN = 200  # characters of context before the first noun of a later window
@@ -27,7 +30,11 @@ STATUS = "Checking the claims…"
 
 def check(questioner: Questioner, text: str) -> list[Claim]:
     """All claims of the text, in order."""
-    claims = [*object_claims(questioner, text)]
+    claims = [
+        *object_claims(questioner, text),
+        *_denial_claims(questioner, text),
+        *_statement_claims(questioner, text),
+    ]
     return sorted(claims, key=lambda claim: claim.start)
 
 
@@ -35,8 +42,11 @@ def _support(score: float) -> float:
     return significant((1 + math.tanh(score / 2)) / 2)  # a sigmoid that takes -inf
 
 
-def object_claims(questioner: Questioner, text: str) -> list[Claim]:
-    """A claim for every mention, in order. All mentions of an object get the support of the first."""
+def object_claims(questioner: Questioner, text: str, enough: float = 1) -> list[Claim]:
+    """A claim for every mention, in order. All mentions of an object get the support of the first.
+
+    No further crop is tried for an object whose support has reached `enough`.
+    """
     nouns = claimed_nouns(text)
     first: dict[str, Noun] = {}
     for noun in nouns:
@@ -49,7 +59,7 @@ def object_claims(questioner: Questioner, text: str) -> list[Claim]:
 
     for key, signal in SIGNALS.items():
         for crop in signal.crops:
-            unsettled = [noun for name, noun in first.items() if support(name) < SETTLED]
+            unsettled = [noun for name, noun in first.items() if support(name) < min(enough, SETTLED)]
             for noun, value in zip(unsettled, signal.measure(questioner, crop, text, unsettled), strict=True):
                 terms[noun.name][key] = max(terms[noun.name][key], signal.weight * value)
     return [
@@ -57,9 +67,46 @@ def object_claims(questioner: Questioner, text: str) -> list[Claim]:
     ]
 
 
+def _denial_claims(questioner: Questioner, text: str) -> list[Claim]:
+    """A denial is supported as far as the model says no when it is asked for the thing."""
+    nouns = denied_nouns(text)
+    return [
+        Claim(
+            text=text[start:end],
+            start=start,
+            end=end,
+            support=_support(-odds),
+            denied=True,
+            says=f"no {name}",
+        )
+        for (start, end, name), odds in zip(nouns, yes_log_odds(questioner, None, text, nouns), strict=True)
+    ]
+
+
+def _statement_claims(questioner: Questioner, text: str) -> list[Claim]:
+    found = statements(text)
+    return [
+        Claim(
+            text=text[each.start : each.end],
+            start=each.start,
+            end=each.end,
+            support=statement_support(each.kind, belief),
+            kind=each.kind,
+            says=each.says,
+            rival=rival,
+        )
+        for each, (belief, rival) in zip(found, weigh(questioner, found, STATUS), strict=True)
+    ]
+
+
+def statement_support(kind: StatementKind, belief: Belief) -> float:
+    weights = RELATION_WEIGHTS if kind == "relation" else OTHER_WEIGHTS
+    return _support(STATEMENT_BIAS + sum(map(operator.mul, weights, belief)))
+
+
 @dataclass(frozen=True)
 class Signal:
-    """One piece of evidence for or against each object that a text names."""
+    """One piece of belief for or against each object that a text names."""
 
     weight: float  # negative if a high value speaks against the object
     measure: Callable[[Questioner, Box | None, str, Sequence[Noun]], list[float]]  # a value for each noun
@@ -102,3 +149,8 @@ SIGNALS = {
 }
 BIAS = -0.9
 SETTLED = 0.85
+
+# A statement's support = sigmoid(STATEMENT_BIAS + the weighted parts of its belief), fitted for SmolVLM-256M.
+STATEMENT_BIAS = 1.0
+RELATION_WEIGHTS = Belief(yes=0.15, lead=0.4, likelihood=0.2)
+OTHER_WEIGHTS = Belief(yes=0.1, lead=0.6, likelihood=0.12)  # of attributes and counts

@@ -1,6 +1,6 @@
 """Asks a model many yes-or-no questions about one picture, without writing any answer out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from PIL import Image
 from torch import Tensor
@@ -38,8 +38,13 @@ class Questioner:
 
     def measure(self, sources: Sequence[Source], reading: Reading, status: str = "") -> list[float]:
         """What `reading` makes of the next token's logits after each source."""
-        progress.report(status)
-        for batch in self.backend.next_logits([s for s in sources if (s, reading) not in self._values]):
+        for batch in self.logits([s for s in sources if (s, reading) not in self._values], status):
             self._values |= {(source, reading): float(reading(logits)) for source, logits in batch.items()}
-            progress.report(status)
         return [self._values[source, reading] for source in sources]
+
+    def logits(self, sources: Sequence[Source], status: str = "") -> Iterator[dict[Source, Tensor]]:
+        """Yields the next token's logits batch by batch. They are too large to remember."""
+        progress.report(status)
+        for batch in self.backend.next_logits(sources):
+            yield batch
+            progress.report(status)

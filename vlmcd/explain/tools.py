@@ -33,5 +33,5 @@ class ModelTools:
     def look(self) -> np.ndarray:
         return answer_map(self.backend, self.views, self.original)
 
-    def support(self, text: str) -> list[float]:
-        return [claim.support for claim in object_claims(self._questioner, text)]
+    def support(self, text: str, enough: float = 1) -> list[float]:
+        return [claim.support for claim in object_claims(self._questioner, text, enough)]

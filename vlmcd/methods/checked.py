@@ -17,7 +17,7 @@ JOINT = re.compile(r"(,|,? and|,? with)( [\w-]+){0,3} ")
 
 
 def doubtful(scene: Scene, draft: Draft, after: int) -> list[tuple[Noun, float]]:
-    claims = zip(claimed_nouns(draft.text), scene.tools.support(draft.text), strict=True)
+    claims = zip(claimed_nouns(draft.text), scene.tools.support(draft.text, LEAST_SUPPORT), strict=True)
     return [
         (noun, support)
         for noun, support in claims

@@ -61,8 +61,11 @@ class Tools(Protocol):
     def look(self) -> np.ndarray:
         """The model's own map [rows, columns] of the evidence for its plain answer."""
 
-    def support(self, text: str) -> list[float]:
-        """How far the model itself finds each of the text's `claimed_nouns` in the picture, from 0 to 1."""
+    def support(self, text: str, enough: float = 1) -> list[float]:
+        """How far the model itself finds each of the text's `claimed_nouns` in the picture, from 0 to 1.
+
+        It saves time by looking no further for a noun whose support has reached `enough`.
+        """
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ from itertools import takewhile
 import numpy as np
 from PIL import Image, ImageOps
 
-from vlmcd.cases.explanations import RELIABILITY as RELIABILITY
 from vlmcd.cases.explanations import Layer, Token, Word, WordMap
 from vlmcd.cases.types import AskCase, CaptionCase, Text
 from vlmcd.methods.views import black_out
 from vlmcd.render.cards import token_labels
+from vlmcd.render.claims import claims_of as claims_of
+from vlmcd.render.claims import note_on as note_on
 from vlmcd.render.thumbnails import data_url as data_url
 from vlmcd.render.thumbnails import reduced
 from vlmcd.text.words import word_spans

@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from vlmcd.cases.document import AnyCase
+from vlmcd.cases.explanations import Claim
 from vlmcd.cases.types import CaptionCase, Text
 from vlmcd.render.captions import WORD, added_words, claims, is_there
 from vlmcd.text.vocabulary import Mention
@@ -26,7 +27,7 @@ class Piece:
     object: str | None = None  # the object that it claims is there
     absent: bool = False  # that object is known not to be in the picture
     marked: bool | None = None  # whether a person marked these words true or false
-    doubt: float | None = None  # its support, if the model's own check doubts it
+    doubt: Claim | None = None  # the claim that it makes, if the model's own check doubts it
     shared: bool = False  # both answers begin with it
     parting: bool = False  # it is the word at which the answers part
     struck_because: str | None = None  # for words that a method struck out, which are not in the text
@@ -62,7 +63,7 @@ def pieces(case: AnyCase, name: str, parts_at: int | None = None, struck: bool =
 def _common_layers(text: Text) -> Iterator[_Layer]:
     yield 0, len(text.opening), {"forced": True}
     yield from ((mark.start, mark.end, {"marked": mark.true}) for mark in text.marks)
-    yield from ((c.start, c.end, {"doubt": c.support}) for c in text.claims or () if c.doubtful)
+    yield from ((c.start, c.end, {"doubt": c}) for c in text.claims or () if c.doubtful)
 
 
 def _parting(text: Text, step: int) -> Iterator[_Layer]:

@@ -10,6 +10,7 @@ from vlmcd.cases.types import AskCase, Text
 from vlmcd.errors import VlmcdError
 from vlmcd.render import passages, setups, verdict
 from vlmcd.render.cards import percent, token_labels
+from vlmcd.render.claims import figure_note
 from vlmcd.render.groups import grouped
 from vlmcd.render.passages import ShownText, TextRun
 from vlmcd.settings import MAX_CHARACTERS, listed, look_up
@@ -103,7 +104,7 @@ class Study:
 
     @property
     def footnotes(self) -> list[str]:
-        """The settings, a warning of approximate numbers, and credits. The last two are always shown."""
+        """The settings if asked for, and notes on doubtful marks, approximate numbers and credits."""
         cases = [case for section in self.sections for case in section.cases]
         rough = " / ".join(dict.fromkeys(case.model.label for case in cases if case.model.approximate))
         credits: dict[str, str] = {}
@@ -113,7 +114,9 @@ class Study:
         named = [f"Picture {letters}".strip() + f": {credit}" for credit, letters in credits.items()]
         setup = self.setup * ("settings" in self.panels)
         warning = "" if rough in setup else f"Some or all numbers are {rough}"
-        return list(filter(None, [setup, warning, *named]))
+        has_marks = any(run.kind == "doubtful" for run in self.key)
+        checks = figure_note([text for case in cases for text in case.texts.values()]) if has_marks else ""
+        return list(filter(None, [setup, checks, warning, *named]))
 
 
 def study(

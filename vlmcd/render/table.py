@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from vlmcd.cases.document import AnyCase
 from vlmcd.cases.edits import typed
+from vlmcd.cases.explanations import DOUBTFUL
 from vlmcd.cases.types import AskCase
 from vlmcd.render import verdict
 from vlmcd.render.pieces import false_objects, pieces
@@ -110,8 +111,11 @@ def _span_rows(case: AnyCase) -> Iterator[CsvRow]:
                 note = "marked" if piece.marked is not None else f"no {piece.object} is in the picture"
                 yield _span(name, piece.text, piece.start, "false" if piece.false else "true", note)
         for claim in text.claims or ():
-            found = _span(name, claim.text, claim.start, "doubtful" if claim.doubtful else "supported", "")
-            yield found | {"support": claim.support}
+            unmarked = "unmarked" if claim.support < DOUBTFUL else "supported"
+            found = _span(
+                name, claim.text, claim.start, "doubtful" if claim.doubtful else unmarked, claim.says
+            )
+            yield found | claim.model_dump(include={"support", "kind", "rival"})
         for revision in text.revisions:
             start = text.offset(revision.at)
             yield _span(name, revision.struck, start, "struck", revision.note) | {"end": start}

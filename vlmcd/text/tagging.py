@@ -11,6 +11,7 @@ from HanTa.HanoverTagger import HanoverTagger
 from vlmcd.text.lexicon import singular
 from vlmcd.text.markdown import Paragraph, paragraphs
 
+NOT_ENGLISH = "Only English can be checked, and this text seems to be in another language."
 LONGEST_WORD = 30  # characters; the tagger's time grows steeply with the length of an unknown word
 
 # The tagger expects "doesn't" as "does" and "n't", and "dog's" as "dog" and "'s".
