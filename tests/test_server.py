@@ -90,7 +90,7 @@ def test_no_endpoint_reads_a_path_or_fetches_an_address(server, photo):
                 "values": {"ask.picture": f"upload:{path}"},
                 "data": {"files": json.dumps([path])},
             }
-            for action in ("ask.picture.receive", "cases.receive", "results.receive", "compare.coreset"):
+            for action in ("ask.picture.receive", "cases.receive", "results.receive", "compare.load_coreset"):
                 assert http.post(f"/vlmcd/do/{action}", json=call).json()["warnings"] == [ONLY_UPLOADS]
         assert http.get(f"/gradio_api/file={address}").text == ONLY_UPLOADS
         assert http.get(f"/gradio_api/file={photo}").status_code == 403

@@ -17,6 +17,9 @@ def test_a_case_of_format_2_gets_its_methods_words(name):
         "kind": "ask",
         "method": name,
         "contrasts": [],
+        "settings": {},
+        "plain": {"steps": []},
+        "contrasted": {"steps": []},
         "about": about.model_dump(exclude={"cause", "action"}),
     }
     stored["model"] = {"arithmetic": "float32", "precision": "auto"}

@@ -108,7 +108,7 @@ def test_a_slider_or_a_card_during_a_run_brings_all_of_it_up_to_date(page, serve
     assert answers(page) == fresh(tiny, photo, other, alpha=4, distance="kl")
     expect(page.locator("#ask-cards .selected")).to_have_attribute("data-name", other)
     expect(page.locator("#ask-cards .selected .vl-distance")).to_contain_text("KL")
-    expect(page.locator("#ask .vl-sentence")).to_contain_text(f"{other} view (KL")
+    expect(page.locator("#ask .vl-sentence")).to_contain_text(f"altered picture “{other}”")
 
 
 def test_the_chosen_stage_holds_for_the_next_captions_and_after_a_change_of_model(page, tiny, photo, adapter):
