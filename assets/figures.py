@@ -6,5 +6,7 @@ from pathlib import Path
 NOTEBOOKS = Path(__file__).parents[1] / "docs/notebooks.md"
 
 for listing in re.findall(r"```python\n(.*?)```", NOTEBOOKS.read_text("utf-8"), re.S):
-    if "assets/" in listing:  # the docs hold the only copy, so they cannot drift from their figures
+    # The docs hold the only copy of this code, so they cannot drift from their figures.
+    if figure := re.search(r"assets/\w+\.png", listing):
+        Path(figure[0]).unlink(missing_ok=True)  # an export refuses to replace a file from another clone
         exec(listing, {})

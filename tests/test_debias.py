@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 import vlmcd
+from benchmarks.resaved_photos import MARKDOWN
 from tests.conftest import CPU_PROCESSES, random_picture
 from tests.reference import Reference
 from tests.tiny import smolvlm
@@ -261,13 +262,13 @@ def test_shipped_adapters_have_stages_and_are_small():
 
 
 @pytest.mark.real
-def test_the_shipped_adapter_lengthens_real_captions_and_most_still_end():
+def test_the_shipped_adapter_lengthens_real_captions_and_all_end():
     from vlmcd.examples.gallery import FOLDER
 
     cases = vlmcd.load().captions(sorted(FOLDER.iterdir()), ["base", "debiased"])
     base, debiased = ([case.captions[name] for case in cases] for name in ("base", "debiased"))
-    assert sum(caption.words for caption in debiased) > 2.5 * sum(caption.words for caption in base)
-    assert sum(caption.ended for caption in debiased) >= 0.75 * len(cases)
+    assert sum(caption.words for caption in debiased) > 1.4 * sum(caption.words for caption in base)
+    assert all(caption.ended and not MARKDOWN.search(caption.text) for caption in debiased)
 
 
 @pytest.mark.parametrize("name", ["work/features/0.pt", WEIGHTS_FILE, "work/checkpoint.pt"])

@@ -3,9 +3,11 @@
 import pytest
 
 from vlmcd.evaluate.reports.report import open_report, shipped_reports
+from vlmcd.evaluate.runs.arms import make_arm
 from vlmcd.examples import stored_case
-from vlmcd.learn.effects import Effect, MethodEffects, effect_charts
+from vlmcd.learn.effects import Effect, MethodEffects, baseline_of, effect_charts
 from vlmcd.learn.facts import FALSE_PHRASES
+from vlmcd.methods.variants import find_variant
 from vlmcd.render.pieces import false_objects
 
 
@@ -29,11 +31,19 @@ def test_only_an_interval_that_leaves_out_zero_decides_a_verdict(effects, verdic
     assert MethodEffects("A method", "Plain", {"run": effects}).verdict == verdict
 
 
+def test_a_method_on_the_adapters_captions_is_compared_with_those():
+    report = open_report(shipped_reports()["captions"])
+    base, _, debiased = report.results
+    against = dict.fromkeys(["base", "debiased"], debiased.against["base"])
+    for name, expected in {"debiased-vcd": debiased, "base-vcd": base}.items():
+        arm = make_arm(name, report.setup.settings, {}, find_variant(name))
+        assert baseline_of(report, debiased.model_copy(update={"arm": arm, "against": against})) is expected
+
+
 def test_the_overview_shows_each_methods_own_change():
     reports = {name: open_report(path) for name, path in shipped_reports().items()}
     rows = {row.title: row for chart in effect_charts(reports) for row in chart.rows}
     pope = {result.arm.name: result.total["accuracy"] for result in reports["pope"].results}
     assert rows["VSCoDe"].runs["pope"][0].value == pytest.approx(pope["vscode"] - pope["plain"], abs=0.01)
-    baselines = [rows[title].baseline for title in ("Debiased", "Debiased + VCD", "Base + VCD")]
-    assert baselines == ["Base", "Debiased", "Base"]
+    assert rows["Debiased"].baseline == "Base"
     assert {"pope", "mme", "captions"} <= {name for row in rows.values() for name in row.runs}

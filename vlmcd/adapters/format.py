@@ -25,8 +25,8 @@ class Recipe(Checked):
     """The settings of a training run."""
 
     prompt: str | None = Field(default=None, max_length=MAX_CHARACTERS)  # None: the family's caption prompt
-    learning_rate: float = Field(default=1.5e-5, gt=0, le=1)
-    batch_size: int = Field(default=8, ge=1, le=256)
+    learning_rate: float = Field(default=1e-5, gt=0, le=1)
+    batch_size: int = Field(default=16, ge=1, le=256)
     accumulation: int = Field(default=1, ge=1, le=256)
     explore: Literal["sampling", "contrastive-search"] = "sampling"
     top_k: int = Field(default=5, ge=1, le=100)
@@ -34,9 +34,9 @@ class Recipe(Checked):
     no_repeat_ngram: int = Field(default=0, ge=0, le=10)
     degeneration_penalty: float = Field(default=0.7, ge=0, le=1)  # contrastive search's alpha
     max_new_tokens: int = Field(default=72, ge=2, le=MAX_NEW_TOKENS)
-    target_tokens: int = Field(default=48, ge=1, le=MAX_NEW_TOKENS)
+    target_tokens: int = Field(default=30, ge=1, le=MAX_NEW_TOKENS)
     max_steps: int = Field(default=200, ge=1)
-    save_every: int = Field(default=6, ge=1)
+    save_every: int = Field(default=3, ge=1)
     photos: int | None = Field(default=None, ge=1)  # how many of the folder's photos to use; None: all
     resaved: float = Field(default=0, ge=0, le=1)  # the share of photos given another size and JPEG quality
     rank: int | None = Field(default=64, ge=1)  # of the stored weight update; None: full rank
@@ -47,6 +47,7 @@ RECIPES = {
     "default": Recipe(resaved=0.67),
     "paper": Recipe(
         learning_rate=1e-7,
+        batch_size=8,
         accumulation=3,
         explore="contrastive-search",
         max_new_tokens=96,

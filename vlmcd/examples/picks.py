@@ -21,7 +21,7 @@ ASK_EXAMPLES = (
     example("rocket.jpg", "Are there two rockets in the image?"),
 )
 CAPTION_EXAMPLES = tuple(
-    map(example, ["photographer.jpg", "astronaut.jpg", "pagoda.jpg", "street.png", "cat.jpg", "coffee.jpg"])
+    map(example, ["street.png", "photographer.jpg", "astronaut.jpg", "pagoda.jpg", "cat.jpg", "coffee.jpg"])
 )
 
 
@@ -46,7 +46,7 @@ VIEW_EXAMPLES = (
     example("astronaut.jpg", "Is the person smiling?"),
     example("astronaut.jpg", "Is there a patch on the suit?"),
 )
-DETAIL_EXAMPLES = tuple(map(example, ["street.png", "pagoda.jpg", "apples.png"]))
+DETAIL_EXAMPLES = tuple(map(example, ["street.png", "apples.png"]))
 WHY_EXAMPLES = (
     example("apples.png", "Is there a clock in the image?"),
     example("coffee.jpg", "Is there a spoon in the image?"),
@@ -70,7 +70,11 @@ RUNS: dict[str, ExampleRun] = {
         f"why-{n}": ExampleRun(each, {"method": "plain"}, explained=True)
         for n, each in enumerate(WHY_EXAMPLES)
     },
-    "why-caption": ExampleRun(DETAIL_EXAMPLES[0], {"variants": ["debiased", "checked"]}, explained=True),
+    "why-caption": ExampleRun(
+        DETAIL_EXAMPLES[0],
+        {"variants": ["debiased", "checked"], "prompt": "Describe this image briefly.", "max_new_tokens": 64},
+        explained=True,
+    ),
     "nudged": ExampleRun(ASK_EXAMPLES[2], {"method": "vcd"}),
     "zoom": ExampleRun(example("balloons.png", "Is there a blue balloon in the image?"), {"method": "zoom"}),
 }

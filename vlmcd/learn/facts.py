@@ -22,16 +22,7 @@ WIDEST_MARGIN = 10  # log-odds at either end of a strip
 # The plainly false phrases in the stored captions, for each of DETAIL_EXAMPLES. They are model-labelled.
 FALSE_PHRASES = (
     {"three trees": "There are two."},
-    {
-        "The sun is not out": "It is a sunny day.",
-        "does not have windows": "Every storey has some.",
-        "slightly to the right": "It is on the left.",
-    },
-    {
-        "Four apples and one green apple": "There are three apples in all.",
-        "hands are not visible": "They show three o’clock.",
-        "two are blue coffee mugs": "There is one mug.",
-    },
+    {"Four apples and one green apple": "There are three apples in all."},
 )
 
 
