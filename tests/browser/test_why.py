@@ -46,11 +46,12 @@ def test_a_clicked_word_gets_a_map_that_belongs_to_its_result_alone(page, photos
 
     upload(page, "ask", photos[1])
     status = section.locator("#ask-why-own-status")
-    expect(status).to_have_text("This result is earlier, as the picture changed: press Ask.")
+    # The forced opening stays with its picture, so the settings have changed too.
+    expect(status).to_have_text("This result is earlier, as the picture and settings changed: press Ask.")
     for part in ("map", "words", "own-scores"):
         expect(section.locator(f"#ask-why-{part} [data-earlier]")).to_have_count(1)
     press(section, "Score and go on")
-    expect(status).to_have_text("The picture changed since that result: press Ask first.")
+    expect(status).to_have_text("The picture and settings changed since that result: press Ask first.")
 
     ask(page, "What else?")
     finished(page, "ask")

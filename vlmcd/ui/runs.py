@@ -98,8 +98,8 @@ class RunPanel:
         inputs = only or [self.site.fields[name] for name in result.inputs if name in self.site.fields]
         if changed := [field for field in inputs if not same(now[field], field.among(result.inputs))]:
             screen.read |= set(map(str, changed))
-            label = changed[0].label or "settings"
-            raise VlmcdError(f"The {label} changed since that result: press {self.button} first.")
+            labels = " and ".join(sorted({field.label or "settings" for field in changed}))
+            raise VlmcdError(f"The {labels} changed since that result: press {self.button} first.")
         return result
 
     def open(self, screen: Screen, value: Any, inputs: FieldValues, status: str) -> Reply:

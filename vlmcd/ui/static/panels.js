@@ -209,7 +209,8 @@ class Panel {
     if (!this.button && !this.source) return;
     for (const panel of this.dependents) panel.mark();
     const earlier = [...differing(this.inputs), ...differing(panels[this.source]?.inputs)];
-    const isBehind = this.drawnFrom !== this.sourceResult || Boolean(offline && this.drawing);
+    const awaitsServer = Boolean(offline && (this.drawing || panels[this.source]?.drawing));
+    const isBehind = this.drawnFrom !== this.sourceResult || awaitsServer;
     for (const [part, element] of Object.entries(this.mounted)) {
       if (part === "status") showStatus(element.firstElementChild, ...this.status(earlier));
       else element.toggleAttribute("data-earlier", earlier.length > 0 || isBehind);
