@@ -23,11 +23,10 @@ with (
     for name, (title, scheme) in SHOTS.items():
         page.goto(f"{server.url}/?__theme={scheme}")
         expect(page.locator("#ask-cards .selected .vl-gain")).not_to_contain_text("…")
-        chart = open_tab(page, title).locator("vl-chart").first
-        expect(chart.locator(".trace").first).to_be_attached()
+        result = open_tab(page, title).locator("#ask-cards, #caption-summary").first
         page.mouse.move(0, 0)
         page.wait_for_timeout(1000)  # the bars' transitions
-        bottom = chart.evaluate("(chart) => chart.parentElement.getBoundingClientRect().bottom") + 10
+        bottom = result.evaluate("(result) => result.getBoundingClientRect().bottom") + 10
         area = {"x": 0, "y": 0, "width": 1440, "height": bottom}
         page.screenshot(path=Path(__file__).with_name(name), full_page=True, clip=area)
 
