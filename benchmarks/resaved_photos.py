@@ -1,11 +1,12 @@
 """Does an adapter react to how a photo was saved? Compares its captions of three copies of each photo."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 import typer
+from PIL.Image import Image
 
 import vlmcd
 from benchmarks.resampling import Scores, interval
@@ -15,7 +16,7 @@ from vlmcd.settings import Precision
 from vlmcd.tasks.train.photos import resave
 
 PUBLISHED = "As published"
-COPIES = {
+COPIES: dict[str, Callable[[Image], Image]] = {
     PUBLISHED: lambda picture: picture,
     "Shrunk to 512 pixels, JPEG quality 85": partial(resave, longest_side=512, quality=85),
     "Enlarged to 1,280 pixels, JPEG quality 95": partial(resave, longest_side=1280, quality=95),
