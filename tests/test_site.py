@@ -114,3 +114,7 @@ def test_every_field_action_panel_and_macro_that_the_page_names_exists(site):
     for path in Path(macros.__file__).parent.glob("*.py"):
         for name in re.findall(r"\bmacros\.(\w+)\(", path.read_text("utf-8")):
             assert callable(getattr(macros, name))
+
+
+def test_the_open_suspect_follows_the_question_even_before_a_hunt_has_any(site):
+    assert "ask.question" in call(site, "draw/suspect")["read"]

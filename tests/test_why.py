@@ -14,9 +14,10 @@ from tests.conftest import random_picture
 from tests.saved import edited
 from tests.test_commands import run  # noqa: F401
 from tests.test_debias import adapter, folder  # noqa: F401
-from vlmcd.cases.explanations import Hidden, WordMap
+from vlmcd.cases.explanations import Hidden, Layer, Token, WordMap
 from vlmcd.methods.views import black_out
 from vlmcd.models.geometry import cells, spread, tiles
+from vlmcd.render.explanations import takeover
 from vlmcd.render.html import render_case
 
 # ruff: noqa: F811
@@ -176,3 +177,23 @@ def test_a_flat_map_and_a_hiding_that_changes_little_say_so():
 
     assert caveats(((0, 0), (0, 1)), 0.1) == ""
     assert "flat" in caveats(((0.9, 0.5), (0, 1)), 0.1) and "little" in caveats(((0, 0), (0, 1)), 0.75)
+
+
+@pytest.mark.parametrize(
+    ("leaders", "words"),
+    [
+        ("NYY", "leads from layer 1 on"),
+        ("NYNY", "first leads at layer 1, falls behind, and leads again from layer 3"),
+        ("YN", "ends behind “N”"),
+    ],
+)
+def test_the_lens_says_where_the_written_token_takes_over(leaders, words):
+    tokens = {text: Token(id=ord(text), text=text, probability=0.5) for text in "YN"}
+    written = dict.fromkeys(("written", "written_without_picture"), tokens["Y"])
+    layers = [
+        Layer(index=index, top=(tokens[text],), top_without_picture=(tokens["Y"],), **written)
+        for index, text in enumerate(leaders)
+    ]
+    assert (
+        takeover(layers) == f"With the picture, “Y” {words}. Without the picture, it leads from layer 0 on."
+    )

@@ -42,9 +42,13 @@ def takeover(layers: Sequence[Layer]) -> str:
 
     def since(leaders: list[Token]) -> str:
         leading = len([*takewhile(lambda token: token.id == written.id, reversed(leaders))])
-        if leading:
-            return f"leads from layer {len(leaders) - leading} on"
-        return f"ends behind “{token_labels([leaders[-1].text])[0]}”"
+        if not leading:
+            return f"ends behind “{token_labels([leaders[-1].text])[0]}”"
+        first = [token.id for token in leaders].index(written.id)
+        last = len(leaders) - leading
+        if first == last:
+            return f"leads from layer {last} on"
+        return f"first leads at layer {first}, falls behind, and leads again from layer {last}"
 
     seen = since([layer.top[0] for layer in layers])
     blind = since([layer.top_without_picture[0] for layer in layers])

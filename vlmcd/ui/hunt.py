@@ -19,6 +19,7 @@ from vlmcd.ui.screen import FieldValues, Reply, Screen, subject
 from vlmcd.ui.site import ElementData, Site, place
 from vlmcd.ui.uploads import chosen_files
 
+OPENED_BY = ASK_PICTURE, HISTORY, QUESTION  # a suspect is open while these fields hold its inputs
 SCROLL_TO_A_NEW_HUNT = """vlmcd.watch((changed) => changed.has("hunt.run") && setTimeout(
   () => element.closest("#hunt").scrollIntoView({ behavior: "smooth", block: "nearest" }), 200));"""
 
@@ -70,7 +71,7 @@ class HuntPanel:
         return cards
 
     def shows(self, screen: Screen, inputs: FieldValues) -> bool:
-        return all(screen[field] == field.among(inputs) for field in (ASK_PICTURE, HISTORY, QUESTION))
+        return all(screen[field] == field.among(inputs) for field in OPENED_BY)
 
     def draw(self, screen: Screen, result: JobResult) -> Reply:
         summary = result.value[0]
@@ -87,6 +88,8 @@ class HuntPanel:
 
     def draw_opened(self, screen: Screen) -> Reply:
         """Asks to be drawn again while the methods are still being compared."""
+        # A hunt may have no suspect yet, and opening one that comes later must still redraw this.
+        screen.read |= {field.name for field in OPENED_BY}
         if not (card := self.open_card(screen)):
             return Reply({"verdict": ""})
         compared = self.comparing.find(screen, screen[self.comparing.run_id])
