@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import redirect_stdout
 from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TextIO
 
@@ -29,7 +30,7 @@ _real_stdout: ContextVar[TextIO] = ContextVar("real_stdout")
 
 def reserve_stdout(context: typer.Context, as_json: bool) -> bool:
     """Keeps standard output for the JSON. Anything else, such as a plug-in's `print`, goes to stderr."""
-    _real_stdout.set(sys.stdout)
+    context.call_on_close(partial(_real_stdout.reset, _real_stdout.set(sys.stdout)))
     if as_json:
         context.with_resource(redirect_stdout(sys.stderr))
     return as_json
