@@ -13,7 +13,7 @@ from tests.test_families import HISTORY, MODELS, PICTURE, templated
 from vlmcd.cases.file import case_bytes, read_case
 from vlmcd.cli import app
 from vlmcd.render.export import export_bytes
-from vlmcd.render.groups import grouped
+from vlmcd.render.groups import side_by_side
 from vlmcd.render.html import render_case
 from vlmcd.tasks import last
 from vlmcd.tasks.rerun import rerun
@@ -31,7 +31,7 @@ def test_every_view_answers_the_new_turn_and_the_case_keeps_the_turns(tiny, tiny
     again = last(rerun(tiny.backend, opened))
     assert again.history == HISTORY and again.contrasted.tokens == case.contrasted.tokens
     assert "And a cat?" in render_case(opened) and b"And a cat?" in export_bytes([opened], "csv").data
-    assert len(grouped([case, tiny.ask(PICTURE, "Sure?", "color", max_new_tokens=1)])) == 2
+    assert len(side_by_side([case, tiny.ask(PICTURE, "Sure?", "color", max_new_tokens=1)])) == 2
 
 
 def test_words_are_scored_within_the_conversation(tiny):

@@ -13,8 +13,8 @@ from vlmcd.evaluate.metrics import retrieval
 from vlmcd.evaluate.metrics.aloha import aloha
 from vlmcd.evaluate.metrics.capture import SceneGraph, capture, f1, facts, scene_graph
 from vlmcd.evaluate.model_metrics.table import ABSTRACT_NOUNS, _stop_words
+from vlmcd.evaluate.optional import import_optional
 from vlmcd.evaluate.tracking import tracking_reports
-from vlmcd.evaluate.utils import import_optional
 
 ENGLISH = PlainEnglish()
 DEGREES = {"dog": 0, "cat": 60, "wolf": 30, "sofa": 90, "couch": 80, "lamp": 85}

@@ -1,6 +1,7 @@
-"""File helpers: atomic writes, private folders, disk caches, and text in any common encoding."""
+"""File helpers: atomic writes, private folders, digests, disk caches, and text in any common encoding."""
 
 import hashlib
+import json
 import os
 import secrets
 import sqlite3
@@ -92,6 +93,11 @@ def file_digest(path: Path) -> str:
 def text_digest(*texts: str) -> str:
     """The first 32 hexadecimal digits of the SHA-256 of these texts, as lines."""
     return hashlib.sha256("\n".join(texts).encode(errors="replace")).hexdigest()[:32]
+
+
+def json_digest(value: object) -> str:
+    """The first 16 hexadecimal digits of the SHA-256 of this value as JSON, with sorted keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def cached_until_changed(size: int) -> Callable[[Callable[[Path], ResultT]], Callable[[Path], ResultT]]:

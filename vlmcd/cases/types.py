@@ -254,6 +254,9 @@ class AskCase(Case):
     def title_of(self, name: str) -> str:
         return self.about.title if name == self.method else "Plain"
 
+    def method_of(self, name: str) -> str:
+        return name
+
     def prompt_of(self, name: str) -> str:
         return self.prompt
 
@@ -350,6 +353,9 @@ class CaptionCase(Case):
 
     def title_of(self, name: str) -> str:
         return self.captions[name].variant.title
+
+    def method_of(self, name: str) -> str:
+        return self.captions[name].variant.method
 
     def prompt_of(self, name: str) -> str:
         return self.captions[name].prompt

@@ -24,8 +24,8 @@ from vlmcd.evaluate.runs.fingerprints import check_pictures, fingerprints, pictu
 from vlmcd.evaluate.runs.folder import Run, RunFolder, Setup, Sources
 from vlmcd.evaluate.runs.journal import JournalLine, append, read_journal
 from vlmcd.evaluate.tracking import Track, untracked
-from vlmcd.evaluate.utils import batched
 from vlmcd.generation.adapters import shipped_adapter
+from vlmcd.grouping import batched
 from vlmcd.models.helpers.detector import detector_name
 from vlmcd.models.loading import build
 from vlmcd.models.running.backend import Backend

@@ -94,11 +94,8 @@ def _hide_and_ask(
 ) -> Hidden:
     """Writes the text `name` again, by its own method, with the map's hot region blacked out."""
     views = Views(passage.views.without(found.hot_boxes).draw(), case.settings, case.contrast)
-    question, method_name = (
-        (case.question, name) if case.kind == "ask" else ("", case.captions[name].variant.method)
-    )
-    method = resolve(method_name, case.settings, case.contrast is not None)
-    *_, again = _generate(backend, views, passage.source, method, question, case.min_tokens_of(name))
+    method = resolve(case.method_of(name), case.settings, case.contrast is not None)
+    *_, again = _generate(backend, views, passage.source, method, case.question, case.min_tokens_of(name))
     (probability,) = passage.probabilities(backend, again.source, [(found.start, found.end)])
     about = method.describe(case.settings)
     return Hidden(probability=probability, text=again.text, method="" if about.is_plain else about.title)
@@ -127,7 +124,7 @@ def with_map(
         text=passage.text[start:end],
         start=start,
         end=end,
-        heat=_rounded(maps.word_map(backend, passage, span)),
+        heat=_rounded(maps.MAPS[kind](backend, passage, span)),
         by=kind,
         thing=maps.thing_of(backend, passage, span) if kind == "heads" else "",
         for_yes=maps.is_yes_or_no(backend, passage, span),

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from vlmcd.cases.document import AnyCase
 from vlmcd.cases.types import AskCase
 from vlmcd.render import html, table
-from vlmcd.render.groups import grouped
+from vlmcd.render.groups import side_by_side
 from vlmcd.render.macros import compare_methods, compare_plain_answers, saved_annotated
 from vlmcd.render.saved import saved_stylesheet
 from vlmcd.render.thumbnails import data_url
@@ -32,7 +32,7 @@ def embedded(body: str, style: str = "") -> str:
 def cases_html(cases: Sequence[AnyCase]) -> str:
     """The cases in order. Answers that differ only in their method are compared on cards."""
     parts = []
-    for group in grouped(cases):
+    for group in side_by_side(cases):
         alike = all((case.model, case.settings) == (group[0].model, group[0].settings) for case in group)
         if len(group) > 1 and alike and isinstance(group[0], AskCase):
             parts.append(compare_methods(group, (), data_url, ()))

@@ -11,7 +11,7 @@ from vlmcd.errors import VlmcdError
 from vlmcd.render import passages, setups, verdict
 from vlmcd.render.cards import percent, token_labels
 from vlmcd.render.claims import figure_note
-from vlmcd.render.groups import grouped
+from vlmcd.render.groups import side_by_side
 from vlmcd.render.passages import ShownText, TextRun
 from vlmcd.settings import MAX_CHARACTERS, listed, look_up
 
@@ -169,7 +169,7 @@ def _sentence(case: AnyCase) -> str:
 
 
 def _groups(cases: Sequence[AnyCase]) -> list[list[AnyCase]]:
-    if len(cases) > MOST_CASES or len(groups := grouped(cases)) > MOST_SECTIONS:
+    if len(cases) > MOST_CASES or len(groups := side_by_side(cases)) > MOST_SECTIONS:
         raise VlmcdError(f"A figure takes at most {MOST_CASES} cases and {MOST_SECTIONS} sections.")
     return groups
 

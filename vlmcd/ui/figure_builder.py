@@ -13,7 +13,7 @@ from vlmcd.cases.document import MAX_TITLE, AnyCase
 from vlmcd.errors import VlmcdError
 from vlmcd.files import text_digest
 from vlmcd.render.export import Exported, export_bytes
-from vlmcd.render.groups import grouped
+from vlmcd.render.groups import side_by_side
 from vlmcd.render.macros import saved_note
 from vlmcd.render.study import ONE_COLUMN, PANELS, TWO_COLUMNS, study
 from vlmcd.serving.recent import picture_name
@@ -83,7 +83,7 @@ class FigureBuilder:
             "panels": screen[self.panels],
             "fit": screen[self.fit],
             "title": screen[self.title],
-            "reference": [screen.of(self.reference, _section_key(group[0])) for group in grouped(cases)],
+            "reference": [screen.of(self.reference, _section_key(group[0])) for group in side_by_side(cases)],
             "variants": variants if len(variants) < len(_variants(cases)) else None,
         }
 
@@ -92,7 +92,7 @@ class FigureBuilder:
         try:
             if not (cases := self.ticked(screen)):
                 return Reply({"controls": "", "preview": ""})
-            sections = {_section_key(group[0]): group[0] for group in grouped(cases)}
+            sections = {_section_key(group[0]): group[0] for group in side_by_side(cases)}
             if screen[self.section] not in sections:
                 reply.fields |= self.section.to(next(iter(sections)))
             choices = sections, PANELS, _variants(cases), DOWNLOADS, LIMITS

@@ -10,7 +10,8 @@ from pydantic import BaseModel, ConfigDict
 from vlmcd.evaluate.datasets.benchmarks import BENCHMARKS
 from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.metrics.scoring import Benchmark
-from vlmcd.evaluate.utils import grouped, json_digest
+from vlmcd.files import json_digest
+from vlmcd.grouping import grouped
 from vlmcd.settings import look_up
 from vlmcd.text.vocabulary import Vocabulary
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from vlmcd.evaluate.utils import import_optional
+from vlmcd.evaluate.optional import import_optional
 
 Embed = Callable[[Sequence[str]], np.ndarray]  # phrases -> [phrase, width] unit vectors
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from vlmcd.errors import VlmcdError
-from vlmcd.evaluate.utils import import_optional
+from vlmcd.evaluate.optional import import_optional
 
 WORD_VECTORS = "en_core_web_lg"
 NLTK_DATA = "punkt_tab averaged_perceptron_tagger_eng wordnet"

@@ -17,7 +17,7 @@ from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.items import Answer, Item
 from vlmcd.evaluate.metrics.auc import AUC_COLUMNS, auc_counts, auc_of
 from vlmcd.evaluate.metrics.definitions import METRICS
-from vlmcd.evaluate.utils import grouped
+from vlmcd.grouping import grouped
 from vlmcd.text.judging import Verdict
 from vlmcd.text.vocabulary import Vocabulary
 

@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 from vlmcd import progress
 from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.model_metrics.replies import ReplyCache
-from vlmcd.evaluate.utils import import_optional
+from vlmcd.evaluate.optional import import_optional
 
 KEY_VARIABLE = "VLMCD_JUDGE_KEY"  # not OPENAI_API_KEY, which must never be sent to another service
 REQUESTS_AT_ONCE = 4

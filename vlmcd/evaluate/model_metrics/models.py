@@ -13,7 +13,7 @@ from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.model_metrics.replies import ReplyCache
 from vlmcd.evaluate.model_metrics.settings import EMBEDDER
-from vlmcd.evaluate.utils import ElementT
+from vlmcd.grouping import ElementT
 from vlmcd.models import devices
 from vlmcd.models.helpers.matcher import Matcher
 from vlmcd.models.loading.pretrained import load_auxiliary

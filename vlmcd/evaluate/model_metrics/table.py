@@ -18,7 +18,7 @@ from vlmcd.evaluate.model_metrics import prompts
 from vlmcd.evaluate.model_metrics.judge_client import KEY_VARIABLE, JudgeClient
 from vlmcd.evaluate.model_metrics.models import Embedder, Parser, Retriever
 from vlmcd.evaluate.model_metrics.settings import MeasureSettings
-from vlmcd.evaluate.utils import import_optional
+from vlmcd.evaluate.optional import import_optional
 from vlmcd.files import read_text
 from vlmcd.models.helpers import detector
 

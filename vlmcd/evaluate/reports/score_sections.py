@@ -8,7 +8,7 @@ from vlmcd.evaluate.reports.data import ArmResult, ReportData
 from vlmcd.evaluate.reports.sentences import caveat, decoding_name, main_metrics, method_meaning
 from vlmcd.evaluate.reports.tables import Cell, ReportSection, Table, change_cell, metric_title, value_cell
 from vlmcd.evaluate.runs.pressure import PRESSURE_METRICS
-from vlmcd.evaluate.utils import grouped
+from vlmcd.grouping import grouped
 
 
 def score_sections(report: ReportData) -> list[ReportSection]:

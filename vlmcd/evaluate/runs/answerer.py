@@ -18,7 +18,7 @@ from vlmcd.evaluate.runs.arms import Arm
 from vlmcd.evaluate.runs.folder import Setup
 from vlmcd.evaluate.runs.journal import Completion
 from vlmcd.evaluate.runs.pressure import challenges
-from vlmcd.evaluate.utils import batched, grouped
+from vlmcd.grouping import batched, grouped
 from vlmcd.models.running.backend import Backend
 from vlmcd.models.running.feature_store import FeatureStore
 from vlmcd.models.running.guard import as_memory_allows

@@ -8,7 +8,8 @@ from vlmcd.errors import VlmcdError
 from vlmcd.evaluate.items import Item
 from vlmcd.evaluate.runs.arms import Arm
 from vlmcd.evaluate.runs.journal import read_journal
-from vlmcd.evaluate.utils import grouped, json_digest
+from vlmcd.files import json_digest
+from vlmcd.grouping import grouped
 from vlmcd.models.helpers.detector import detector_name
 from vlmcd.models.helpers.matcher import matcher_name
 from vlmcd.models.loading.digests import folder_digest

@@ -8,7 +8,7 @@ from vlmcd.evaluate.items import Answer
 from vlmcd.evaluate.metrics.scoring import Benchmark, Figures, Tally, percent
 from vlmcd.evaluate.runs.folder import RunRecord, RunVersion, parse
 from vlmcd.evaluate.runs.journal import Completion
-from vlmcd.evaluate.utils import json_digest
+from vlmcd.files import json_digest
 
 SCORES_FOLDER = "measures"  # inside the run's folder
 

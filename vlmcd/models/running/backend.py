@@ -13,6 +13,7 @@ from vlmcd.adapters.format import Adapter
 from vlmcd.adapters.weights import signature
 from vlmcd.cases.types import ModelInfo
 from vlmcd.errors import VlmcdError
+from vlmcd.grouping import grouped
 from vlmcd.methods.probes import Tap
 from vlmcd.methods.views import View
 from vlmcd.models.decoder.kv_cache import numbers_per_token
@@ -20,7 +21,7 @@ from vlmcd.models.decoder.streams import Prompt, Stream, StreamBatch
 from vlmcd.models.family import Family
 from vlmcd.models.memory import SMALLEST_CACHE
 from vlmcd.models.running.beam_search import beam_search
-from vlmcd.models.running.encoding import Encoded, grouped
+from vlmcd.models.running.encoding import Encoded
 from vlmcd.models.running.feature_store import FeatureStore
 from vlmcd.models.running.fixed_cache import FixedBatch, FixedCaches
 from vlmcd.models.running.guard import OutOfMemory, as_memory_allows, finite, guarded
@@ -162,7 +163,7 @@ class Backend:
                 return self._reader.next_logits(batch, self.batch_size, self.store)
 
         tree_size = PROMPTS_PER_TREE * (4 if self.policy.together else 1)
-        for on_one_view in grouped(dict.fromkeys(sources), self._reader.context_key):
+        for on_one_view in grouped(dict.fromkeys(sources), self._reader.context_key).values():
             yield from as_memory_allows(read, on_one_view, tree_size)
 
     def join(self, streams: Sequence[Stream]) -> "GuardedBatch":

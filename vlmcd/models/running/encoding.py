@@ -1,22 +1,22 @@
 """Draws and preprocesses views, and runs the vision encoder on them."""
 
 import time
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from PIL import Image
 from torch import Tensor
 
 from vlmcd.errors import VlmcdError
+from vlmcd.grouping import grouped
 from vlmcd.methods.views import View, add_noise
 from vlmcd.models.family import Family, Features, Pixels
 from vlmcd.models.running.feature_store import FeatureStore
 from vlmcd.progress import announce_slow_step
 
-MemberT = TypeVar("MemberT")
 MOST_THREADS = 8  # each holds a photo at its full size
 
 
@@ -30,17 +30,10 @@ class Encoded:
         return self.features.hidden.nbytes + 4 * self.picture.width * self.picture.height
 
 
-def grouped(items: Iterable[MemberT], key: Callable[[MemberT], Hashable]) -> list[list[MemberT]]:
-    groups: dict[Hashable, list[MemberT]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return list(groups.values())
-
-
 def encode_together(family: Family, all_pixels: Sequence[Pixels]) -> list[Tensor]:
     """Calls the encoder once for each input shape. Results are copied, so none keeps the batch in memory."""
     hidden: dict[int, Tensor] = {}
-    for rows in grouped(range(len(all_pixels)), lambda row: all_pixels[row]["pixel_values"].shape):
+    for rows in grouped(range(len(all_pixels)), lambda row: all_pixels[row]["pixel_values"].shape).values():
         batch = {name: torch.cat([all_pixels[row][name] for row in rows]) for name in family.encoder_inputs}
         parts = family.encode(batch).chunk(len(rows))
         hidden |= {row: part.clone() for row, part in zip(rows, parts, strict=True)}

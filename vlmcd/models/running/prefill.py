@@ -13,13 +13,14 @@ from torch import Tensor, nn
 from vlmcd.adapters.format import Adapter
 from vlmcd.adapters.weights import adapted_bridge
 from vlmcd.errors import VlmcdError
+from vlmcd.grouping import grouped
 from vlmcd.methods.probes import Probe
 from vlmcd.methods.views import View
 from vlmcd.models.decoder.kv_cache import KeysValues, length_of, size_of
 from vlmcd.models.decoder.prompt_tree import tree_logits
 from vlmcd.models.decoder.streams import Prompt, Stream
 from vlmcd.models.family import Family, Message
-from vlmcd.models.running.encoding import Encoded, ViewPreparer, encode_views, grouped
+from vlmcd.models.running.encoding import Encoded, ViewPreparer, encode_views
 from vlmcd.models.running.feature_store import FeatureStore
 from vlmcd.models.running.guard import finite
 from vlmcd.settings import History
@@ -150,9 +151,8 @@ class Reader:
         def bridge_batch(key: Hashable) -> tuple[Adapter | None, str, Hashable]:
             return by_key[key].adapter, self.bridge_text(by_key[key]), encoded[key].features.hidden.shape
 
-        for keys in grouped(views, bridge_batch):
+        for (adapter, text, _), keys in grouped(views, bridge_batch).items():
             start = time.perf_counter()
-            adapter, text, _ = bridge_batch(keys[0])
             tokens = self.family.bridged([encoded[key].features for key in keys], text, self.bridge(adapter))
             share = (time.perf_counter() - start) / len(keys)
             for key, image_tokens in zip(keys, tokens, strict=True):
@@ -174,9 +174,10 @@ class Reader:
     ) -> dict[Source, Ready]:
         """Sources that differ only in what they tap are prefilled once, with all of their taps."""
         merged: dict[Source, Source] = {}
-        for alike in grouped(sources, lambda source: replace(source, probe=Probe(source.probe.edits))):
+        by_edits = grouped(sources, lambda source: replace(source, probe=Probe(source.probe.edits)))
+        for untapped, alike in by_edits.items():
             probe = Probe.merged([source.probe for source in alike])
-            merged |= dict.fromkeys(alike, replace(alike[0], probe=probe))
+            merged |= dict.fromkeys(alike, replace(untapped, probe=probe))
         done = self._prefill([*dict.fromkeys(merged.values())], batch_size, store)
 
         def with_own_probe(source: Source) -> Ready:
