@@ -81,6 +81,7 @@ def open_session(folder: Path) -> Any:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
+    options.enable_mem_pattern = False  # it would reserve the working memory a second time
     # Idle threads that spin would take the cores from the language model.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(folder / GRAPH, options, ["CPUExecutionProvider"])
