@@ -54,6 +54,25 @@ def test_those_who_wait_see_their_place_and_a_full_queue_says_so():
     assert (last.value, last.state) == ("result", "done")
 
 
+def test_a_poll_is_held_only_while_a_running_job_has_no_news():
+    work = Steps(2)
+    ticket = ModelQueue(1).submit(work, ME)
+    work.started.wait()
+    with ThreadPoolExecutor(1) as threads:
+        poll = partial(threads.submit, ticket.wait_for_news, 600)
+        poll().result(60)  # the job has started, which is news
+        held = poll()
+        with pytest.raises(TimeoutError):
+            held.result(0.2)
+        work.permits.release()
+        held.result(60)
+        assert ticket.progress.value == 1
+        work.permits.release()
+        ticket.over.wait()
+        for _ in range(2):  # no poll waits once it is over
+            poll().result(60)
+
+
 def test_the_first_load_shows_its_progress_to_everyone_behind_it():
     queue, loading = ModelQueue(2), Steps(1)
     queue.submit(loading, ME, public=True)

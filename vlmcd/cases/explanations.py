@@ -19,8 +19,8 @@ LITTLE_CHANGE = 0.2  # hiding the hot region should change the word's probabilit
 DOUBTFUL = 0.35  # a claim with less support is marked, if marks on its topic are reliable enough
 # How many such marks were right for SmolVLM-256M, and of how many. docs/why.md says how they were measured.
 MARKS_RIGHT = {
-    "objects": (11, 18),
-    "denials": (33, 52),
+    "objects": (17, 31),
+    "denials": (179, 267),
     "attributes": (22, 30),
     "counts": (6, 6),
     "relations": (37, 49),

@@ -70,6 +70,8 @@ class Ticket:
         self.seconds = 0.0  # from submission to the latest progress
         self.is_slow = False  # it was postponed, so it waits for its turn
         self.over = threading.Event()
+        self._has_news = threading.Event()
+        self._has_news.set()
         self._lock = threading.Lock()
 
     def advance(self, status: str = "", share: float | None = None, **changes: Any) -> None:
@@ -80,6 +82,12 @@ class Ticket:
                 self.progress = replace(self.progress, status=status, share=share, **changes)
             if self.progress.over:
                 self.over.set()
+            self._has_news.set()
+
+    def wait_for_news(self, seconds: float) -> None:
+        """Waits at most this long for progress, unless there has been some since the last call."""
+        if not self.over.is_set() and self._has_news.wait(seconds):
+            self._has_news.clear()
 
     def is_polled(self) -> bool:
         return time.monotonic() - self.polled < ABANDONED_SECONDS

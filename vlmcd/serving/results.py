@@ -8,6 +8,9 @@ from vlmcd.serving.queue import POLL_SECONDS, Client, ModelQueue, Ticket, Work
 from vlmcd.serving.recent import JobResult, Recent
 
 QUICK_SECONDS = 0.5  # drawing the progress of a job this short would only take the CPU from it
+# Nothing changes while a view is encoded, and each poll takes CPU time from the model. But an edit on the page
+# is not drawn until the poll returns, so it cannot be held for long.
+MOST_HELD_SECONDS = 0.6
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Results:
             quiet = QUICK_SECONDS - age if running.first.value is None else 0  # a preview should show soon
             if now.state == "running" or not now.status:
                 running.ticket.over.wait(max(POLL_SECONDS, quiet))
+                running.ticket.wait_for_news(MOST_HELD_SECONDS)
 
     def find(self, visitor: str, result_id: str) -> JobResult | None:
         """The result so far. A finished one is written to disk before it is returned."""
