@@ -8,8 +8,8 @@ from vlmcd.serving.queue import POLL_SECONDS, Client, ModelQueue, Ticket, Work
 from vlmcd.serving.recent import JobResult, Recent
 
 QUICK_SECONDS = 0.5  # drawing the progress of a job this short would only take the CPU from it
-# Nothing changes while a view is encoded, and each poll takes CPU time from the model. But an edit on the page
-# is not drawn until the poll returns, so it cannot be held for long.
+# Nothing changes while a view is encoded, and each poll takes CPU time from the model. But an edit on the
+# page is not drawn until the poll returns, so a poll cannot be held for long.
 MOST_HELD_SECONDS = 0.6
 
 
