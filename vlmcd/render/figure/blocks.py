@@ -7,6 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from PIL import Image
 
+from vlmcd.grouping import batched
 from vlmcd.render.figure.sheet import DPI, LINE, Sheet
 
 GAP = 0.08
@@ -57,8 +58,7 @@ def share(width: float, count: int, gap: float = GAP) -> float:
 def in_lines(items: list[Any], most: int) -> list[list[Any]]:
     """Splits the items evenly over as few lines as possible, with at most `most` on a line."""
     lines = -(-len(items) // max(1, most))
-    size = -(-len(items) // lines)
-    return [items[start : start + size] for start in range(0, len(items), size)]
+    return batched(items, -(-len(items) // lines))
 
 
 def framed(block: Block, pad: float, fill: str = "none", edge: str = "none") -> Block:
